@@ -1,0 +1,72 @@
+#include <heapcore/util/alloc.h>
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+	HUGE_PAGE = 2 << 20
+};
+
+static void (*on_failure)(void) = abort;
+
+void hc_alloc_on_failure(void (*handler)(void))
+{
+	on_failure = handler;
+}
+
+static void *checked(void *block)
+{
+	if (!block) {
+		on_failure();
+		abort();
+	}
+	return block;
+}
+
+void *hc_alloc(size_t count, size_t size)
+{
+	return checked(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *hc_realloc(void *block, size_t count, size_t size)
+{
+	return checked(reallocarray(block, count ? count : 1, size ? size : 1));
+}
+
+void *hc_alloc_table(size_t count, size_t size)
+{
+	char *table = hc_alloc(count, size);
+	size_t lead = -(uintptr_t)table % HUGE_PAGE;
+
+	if (count * size >= lead + HUGE_PAGE)
+		madvise(table + lead, (count * size - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+	return table;
+}
+
+char *hc_strdup(const char *text)
+{
+	return checked(strdup(text));
+}
+
+char *hc_strndup(const char *text, size_t length)
+{
+	return checked(strndup(text, length));
+}
+
+char *hc_vformat(const char *format, va_list args)
+{
+	char *text;
+
+	return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *hc_format(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	char *text = hc_vformat(format, args);
+	va_end(args);
+	return text;
+}

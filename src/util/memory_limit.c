@@ -1,0 +1,62 @@
+#include <heapcore/util/text.h>
+#include <heapcore/util/work.h>
+
+#include <stdio.h>
+#include <string.h>
+
+// The number after `prefix` on the first line that starts with it, or UINT64_MAX.
+static uint64_t number_in_file(const char *path, const char *prefix)
+{
+	FILE *file = fopen(path, "re");
+	uint64_t number = UINT64_MAX;
+	char line[256], *end;
+
+	while (file && fgets(line, sizeof(line), file)) {
+		if (!hc_starts_with(line, prefix))
+			continue;
+		uint64_t value = strtoull(line + strlen(prefix), &end, 10);
+		if (end != line + strlen(prefix))
+			number = value;
+		break;
+	}
+	if (file)
+		fclose(file);
+	return number;
+}
+
+// The lowest limit on the way from a cgroup up to the root.
+static uint64_t cgroup_limit(const char *mount, char *group, const char *file)
+{
+	uint64_t limit = UINT64_MAX;
+
+	for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
+		*end = '\0';
+		HC_FREE char *path = hc_format("%s%s/%s", mount, group, file);
+		uint64_t own = number_in_file(path, "");
+		limit = HC_MIN(limit, own);
+	}
+	return limit;
+}
+
+uint64_t hc_memory_available(void)
+{
+	uint64_t kibibytes = number_in_file("/proc/meminfo", "MemAvailable:");
+	uint64_t available = kibibytes == UINT64_MAX ? UINT64_MAX : kibibytes << 10;
+	FILE *groups = fopen("/proc/self/cgroup", "re");
+	char line[4096];
+
+	while (groups && fgets(line, sizeof(line), groups)) {
+		uint64_t limit = UINT64_MAX;
+		char *version1 = strstr(line, ":memory:");
+		line[strcspn(line, "\n")] = '\0';
+		if (version1)
+			limit = cgroup_limit("/sys/fs/cgroup/memory", version1 + strlen(":memory:"),
+					     "memory.limit_in_bytes");
+		else if (hc_starts_with(line, "0::"))
+			limit = cgroup_limit("/sys/fs/cgroup", line + strlen("0::"), "memory.max");
+		available = HC_MIN(available, limit);
+	}
+	if (groups)
+		fclose(groups);
+	return available;
+}
