@@ -1,0 +1,59 @@
+// All that differs between architectures, one table row each.
+#pragma once
+
+#include <heapcore/util/alloc.h>
+
+enum {
+	HC_MAX_REGISTERS = 34,
+	HC_VECTOR_BANKS = 2
+};
+
+// Vector registers that lie side by side in one note.
+struct hc_vector_bank {
+	const char *name;
+	uint32_t note;
+	unsigned offset, size; // a shorter note ends the bank early
+	unsigned width;	       // of one register; 0 where they are not told apart
+};
+
+struct hc_arch {
+	const char *name;
+	uint16_t machine;
+	unsigned word;
+	uint64_t address_mask; // clears the bits that the processor ignores in a pointer
+	unsigned red_zone;     // live bytes below the stack pointer
+
+	// Offsets in NT_PRSTATUS and NT_PRPSINFO.
+	unsigned tid_at, registers_at, pid_at, command_at;
+
+	unsigned register_count;
+	const char *const *register_names; // NULL for one that never holds a pointer
+	unsigned sp, pc;
+	int thread_pointer; // -1 where a note of its own gives it
+	uint32_t thread_pointer_note;
+	unsigned thread_pointer_at;
+	uint64_t preserved; // a bit for each register that a call leaves as it was
+	unsigned dwarf_count;
+	const uint8_t *dwarf_registers; // from DWARF's number to the index here
+	struct hc_vector_bank vectors[HC_VECTOR_BANKS];
+	// True in a system call, other than those that malloc makes in the middle of an update.
+	bool (*waits_in_kernel)(const uint64_t *registers);
+
+	// glibc's struct pthread.
+	struct {
+		unsigned list_at; // the tid follows the two links
+		unsigned cancel_flags_at;
+		unsigned size; // no release has a larger one
+		// 0: the block is at the thread pointer and TLS lies below it. Otherwise TLS lies
+		// above, and this is the usual distance from the block up to the thread pointer.
+		unsigned below_pointer;
+	} control_block;
+
+	// In a signal frame, from uc_stack to the interrupted stack pointer.
+	unsigned interrupted_sp_at;
+};
+
+// NULL for an unsupported machine.
+const struct hc_arch *hc_arch_find(unsigned machine, unsigned word);
+// For a refusal; NULL where the number is unknown.
+const char *hc_machine_name(unsigned machine);

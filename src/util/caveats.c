@@ -1,0 +1,38 @@
+#include <heapcore/util/caveats.h>
+
+// A damaged core can repeat one complaint for thousands of arenas or threads.
+enum {
+	MOST_KEPT = 24
+};
+
+static HC_PRINTF(2, 0) void add(struct hc_names *list, const char *format, va_list args)
+{
+	HC_FREE char *sentence = hc_vformat(format, args);
+
+	if (list->list.count < MOST_KEPT)
+		hc_names_add(list, sentence);
+}
+
+void hc_caveats_gap(struct hc_caveats *caveats, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	add(&caveats->gaps, format, args);
+	va_end(args);
+}
+
+void hc_caveats_note(struct hc_caveats *caveats, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	add(&caveats->notes, format, args);
+	va_end(args);
+}
+
+void hc_caveats_deinit(struct hc_caveats *caveats)
+{
+	hc_names_deinit(&caveats->gaps);
+	hc_names_deinit(&caveats->notes);
+}
