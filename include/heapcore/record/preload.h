@@ -1,0 +1,9 @@
+// Starting a program with the recorder.
+#pragma once
+
+#include <heapcore/util/error.h>
+
+// Sets `*out` to a copy of `environment` (such as `environ`) with the recorder first in
+// LD_PRELOAD, ready for execve(). It is one block: release it with free(). Fails where the library
+// is neither beside this executable nor at its installed place.
+struct hc_error *hc_record_environment(char *const *environment, char ***out);

@@ -1,0 +1,77 @@
+// What libheapcore-record.so left in a process: the call stack, requested size and time of each
+// live block. Reports use it through analysis/sites.h. Times are microseconds since the recorder
+// started.
+#pragma once
+
+#include <heapcore/core/core.h>
+#include <heapcore/heap/heap.h>
+
+struct hc_record;
+
+// NULL where the process had no recorder. Reads only a few pages, with or without one.
+// The core must outlive the result.
+struct hc_record *hc_record_open(const struct hc_core *core, struct hc_caveats *caveats);
+void hc_record_destroy(struct hc_record *record);
+HC_DEFINE_AUTO(hc_record)
+
+// Appends the recorder's own memory, which holds no roots. Accepts NULL.
+void hc_record_ranges(const struct hc_record *record, hc_ranges *out);
+// The library itself: it defines malloc, but is no allocator. Accepts NULL, and gives NULL then.
+const struct hc_module *hc_record_module(const struct hc_record *record);
+
+// Counts of blocks are in this unit, since under sampling a block stands for a fraction more.
+enum {
+	HC_RECORD_ONE = 256
+};
+
+struct hc_record_stack {
+	size_t first_frame;
+	uint32_t depth;
+	uint64_t first_time;
+	struct hc_total allocated, live; // bytes as requested
+};
+
+struct hc_record_frame {
+	uint64_t pc;	      // a return address; where `unloaded` is set, an offset into that
+	const char *unloaded; // the library that held it, if that is gone; otherwise NULL
+};
+
+struct hc_record_moment {
+	uint64_t time, recorded;
+};
+
+// The tables, checked and joined with the heap. Threads may share them.
+struct hc_record_tables {
+	uint64_t sample_interval; // bytes; 0 where every block was recorded
+	uint64_t latest_time;	  // of the last allocation: a core does not say when it was taken
+	uint64_t missed;	  // calls that the recorder could not note
+	bool is_damaged;	  // some part is absent from the core, or makes no sense
+	HC_VEC(struct hc_record_stack) stacks;
+	HC_VEC(struct hc_record_frame) frames;
+	HC_VEC(struct hc_record_moment) moments; // both fields rise; never empty
+	struct hc_record_note *notes;		 // for each id of the heap
+	struct hc_names strings;
+};
+
+// NULL where the format is a later release's, or the header is damaged; hc_record_open() has
+// left a note then.
+struct hc_record_tables *hc_record_tables_read(const struct hc_record *record,
+					       const struct hc_heap *heap);
+void hc_record_tables_destroy(struct hc_record_tables *tables);
+HC_DEFINE_AUTO(hc_record_tables)
+
+struct hc_record_block {
+	uint32_t stack; // an index into `stacks`
+	uint64_t requested;
+	uint64_t time;
+	uint64_t weight; // the blocks that it stands for: HC_RECORD_ONE unless sampled
+};
+
+// False where the allocation is free, or was not recorded.
+bool hc_record_find(const struct hc_record_tables *tables, const struct hc_allocation *allocation,
+		    struct hc_record_block *out);
+// The same for the stack alone, which needs no size.
+bool hc_record_find_stack(const struct hc_record_tables *tables, hc_id id, uint32_t *stack);
+// What share of all recorded allocations came before this time, from 0 to 1. Unlike the clock,
+// it stands still while the process is idle.
+double hc_record_progress(const struct hc_record_tables *tables, uint64_t time);

@@ -1,0 +1,88 @@
+#include <heapcore/record/preload.h>
+#include <heapcore/util/text.h>
+
+#include <string.h>
+
+#define LIBRARY "libheapcore-record.so"
+#define PRELOAD "LD_PRELOAD="
+// From the executable's folder; the build knows better where the system has another layout.
+#ifndef HC_RECORDER_FOLDER
+#define HC_RECORDER_FOLDER "../lib/heapcore"
+#endif
+
+static struct hc_error *find_library(char **out)
+{
+	static const char *const places[] = {".", HC_RECORDER_FOLDER};
+	HC_FREE char *folder = realpath("/proc/self/exe", NULL);
+
+	if (!folder)
+		return hc_error_errno("cannot find " LIBRARY ": /proc/self/exe");
+	*strrchr(folder, '/') = '\0';
+	for (size_t i = 0; i < HC_LENGTH(places); i++) {
+		HC_FREE char *path = hc_format("%s/%s/" LIBRARY, folder, places[i]);
+		if ((*out = realpath(path, NULL)))
+			return NULL;
+	}
+	return hc_error_new(LIBRARY " is neither in %s nor in %s/" HC_RECORDER_FOLDER
+				    "; install it with heapcore",
+			    folder, folder);
+}
+
+static const char *value_of(char *const *environment, const char *prefix)
+{
+	for (; *environment; environment++)
+		if (hc_starts_with(*environment, prefix))
+			return *environment + strlen(prefix);
+	return "";
+}
+
+static char *prepend(char *const *environment, const char *prefix, const char *item)
+{
+	const char *rest = value_of(environment, prefix);
+
+	return hc_format("%s%s%s%s", prefix, item, *rest ? ":" : "", rest);
+}
+
+static char **pack(const hc_strs *variables)
+{
+	size_t size = (variables->count + 1) * sizeof(char *);
+
+	HC_EACH(variable, variables)
+		size += strlen(*variable) + 1;
+	char **packed = hc_alloc(1, size), *text = (char *)(packed + variables->count + 1);
+	for (size_t i = 0; i < variables->count; i++) {
+		packed[i] = text;
+		text = stpcpy(text, variables->items[i]) + 1;
+	}
+	return packed;
+}
+
+struct hc_error *hc_record_environment(char *const *environment, char ***out)
+{
+	static const char search[] = "LD_LIBRARY_PATH=";
+	HC_FREE char *library = NULL;
+	struct hc_error *error = find_library(&library);
+
+	if (error)
+		return error;
+	if (strpbrk(library, ":;"))
+		return hc_error_new("%s cannot be preloaded from a path with ':' or ';'; move it",
+				    library);
+
+	// The loader splits LD_PRELOAD at blanks too, but not its search path.
+	bool by_search = strchr(library, ' ');
+	HC_FREE char *preload = prepend(environment, PRELOAD, by_search ? LIBRARY : library);
+	library[hc_base_name(library) - library - 1] = '\0';
+	HC_FREE char *folders = prepend(environment, search, library);
+	HC_FREE_VEC hc_strs variables = {0};
+
+	for (; *environment; environment++)
+		if (!hc_starts_with(*environment, PRELOAD) &&
+		    !(by_search && hc_starts_with(*environment, search)))
+			HC_PUSH(&variables, *environment);
+	HC_PUSH(&variables, preload);
+	if (by_search)
+		HC_PUSH(&variables, folders);
+	*out = pack(&variables);
+	return NULL;
+}

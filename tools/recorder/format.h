@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT
+// The tables that the recorder leaves in a process, as heapcore reads them from a core.
+// Every field has the same width and place on every architecture; links are addresses.
+//
+//   header -> directory[address >> 33] -> leaf[address >> 18 & 0x7fff] -> table of live blocks
+//          -> newest stack -> ... -> stack 1
+//          -> newest module -> ... -> module 1
+//
+// A core may be taken between any two instructions, so whatever is linked in is complete first.
+// A change to anything here needs a new version, and the reader must keep the old ones.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define HCR_MAGIC "heapcore-record"
+#define HCR_CHUNK_MARK 0xfeed5eedc0dec0deULL
+
+enum {
+	HCR_VERSION = 1,
+	HCR_HEADER_ALIGN = 64,
+	HCR_MOST_CHUNKS = 256,
+	HCR_MOST_MOMENTS = 256,
+	HCR_MOST_FRAMES = 128,
+	HCR_NAME_SIZE = 224,
+
+	HCR_ADDRESS_BITS = 48,
+	HCR_REGION_BITS = 18,
+	HCR_LEVEL_BITS = 15, // the directory and each leaf have this many bits of index
+	HCR_MOST_TABLE_BITS = 16,
+	HCR_STACK_BITS = 24,
+	HCR_SIZE_BITS = 24,
+
+	HCR_ONE_BLOCK = 256,   // counts are in this unit, since a sample stands for a fraction more
+	HCR_SAMPLE_EXTRA = 16, // added to a size for sampling, so that empty blocks have a chance
+};
+
+// A mapping of the recorder's. It begins with two words: HCR_CHUNK_MARK ^ start, and its size.
+struct hcr_chunk {
+	uint64_t start, size;
+};
+
+// What every version begins with, so that any reader can set the recorder's memory aside.
+// It lies early in the library's data.
+struct hcr_preamble {
+	char magic[16];
+	uint64_t self; // its own address; 0 until the recorder has started
+	uint64_t version;
+	uint64_t data_end; // of the library's variables
+	uint64_t chunk_count;
+	struct hcr_chunk chunks[HCR_MOST_CHUNKS];
+};
+
+// Times are microseconds since the recorder started.
+struct hcr_moment {
+	uint64_t time;
+	uint64_t recorded; // blocks up to then
+};
+
+struct hcr_header {
+	struct hcr_preamble preamble;
+	uint64_t sample_interval; // bytes; 0 where every block is recorded
+	uint64_t directory, newest_stack, newest_module;
+	uint64_t missed; // calls that could not be recorded
+	struct hcr_moment latest;
+	uint64_t moment_count;
+	struct hcr_moment moments[HCR_MOST_MOMENTS]; // spread evenly over the recorded blocks
+};
+
+// Threads may each have a copy of the same stack.
+struct hcr_stack {
+	uint64_t previous;
+	uint32_t id; // one more than that of the previous
+	uint32_t depth;
+	uint64_t first_time;
+	uint64_t count, bytes; // of all that it ever allocated; estimates under sampling
+	uint64_t writers_own[2];
+	uint64_t frames[]; // return addresses, innermost first, under the id of their module or 0
+};
+
+struct hcr_module {
+	uint64_t previous;
+	uint32_t id;
+	uint32_t is_unloaded;
+	uint64_t start, end;
+	char name[HCR_NAME_SIZE]; // terminated; the end of the path if that is longer
+};
+
+// The live blocks that start in one region, in no order. After the 1 << bits entries, of which
+// the empty ones are 0, come as many 32-bit stamps.
+struct hcr_table {
+	uint32_t bits, count;
+	uint64_t entries[];
+};
+
+static inline uint64_t hcr_table_size(unsigned bits)
+{
+	return sizeof(struct hcr_table) + ((sizeof(uint64_t) + sizeof(uint32_t)) << bits);
+}
+
+// An entry, from the top: a set bit, bits 17 to 3 of the inverted address, the id of the stack,
+// and the low bits of the requested size. The set bit keeps it from ever being a pointer.
+static inline uint64_t hcr_key(uint64_t inverted_address)
+{
+	return 0x8000 | (inverted_address >> 3 & 0x7fff);
+}
+
+static inline uint64_t hcr_entry(uint64_t key, uint64_t stack, uint64_t size)
+{
+	return key << 48 | stack << HCR_SIZE_BITS | (size & ((1U << HCR_SIZE_BITS) - 1));
+}
+
+static inline uint64_t hcr_entry_key(uint64_t entry)
+{
+	return entry >> 48;
+}
+
+static inline uint64_t hcr_entry_offset(uint64_t entry)
+{
+	return (~hcr_entry_key(entry) & 0x7fff) << 3;
+}
+
+static inline uint32_t hcr_entry_stack(uint64_t entry)
+{
+	return entry >> HCR_SIZE_BITS & ((1U << HCR_STACK_BITS) - 1);
+}
+
+static inline uint32_t hcr_entry_size(uint64_t entry)
+{
+	return entry & ((1U << HCR_SIZE_BITS) - 1);
+}
+
+// A stamp is a time, inverted: 5 bits say by how much the other 27 are shifted.
+static inline uint32_t hcr_stamp(uint64_t time)
+{
+	unsigned shift = time >> 27 ? 37 - __builtin_clzll(time) : 0;
+
+	return ~(uint32_t)(shift << 27 | time >> shift);
+}
+
+static inline uint64_t hcr_stamp_time(uint32_t stamp)
+{
+	return (uint64_t)(~stamp & ((1U << 27) - 1)) << (~stamp >> 27);
+}
+
+// Under sampling, requests below this size are recorded by chance, and all others for certain.
+static inline uint64_t hcr_sample_limit(uint64_t interval)
+{
+	return interval / 2 > HCR_SAMPLE_EXTRA ? interval / 2 - HCR_SAMPLE_EXTRA : 0;
+}
+
+// How many blocks a recorded one stands for, in units of HCR_ONE_BLOCK.
+static inline uint64_t hcr_weight(uint64_t interval, uint64_t size)
+{
+	if (size >= hcr_sample_limit(interval))
+		return HCR_ONE_BLOCK;
+	return interval * HCR_ONE_BLOCK / (size + HCR_SAMPLE_EXTRA);
+}
+
+static inline uint64_t hcr_weighted(uint64_t weight, uint64_t bytes)
+{
+	return weight * bytes / HCR_ONE_BLOCK;
+}
