@@ -13,7 +13,7 @@ void hc_types_name_the_rest(struct hc_types *types);
 
 // NULL where no pattern matched the block.
 const struct hc_pattern *hc_types_pattern(const struct hc_types *types, hc_id id);
-// Steps through all patterns; NULL past the last.
+// Steps through all patterns; NULL past the last. Variants of a layout share a name.
 const struct hc_pattern *hc_pattern_at(size_t index);
 // The kind of container, as in "std::unordered_map".
 const char *hc_pattern_container(const struct hc_pattern *pattern);
@@ -27,11 +27,14 @@ struct hc_signature {
 	uint64_t address;
 	const char *name; // the class, or "module+0xoffset" where no name can be had
 	bool is_vtable, is_named;
-	// In a make_shared block: the class of the object inside, and its offset. Otherwise NULL,
-	// 0.
+	bool is_unread; // neither the core nor a file has what it points at
+	// In a make_shared block: the class of the object inside, and its offset. Else NULL and 0.
 	const char *inner_name;
 	uint64_t inner_offset;
 	hc_strs bases; // direct and indirect, of the inner class where there is one
+	// Until hc_signatures_of() has seen a live instance, a make_shared block has no bases, and
+	// the offset of an inner class that needs no more than a word's alignment.
+	bool knows_inner;
 };
 
 // Remembers what it has looked up. Not for use by several threads at once.
@@ -41,6 +44,13 @@ struct hc_signatures *hc_signatures_create(const struct hc_core *core,
 void hc_signatures_destroy(struct hc_signatures *signatures);
 // NULL where the word is none. The result lasts as long as `signatures`.
 const struct hc_signature *hc_signatures_find(struct hc_signatures *signatures, uint64_t word);
+// The same for an allocation's first word.
+const struct hc_signature *hc_signatures_of(struct hc_signatures *signatures,
+					    const struct hc_heap *heap,
+					    const struct hc_allocation *allocation);
+// True for a make_shared block whose object has not been destroyed.
+bool hc_signature_holds_inner(const struct hc_signature *signature, const struct hc_heap *heap,
+			      const struct hc_allocation *allocation);
 
 // A coarse class of contents, which gives away none of them.
 enum hc_contents {

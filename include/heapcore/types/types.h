@@ -29,7 +29,8 @@ struct hc_pattern {
 	const char *name; // with its '%'
 	bool is_node;	  // one of many blocks, each with one element
 	// A bit for each leading word of the block through which it owns further blocks of the same
-	// container. Other references to those, such as back links, own nothing.
+	// container. Other references to those, such as back links, own nothing. The last bit
+	// stands for all later words too.
 	uint64_t owning_words;
 };
 
@@ -50,7 +51,8 @@ struct hc_types {
 	HC_VEC(struct hc_type) list;
 	uint32_t *labels; // for each id, an index into `list`
 	// For each id, 0 or where the container that owns the block lies, under HC_HOLDER_BITS. The
-	// bits above are its pattern's number, 0 for a container known from DWARF alone.
+	// bits above are its pattern's number, 0 for a container known from DWARF alone. A block
+	// that is shared, or whose rival headers cannot be told apart, has a pattern but no place.
 	uint64_t *holders;
 	hc_u64s idle_words; // sorted: references that lie in a container's unused capacity
 	struct hc_names strings;

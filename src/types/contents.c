@@ -1,0 +1,177 @@
+// What a block's bytes look like.
+#include <heapcore/types/shapes.h>
+#include <heapcore/util/files.h>
+
+enum {
+	HEAD = 256,    // bytes that are looked at, but for zeros
+	ROUNDING = 24, // the most that malloc usually adds to a request
+	SHORTEST_TEXT = 4,
+	SAMPLE = 40
+};
+
+struct head {
+	const uint8_t *bytes;
+	size_t size;
+	uint8_t copy[HEAD];
+};
+
+static void read_head(const struct hc_heap *heap, const struct hc_allocation *block,
+		      struct head *head)
+{
+	head->size = HC_MIN(block->size, HEAD);
+	head->bytes = block->bytes ? block->bytes : head->copy;
+	if (!block->bytes && !hc_mem_read(heap->mem, block->address, head->copy, head->size))
+		head->size = 0;
+}
+
+// The length of the printable ASCII or UTF-8 at the start.
+static size_t text_length(const uint8_t *bytes, size_t size)
+{
+	size_t length = 0;
+
+	while (length < size) {
+		uint8_t lead = bytes[length];
+		size_t width = 1;
+		if (lead >= 0xc2 && lead <= 0xf4)
+			width = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+		else if (lead > '~' || (lead < ' ' && lead != '\t' && lead != '\n' && lead != '\r'))
+			break;
+		for (size_t i = 1; i < width; i++)
+			if (length + i == size || (bytes[length + i] & 0xc0) != 0x80)
+				return length;
+		length += width;
+	}
+	return length;
+}
+
+// The length of the text at an aligned offset. 0 for the bytes of a pointer that happen to print.
+static size_t text_at(const struct hc_heap *heap, const struct head *head, size_t offset)
+{
+	size_t rest = head->size - offset, length = text_length(head->bytes + offset, rest);
+
+	if (length < SHORTEST_TEXT ||
+	    (length < 8 && rest >= heap->mem->word &&
+	     hc_mem_segment(heap->mem, hc_load(head->bytes + offset, heap->mem->word))))
+		return 0;
+	return length;
+}
+
+static bool is_text(const struct hc_heap *heap, const struct hc_allocation *block,
+		    const struct head *head)
+{
+	enum {
+		SURELY = 32,
+		LIKELY = 8
+	};
+	size_t length = text_at(heap, head, 0);
+
+	if (!length || length >= SURELY)
+		return length;
+	if (length + ROUNDING > block->size)
+		return length >= LIKELY || !head->bytes[HC_MIN(length, head->size - 1)];
+	return length >= LIKELY && hc_is_zero(head->bytes + length, head->size - length);
+}
+
+// The last word is often malloc's rounding, which nobody clears.
+static bool is_zeros(const struct hc_heap *heap, const struct hc_allocation *block,
+		     const struct head *head)
+{
+	uint64_t size = block->size - (block->size > ROUNDING ? heap->mem->word : 0);
+	struct hc_range range = {block->address, block->address + size};
+
+	if (!hc_is_zero(head->bytes, HC_MIN(head->size, size)))
+		return false;
+	if (size <= head->size)
+		return true;
+	HC_EACH_SPAN(span, heap->mem, range)
+		if (!hc_is_zero(span.bytes, hc_range_size(span.range)))
+			return false;
+	return hc_mem_present(heap->mem, range) == size;
+}
+
+// Nothing but nulls and several pointers to blocks.
+static bool is_pointers(const struct hc_heap *heap, const struct hc_allocation *block)
+{
+	enum {
+		FEWEST = 4,
+		ENOUGH = 32
+	};
+	struct hc_words words = hc_allocation_words(heap, block);
+	uint64_t found[ENOUGH], last = block->address + block->size - heap->mem->word;
+	unsigned count = 0;
+
+	while (count < ENOUGH && hc_words_next(&words) && words.address < last) {
+		if (!words.value)
+			continue;
+		if (!hc_range_has(heap->bounds, words.value & heap->mem->address_mask))
+			return false;
+		found[count++] = words.value;
+	}
+	if (count < FEWEST)
+		return false;
+	while (count--)
+		if (hc_heap_find(heap, found[count]) == HC_NO_ID)
+			return false;
+	return true;
+}
+
+enum hc_contents hc_contents_of(const struct hc_heap *heap, const struct hc_allocation *allocation)
+{
+	struct head head;
+
+	read_head(heap, allocation, &head);
+	if (!head.size)
+		return HC_CONTENTS_MIXED;
+	if (is_text(heap, allocation, &head))
+		return HC_CONTENTS_TEXT;
+	if (is_zeros(heap, allocation, &head))
+		return HC_CONTENTS_ZEROS;
+	return is_pointers(heap, allocation) ? HC_CONTENTS_POINTERS : HC_CONTENTS_MIXED;
+}
+
+const char *hc_contents_name(enum hc_contents contents)
+{
+	static const char *const names[] = {
+		[HC_CONTENTS_MIXED] = "mixed",
+		[HC_CONTENTS_ZEROS] = "zeros",
+		[HC_CONTENTS_TEXT] = "text",
+		[HC_CONTENTS_POINTERS] = "pointers",
+	};
+
+	return names[contents];
+}
+
+static void quote(const uint8_t *text, size_t length, struct hc_text *out)
+{
+	size_t shown = length > SAMPLE ? text_length(text, SAMPLE) : length;
+
+	hc_text_add(out, "\"");
+	hc_text_append(out, (const char *)text, shown);
+	hc_text_add(out, shown < length ? "...\"" : "\"");
+}
+
+bool hc_contents_sample(const struct hc_heap *heap, const struct hc_allocation *allocation,
+			struct hc_text *out)
+{
+	enum {
+		WORDS = 3,
+		SHORTEST_WITHIN = 6
+	};
+	unsigned word = heap->mem->word;
+	struct head head;
+
+	read_head(heap, allocation, &head);
+	for (size_t offset = 0; offset < head.size; offset += word) {
+		size_t length = text_at(heap, &head, offset);
+		bool is_ended = offset + length == head.size || !head.bytes[offset + length];
+		if (length >= 2 * SHORTEST_WITHIN ||
+		    (is_ended && length >= (offset ? SHORTEST_WITHIN : SHORTEST_TEXT))) {
+			quote(head.bytes + offset, length, out);
+			return true;
+		}
+	}
+	for (size_t i = 0; i < WORDS && (i + 1) * word <= head.size; i++)
+		hc_text_printf(out, "%s%llx", i ? " " : "",
+			       (unsigned long long)hc_load(head.bytes + i * word, word));
+	return false;
+}

@@ -1,0 +1,134 @@
+// Labels blocks by their first word. Looking a word up may read a file, so the distinct words are
+// collected in parallel, looked up in turn, and applied in parallel again.
+#include "runtime.h"
+
+#include <heapcore/types/shapes.h>
+#include <heapcore/util/work.h>
+
+struct kind {
+	const struct hc_signature *signature;
+	uint32_t label, inner_label;
+};
+
+struct search {
+	struct hc_types *types;
+	const struct hc_heap *heap;
+	uint64_t *candidates;
+	struct {
+		_Alignas(64) struct hc_map words;
+		hc_u64s streams;
+	} found[HC_MAX_THREADS];
+	HC_VEC(struct kind) kinds;
+	struct hc_map by_word; // to an index in `kinds`
+};
+
+static void collect_words(void *context, size_t from, size_t to, unsigned worker)
+{
+	struct search *search = context;
+	const struct hc_core *core = search->types->roots->process->core;
+
+	HC_EACH_ALLOCATION(block, search->heap, search->heap->used, from, to) {
+		if (search->types->labels[block.id])
+			continue;
+		uint64_t word = hc_allocation_word(search->heap, &block, 0);
+		if (word < HC_PAGE || hc_heap_region(search->heap, word))
+			continue;
+		if (hc_core_module(core, word)) {
+			hc_bit_set(search->candidates, block.id);
+			hc_map_at(&search->found[worker].words, word);
+		} else if (hc_runtime_is_stream(word)) {
+			HC_PUSH(&search->found[worker].streams, block.address);
+		}
+	}
+}
+
+static void add_kind(struct search *search, const struct hc_signature *signature)
+{
+	struct hc_type type = {.name = signature->name, .source = HC_SOURCE_VTABLE};
+	struct kind kind = {.signature = signature};
+
+	if (!signature->is_vtable) {
+		type.source = HC_SOURCE_GUESS;
+		type.remark = "it starts with this constant's address, perhaps a vtable's";
+	} else if (!signature->is_named) {
+		type.remark = "the place of its vtable; the name takes the module's file";
+	} else if (signature->inner_name) {
+		type.remark = "only weak pointers are left, and the object inside is destroyed";
+	}
+	kind.label = hc_types_add(search->types, type);
+	if (signature->inner_name)
+		kind.inner_label =
+			hc_types_add(search->types, (struct hc_type){.name = signature->inner_name,
+								     .source = HC_SOURCE_VTABLE});
+	*hc_map_at(&search->by_word, signature->address) = search->kinds.count;
+	HC_PUSH(&search->kinds, kind);
+}
+
+static void look_up_words(struct search *search, struct hc_signatures *signatures)
+{
+	HC_FREE_VEC hc_u64s words = {0};
+	bool has_cxx = hc_runtime_has_cxx(search->types->roots);
+	uint64_t word, unused;
+
+	for (unsigned i = 0; i < hc_threads(); i++)
+		for (size_t at = 0; hc_map_next(&search->found[i].words, &at, &word, &unused);)
+			HC_PUSH(&words, word);
+	HC_SORT(&words, hc_compare_u64);
+	for (size_t i = 0; i < words.count && !hc_cancelled(); i++) {
+		if (i && words.items[i] == words.items[i - 1])
+			continue;
+		const struct hc_signature *signature =
+			hc_signatures_find(signatures, words.items[i]);
+		if (signature && (signature->is_named ||
+				  (has_cxx && (signature->is_vtable || signature->is_unread))))
+			add_kind(search, signature);
+	}
+}
+
+static void apply_labels(void *context, size_t from, size_t to, unsigned worker)
+{
+	struct search *search = context;
+
+	(void)worker;
+	HC_EACH_ALLOCATION(block, search->heap, search->candidates, from, to) {
+		const uint64_t *index =
+			hc_map_find(&search->by_word, hc_allocation_word(search->heap, &block, 0));
+		if (!index)
+			continue;
+		const struct kind *kind = &search->kinds.items[*index];
+		search->types->labels[block.id] =
+			hc_signature_holds_inner(kind->signature, search->heap, &block)
+				? kind->inner_label
+				: kind->label;
+	}
+}
+
+void hc_types_find_objects(struct hc_types *types)
+{
+	const struct hc_heap *heap = types->roots->heap;
+	struct search search = {
+		.types = types, .heap = heap, .candidates = hc_bitmap_create(heap->count)};
+	struct hc_signatures *signatures =
+		hc_signatures_create(types->roots->process->core, types->binaries);
+	HC_FREE_VEC hc_u64s streams = {0};
+
+	hc_heap_parallel(heap, "finding objects", collect_words, &search);
+	look_up_words(&search, signatures);
+	hc_heap_parallel(heap, "naming objects", apply_labels, &search);
+
+	for (unsigned i = 0; i < hc_threads(); i++) {
+		HC_EACH(stream, &search.found[i].streams)
+			HC_PUSH(&streams, *stream);
+		free(search.found[i].streams.items);
+		hc_map_deinit(&search.found[i].words);
+	}
+	HC_SORT(&streams, hc_compare_u64);
+	HC_EACH(stream, &streams)
+		hc_runtime_label_stream(types, *stream);
+	hc_runtime_label(types);
+
+	hc_signatures_destroy(signatures);
+	hc_map_deinit(&search.by_word);
+	free(search.kinds.items);
+	free(search.candidates);
+}

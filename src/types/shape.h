@@ -1,0 +1,159 @@
+// What a container pattern is made of. A new one is a file in patterns/ and a row in HC_SHAPES.
+//
+// Containers are found from their headers. Every word that may point into the heap is offered to
+// each shape, which looks at the words around it first, since those are in the cache, and at the
+// block only then. A shape is fooled by a struct that has a header's very layout, such as a C
+// buffer with a pointer, a length and a capacity, and by a stale header whose block has been
+// reused at the same size; rivals.c settles what it can of the second kind.
+#pragma once
+
+#include <heapcore/types/shapes.h>
+
+// Of two shapes that claim a block with equal right, the later row wins.
+#define HC_SHAPES(ROW)     \
+	ROW(vector)        \
+	ROW(long_string)   \
+	ROW(cow_string)    \
+	ROW(empty_buckets) \
+	ROW(old_list_node) \
+	ROW(list_node)     \
+	ROW(deque_block)   \
+	ROW(deque_map)     \
+	ROW(hash_node)     \
+	ROW(hash_buckets)  \
+	ROW(tree_node)
+
+#define HC_SHAPE_NUMBER(name) HC_SHAPE_##name,
+enum hc_shape_number {
+	HC_SHAPE_NONE,
+	HC_SHAPES(HC_SHAPE_NUMBER) HC_SHAPE_END
+};
+
+// A header's claim to a block, as `holders` has it until all are settled. The greater one wins.
+#define HC_CLAIM_VERIFIED (1ULL << 63)
+#define HC_CLAIM_OFF_STACK (1ULL << 62)
+#define HC_CLAIM_HEADER ((1ULL << HC_HOLDER_BITS) - 1)
+
+struct hc_rival {
+	uint64_t id, claim;
+};
+typedef HC_VEC(struct hc_rival) hc_rivals;
+
+// One thread's part in the search.
+struct hc_finder {
+	_Alignas(64) struct hc_types *types;
+	const struct hc_heap *heap;
+	unsigned word;
+	bool on_stack;	   // where the header in hand lies
+	uint64_t *visited; // shared: for shapes that must not go through a block twice
+	hc_rivals rivals;  // claims that lost, of shapes that are not verified
+	hc_u64s put_off;   // claims, for `finish`
+	hc_rivals idle;	   // `claim` is an idle word, and `id` the block that says so
+	// Signs of the ABI since GCC 5, less those of the one before. Summed up before `finish`.
+	int64_t new_abi_lead;
+};
+
+// A word that may point into the heap, and the memory around it.
+struct hc_site {
+	uint64_t address, value;
+	const uint8_t *bytes;
+	uint64_t before, after; // readable bytes; `after` counts the word itself
+	unsigned word;
+	bool starts_block;
+};
+
+// The word `index` words on, or 0 outside the allocation or root.
+static inline uint64_t hc_site_word(const struct hc_site *site, int index)
+{
+	int64_t offset = (int64_t)index * site->word;
+
+	if (index < 0 ? (uint64_t)-offset > site->before
+		      : (uint64_t)offset + site->word > site->after)
+		return 0;
+	return hc_load(site->bytes + offset, site->word);
+}
+
+// What a container uses of one block.
+struct hc_use {
+	struct hc_range used; // the rest of the block is idle
+	uint64_t capacity, elements;
+	struct hc_range idle_in_header;
+};
+
+struct hc_shape {
+	struct hc_pattern pattern;
+	const char *container;
+	bool is_verified; // by links that lead back, which chance and stale headers do not give
+	bool holds_text;
+	// Each may be NULL. `match` claims blocks, or puts the header off until all have been seen.
+	void (*match)(struct hc_finder *finder, const struct hc_site *site);
+	void (*finish)(struct hc_finder *finder, uint64_t header);
+	// Runs last, once, on one thread.
+	void (*conclude)(struct hc_finder *finder);
+	// `out` comes with the whole block as used. `header` is 0 where it is unknown.
+	bool (*use)(const struct hc_heap *heap, uint64_t header, const struct hc_allocation *block,
+		    struct hc_use *out);
+};
+
+#define HC_SHAPE_DECLARATION(name) extern const struct hc_shape hc_shape_##name;
+HC_SHAPES(HC_SHAPE_DECLARATION)
+extern const struct hc_shape *const hc_shapes[HC_SHAPE_END];
+
+// Both take a claim or an entry of `holders`. NULL or false where it has no shape.
+static inline const struct hc_shape *hc_claim_shape(uint64_t claim)
+{
+	uint64_t number = (claim & ~(HC_CLAIM_VERIFIED | HC_CLAIM_OFF_STACK)) >> HC_HOLDER_BITS;
+
+	return number < HC_SHAPE_END ? hc_shapes[number] : NULL;
+}
+bool hc_claim_use(const struct hc_heap *heap, uint64_t claim, const struct hc_allocation *block,
+		  struct hc_use *out);
+
+// False where the block has this claim already, or a better one.
+bool hc_finder_claim(struct hc_finder *finder, enum hc_shape_number shape, uint64_t header,
+		     hc_id id);
+void hc_finder_put_off(struct hc_finder *finder, enum hc_shape_number shape, uint64_t header);
+// Decides among each block's rivals, which it sorts.
+void hc_rivals_settle(struct hc_types *types, hc_rivals *rivals);
+// True for a header that lies in the idle capacity of another container.
+bool hc_header_is_stale(const struct hc_types *types, uint64_t header);
+// True where the word lies in the inline buffer of a short string, and so is no pointer.
+bool hc_site_in_short_string(const struct hc_site *site);
+
+// The used allocation that starts at the address.
+static inline bool hc_block_at(const struct hc_heap *heap, uint64_t address,
+			       struct hc_allocation *out)
+{
+	hc_id id = hc_heap_find_start(heap, address);
+
+	if (!hc_heap_is_used(heap, id))
+		return false;
+	*out = hc_heap_get(heap, id);
+	return true;
+}
+
+static inline uint64_t hc_block_word(const struct hc_heap *heap, const struct hc_allocation *block,
+				     uint64_t index)
+{
+	return hc_allocation_word(heap, block, index * heap->mem->word);
+}
+
+// True where malloc could have answered a request of this size with the block.
+static inline bool hc_block_fits(const struct hc_allocation *block, uint64_t request)
+{
+	// Rounding, and a remainder too small to split off; or whole pages of the largest kind.
+	enum {
+		IN_ARENA = 40,
+		IN_MAPPING = 64 << 10
+	};
+
+	return request && request <= block->size &&
+	       block->size - request <
+		       (block->region->arena == HC_NO_ARENA ? IN_MAPPING : IN_ARENA);
+}
+
+// True where `count` bytes at the offset, four at most, are there and all zero.
+bool hc_block_has_zeros(const struct hc_heap *heap, const struct hc_allocation *block,
+			uint64_t offset, unsigned count);
+// Reads a header's first words. Those that are absent read as 0.
+void hc_header_read(const struct hc_heap *heap, uint64_t header, uint64_t *words, unsigned count);
