@@ -7,12 +7,10 @@
 // The tables are relocated, so a core has them; the names are constants, so it takes the file.
 #include <heapcore/types/shapes.h>
 
-#include <libiberty/demangle.h>
-#include <setjmp.h>
+#include <heapcore/symbols/demangle.h>
 
 enum {
 	LONGEST_MANGLED = 4096,
-	LONGEST_NAME = 16384,
 	MOST_BASES = 256
 };
 
@@ -46,29 +44,6 @@ void hc_signatures_destroy(struct hc_signatures *signatures)
 	hc_map_deinit(&signatures->by_word);
 	hc_names_deinit(&signatures->strings);
 	free(signatures);
-}
-
-struct demangling {
-	char name[LONGEST_NAME];
-	size_t length;
-	jmp_buf too_long; // a short mangled name can stand for an exponentially long one
-};
-
-static void add_piece(const char *piece, size_t length, void *context)
-{
-	struct demangling *demangling = context;
-
-	if (length >= sizeof(demangling->name) - demangling->length)
-		longjmp(demangling->too_long, 1);
-	memcpy(demangling->name + demangling->length, piece, length);
-	demangling->length += length;
-}
-
-static bool demangle(const char *mangled, struct demangling *demangling)
-{
-	if (setjmp(demangling->too_long))
-		return false;
-	return cplus_demangle_v3_callback(mangled, DMGL_TYPES | DMGL_PARAMS, add_piece, demangling);
 }
 
 // 0 where it cannot be read.
@@ -126,10 +101,13 @@ static const char *name_of(struct hc_signatures *signatures, uint64_t type_info)
 		return NULL;
 	// A star marks a name that is local to its file. Other first letters are not of classes.
 	const char *text = mangled + (*mangled == '*');
-	HC_FREE struct demangling *demangling = HC_NEW(struct demangling);
-	return *text && strchr("123456789NSZ", *text) && demangle(text, demangling)
-		       ? hc_names_intern(&signatures->strings, demangling->name)
-		       : NULL;
+	if (!*text || !strchr("123456789NSZ", *text))
+		return NULL;
+	HC_FREE char *full = hc_demangle_type(text);
+	if (!strcmp(full, text))
+		return NULL;
+	HC_FREE char *name = hc_simplify_name(full, HC_LANGUAGE_CXX);
+	return hc_names_intern(&signatures->strings, name);
 }
 
 static void add_direct_bases(struct hc_signatures *signatures, uint64_t type_info, hc_u64s *out)
@@ -171,7 +149,7 @@ static const char *inner_class(struct hc_signatures *signatures, const char *nam
 	if (!hc_starts_with(name, prefix))
 		return NULL;
 	const char *start = name + strlen(prefix), *end = start;
-	for (int depth = 0; *end && (depth || *end != ','); end++)
+	for (int depth = 0; *end && (depth || !strchr(",>", *end)); end++)
 		depth += !!strchr("<({[", *end) - !!strchr(">)}]", *end);
 	HC_FREE char *inner = hc_strndup(start, end - start);
 	if (hc_ends_with(inner, " const"))
