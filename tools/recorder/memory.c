@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+// The recorder's memory comes from mappings that the header lists, never from malloc.
+#include "recorder.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+enum {
+	CACHE_LINE = 64,
+	CHUNK_UNIT = 1 << 20,
+	// Each chunk is at least this part of all before it, so the list never fills.
+	CHUNK_GROWTH = 8,
+	// Spare tables of one size that stay resident.
+	WARM_BYTES = 256 << 10,
+};
+
+static uintptr_t unused_start, unused_end;
+static size_t mapped;
+
+// Each is linked through its first entry.
+static struct {
+	struct hcr_table *first;
+	size_t count;
+} spares[HCR_MOST_TABLE_BITS + 1];
+
+static size_t round_up(size_t size, size_t unit)
+{
+	return (size + unit - 1) / unit * unit;
+}
+
+static bool add_chunk(size_t wanted)
+{
+	struct hcr_preamble *list = &hcr_header.preamble;
+	size_t size = round_up(wanted + CACHE_LINE + mapped / CHUNK_GROWTH, CHUNK_UNIT);
+	int saved = errno;
+
+	if (list->chunk_count == HCR_MOST_CHUNKS)
+		return false;
+	uint64_t *chunk =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	errno = saved;
+	if (chunk == MAP_FAILED)
+		return false;
+	chunk[0] = HCR_CHUNK_MARK ^ (uintptr_t)chunk;
+	chunk[1] = size;
+	list->chunks[list->chunk_count] = (struct hcr_chunk){(uintptr_t)chunk, size};
+	HCR_PUBLISH(list->chunk_count, list->chunk_count + 1);
+	mapped += size;
+	HCR_PUBLISH(unused_end, 0); // a child that is forked here starts another chunk
+	HCR_PUBLISH(unused_start, (uintptr_t)chunk + CACHE_LINE);
+	HCR_PUBLISH(unused_end, (uintptr_t)chunk + size);
+	return true;
+}
+
+void *hcr_memory_take(size_t size)
+{
+	void *taken = NULL;
+
+	size = round_up(size, CACHE_LINE);
+	hcr_lock(HCR_LOCK_MEMORY);
+	if (unused_start + size <= unused_end || add_chunk(size)) {
+		taken = HCR_AT(void, unused_start);
+		unused_start += size;
+	}
+	hcr_unlock(HCR_LOCK_MEMORY);
+	return taken;
+}
+
+struct hcr_table *hcr_table_take(unsigned bits)
+{
+	hcr_lock(HCR_LOCK_MEMORY);
+	struct hcr_table *table = spares[bits].first;
+	if (table) {
+		spares[bits].first = HCR_AT(struct hcr_table, table->entries[0]);
+		spares[bits].count--;
+	}
+	hcr_unlock(HCR_LOCK_MEMORY);
+
+	if (table)
+		memset(table, 0, hcr_table_size(bits));
+	else
+		table = hcr_memory_take(hcr_table_size(bits));
+	if (table)
+		table->bits = bits;
+	return table;
+}
+
+static void release_pages(struct hcr_table *table)
+{
+	size_t page = getauxval(AT_PAGESZ);
+	uintptr_t start = round_up((uintptr_t)&table->entries[1], page);
+	uintptr_t end = ((uintptr_t)table + hcr_table_size(table->bits)) / page * page;
+	int saved = errno;
+
+	if (start < end)
+		madvise(HCR_AT(void, start), end - start, MADV_DONTNEED);
+	errno = saved;
+}
+
+void hcr_table_give(struct hcr_table *table)
+{
+	unsigned bits = table->bits;
+
+	if (HCR_LOAD(spares[bits].count) * hcr_table_size(bits) > WARM_BYTES)
+		release_pages(table);
+	hcr_lock(HCR_LOCK_MEMORY);
+	table->entries[0] = (uintptr_t)spares[bits].first;
+	HCR_PUBLISH(spares[bits].first, table);
+	spares[bits].count++;
+	hcr_unlock(HCR_LOCK_MEMORY);
+}

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: MIT
+// Lists the libraries that stacks pass through. Once one is unloaded another may take its
+// addresses, and its frames must not be given that one's names.
+#include "recorder.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `module` is a declarator
+#define EACH_MODULE(module)                                                                      \
+	for (struct hcr_module *module = HCR_AT(struct hcr_module, HCR_LOAD(hcr_header.newest_module)); \
+	     module; module = HCR_AT(struct hcr_module, module->previous))
+// NOLINTEND(bugprone-macro-parentheses)
+
+#ifdef DLFO_EH_SEGMENT_TYPE // glibc 2.35 has a look-up that takes no lock
+
+bool hcr_object_at(uintptr_t address, struct hcr_object *out)
+{
+	struct dl_find_object found;
+
+	if (_dl_find_object(HCR_AT(void, address), &found) != 0)
+		return false;
+	*out = (struct hcr_object){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end,
+				   found.dlfo_link_map->l_name, found.dlfo_eh_frame};
+	return true;
+}
+
+#else
+
+struct search {
+	uintptr_t address;
+	struct hcr_object *out;
+};
+
+static int try_object(struct dl_phdr_info *info, size_t size, void *context)
+{
+	struct search *search = context;
+	struct hcr_object object = {.start = UINTPTR_MAX, .name = info->dlpi_name};
+
+	(void)size;
+	for (size_t i = 0; i < info->dlpi_phnum; i++) {
+		const ElfW(Phdr) *header = &info->dlpi_phdr[i];
+		uintptr_t start = info->dlpi_addr + header->p_vaddr;
+		if (header->p_type == PT_GNU_EH_FRAME)
+			object.frame_index = HCR_AT(const uint8_t, start);
+		if (header->p_type == PT_LOAD) {
+			object.start = start < object.start ? start : object.start;
+			object.end = start + header->p_memsz;
+		}
+	}
+	*search->out = object;
+	return search->address >= object.start && search->address < object.end;
+}
+
+bool hcr_object_at(uintptr_t address, struct hcr_object *out)
+{
+	return dl_iterate_phdr(try_object, &(struct search){address, out});
+}
+
+#endif
+
+static unsigned list_object(const struct hcr_object *object)
+{
+	const struct hcr_module *newest = HCR_AT(struct hcr_module, hcr_header.newest_module);
+	size_t length = strlen(object->name);
+	const char *name = object->name + (length < HCR_NAME_SIZE ? 0 : length - HCR_NAME_SIZE + 1);
+
+	EACH_MODULE(module)
+	{
+		if (module->start == object->start && module->end == object->end &&
+		    strcmp(module->name, name) == 0) {
+			HCR_PUBLISH(module->is_unloaded, false);
+			return module->id;
+		}
+	}
+	unsigned id = newest ? newest->id + 1 : 1;
+	struct hcr_module *module = id <= UINT16_MAX ? hcr_memory_take(sizeof(*module)) : NULL;
+	if (!module)
+		return 0;
+	module->previous = (uintptr_t)newest;
+	module->id = id;
+	module->start = object->start;
+	module->end = object->end;
+	memcpy(module->name, name, strlen(name) + 1);
+	HCR_PUBLISH(hcr_header.newest_module, (uintptr_t)module);
+	return id;
+}
+
+unsigned hcr_modules_id(uintptr_t address)
+{
+	struct hcr_object object;
+
+	EACH_MODULE(module)
+	{
+		if (address >= module->start && address < module->end &&
+		    !HCR_LOAD(module->is_unloaded))
+			return module->id;
+	}
+	if (!hcr_object_at(address, &object))
+		return 0;
+	hcr_lock(HCR_LOCK_STACKS);
+	unsigned id = list_object(&object);
+	hcr_unlock(HCR_LOCK_STACKS);
+	return id;
+}
+
+bool hcr_modules_sweep(void)
+{
+	struct hcr_object object;
+	bool found = false;
+
+	EACH_MODULE(module)
+	{
+		if (HCR_LOAD(module->is_unloaded) ||
+		    (hcr_object_at(module->start, &object) && object.start == module->start &&
+		     object.end == module->end))
+			continue;
+		HCR_PUBLISH(module->is_unloaded, true);
+		found = true;
+	}
+	return found;
+}

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT
+// What the recorder's parts share. Nothing here calls malloc, changes errno or can be cancelled.
+#pragma once
+
+#include "format.h"
+
+#include <stddef.h>
+
+#pragma GCC visibility push(hidden)
+
+#define HCR_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+// What was written before is in place first: for other threads, for a core and for a child.
+#define HCR_PUBLISH(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define HCR_ADD(place, amount) __atomic_add_fetch(&(place), amount, __ATOMIC_RELAXED)
+#define HCR_AT(type, address) ((type *)(uintptr_t)(address))
+#define HCR_RARE __attribute__((cold, noinline))
+#define HCR_GOLDEN 0x9e3779b97f4a7c15ULL
+
+extern struct hcr_header hcr_header;
+
+// Thread-local storage is a root, so no word here may look like a pointer to a block. Whatever
+// can grow as large as an address is kept negative or inverted. All zeros is a new thread.
+struct hcr_thread {
+	int64_t sampling_credit; // negative: bytes until the next sample
+	uint64_t random;
+	uint64_t inverted_time, inverted_tick;
+	uintptr_t inverted_readable[2]; // pages of this stack that are known to be there
+	uint8_t since_clock, until_clock;
+	uint8_t lane; // 0 until its first stack
+	bool is_busy;
+	uint64_t frames[HCR_MOST_FRAMES];
+};
+extern __thread struct hcr_thread hcr_thread __attribute__((tls_model("initial-exec")));
+
+// settings.c
+struct hcr_settings {
+	uint64_t sample_interval;
+	unsigned depth;
+};
+struct hcr_settings hcr_settings_read(void);
+
+// locks.c. They are all open again in a child process.
+enum {
+	HCR_LOCK_MEMORY,
+	HCR_LOCK_STACKS,
+	HCR_LOCK_TIMELINE,
+	HCR_LOCK_REGIONS,
+	HCR_REGION_LOCKS = 64
+};
+struct hcr_lock {
+	_Alignas(64) int is_held;
+};
+extern struct hcr_lock *hcr_locks;
+bool hcr_locks_start(void);
+void hcr_lock_wait(struct hcr_lock *lock);
+
+static inline void hcr_lock(unsigned number)
+{
+	if (__atomic_exchange_n(&hcr_locks[number].is_held, 1, __ATOMIC_ACQUIRE))
+		hcr_lock_wait(&hcr_locks[number]);
+}
+
+static inline void hcr_unlock(unsigned number)
+{
+	HCR_PUBLISH(hcr_locks[number].is_held, 0);
+}
+
+// memory.c. Both give zeros, or NULL where the system has no more.
+void *hcr_memory_take(size_t size);
+struct hcr_table *hcr_table_take(unsigned bits);
+void hcr_table_give(struct hcr_table *table);
+
+// blocks.c: the tables of live blocks.
+struct hcr_note {
+	uint64_t entry; // 0 for none
+	uint32_t stamp;
+};
+bool hcr_blocks_start(bool is_sampling);
+bool hcr_blocks_add(const void *block, struct hcr_note note);
+struct hcr_note hcr_blocks_remove(const void *block);
+
+// Under sampling, counts the recorded blocks by the low bits of their addresses.
+extern struct hcr_filter {
+	uint8_t *counts;
+	uintptr_t mask;
+} hcr_filter;
+
+static inline uint8_t *hcr_filter_count(const void *block)
+{
+	return &hcr_filter.counts[(uintptr_t)block >> 4 & hcr_filter.mask];
+}
+
+// timeline.c
+void hcr_timeline_start(void);
+// Counts one more recorded block, and gives its time.
+uint64_t hcr_timeline_advance(void);
+
+// sampler.c
+extern size_t hcr_sample_below; // 0 where every block is recorded
+// For a request that hcr_sampler_passes() did not pass.
+bool hcr_sampler_takes(size_t size);
+
+static inline bool hcr_sampler_passes(size_t size)
+{
+	return size < hcr_sample_below &&
+	       (hcr_thread.sampling_credit += (int64_t)size + HCR_SAMPLE_EXTRA) < 0;
+}
+
+// stacks.c
+bool hcr_stacks_start(unsigned depth);
+// The record of the calls that led here, or NULL where there is no room for another.
+struct hcr_stack *hcr_stacks_current(void);
+// To be called after a library may have been unloaded.
+void hcr_stacks_check_modules(void);
+
+// modules.c
+struct hcr_object {
+	uintptr_t start, end;
+	const char *name;
+	const uint8_t *frame_index; // .eh_frame_hdr, or NULL
+};
+// Asks the loader.
+bool hcr_object_at(uintptr_t address, struct hcr_object *out);
+// The id of the module that holds the address, which is listed if new; 0 for none.
+unsigned hcr_modules_id(uintptr_t address);
+// Marks those that are gone; true if there were any.
+bool hcr_modules_sweep(void);
+
+// unwind.c
+bool hcr_unwind_start(void);
+// Return addresses from the first caller outside this library; gives their number.
+unsigned hcr_unwind(uint64_t *frames, unsigned most);
+void hcr_unwind_forget(void);
+
+// scrub.c. The recorder's frames leave copies of block pointers, and of the caller's registers,
+// below the stack pointer. A later frame that does not overwrite them would hide a leak, so these
+// zero that stack. hcr_scrub() returns its argument, so that it can be a tail call.
+void *hcr_scrub(void *result);
+void hcr_scrub_deep(void);
+
+#pragma GCC visibility pop

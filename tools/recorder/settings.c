@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+#include "recorder.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+	DEFAULT_INTERVAL = 32 << 10,
+	LEAST_INTERVAL = 64,
+	MOST_INTERVAL = 1 << 30,
+	DEFAULT_DEPTH = 64,
+};
+
+extern void *__libc_stack_end;
+
+// The first malloc can come before the C library has set `environ`.
+static char **environment(void)
+{
+	char **start = __libc_stack_end;
+
+	return environ ? environ : start + 1 + (uintptr_t)start[0] + 1;
+}
+
+// Not getenv(): a program may define its own, as bash does.
+static const char *setting(const char *prefix)
+{
+	for (char **variable = environment(); *variable; variable++)
+		if (strncmp(*variable, prefix, strlen(prefix)) == 0)
+			return *variable + strlen(prefix);
+	return "";
+}
+
+// 0 for anything but a number with an optional K or M.
+static uint64_t parse_size(const char *text)
+{
+	uint64_t value = 0;
+
+	for (; *text >= '0' && *text <= '9' && value <= UINT32_MAX; text++)
+		value = value * 10 + (*text - '0');
+	if (*text == 'K' || *text == 'k')
+		value <<= 10, text++;
+	else if (*text == 'M' || *text == 'm')
+		value <<= 20, text++;
+	return *text ? 0 : value;
+}
+
+static void complain(const char *message)
+{
+	syscall(SYS_write, STDERR_FILENO, message, strlen(message));
+}
+
+static uint64_t read_interval(const char *text)
+{
+	uint64_t interval = parse_size(text);
+
+	if (!*text || strcmp(text, "0") == 0 || strcmp(text, "off") == 0)
+		return 0;
+	if (interval >= LEAST_INTERVAL && interval <= MOST_INTERVAL)
+		return interval;
+	if (interval != 1 && strcmp(text, "on") != 0)
+		complain("heapcore: HEAPCORE_RECORD_SAMPLE is not on, off or a size from 64 to "
+			 "1024M; taking it as on\n");
+	return DEFAULT_INTERVAL;
+}
+
+static unsigned read_depth(const char *text)
+{
+	uint64_t depth = parse_size(text);
+
+	if (depth && depth <= HCR_MOST_FRAMES)
+		return depth;
+	if (*text)
+		complain("heapcore: HEAPCORE_RECORD_DEPTH is not a number from 1 to 128; taking it "
+			 "as 64\n");
+	return DEFAULT_DEPTH;
+}
+
+struct hcr_settings hcr_settings_read(void)
+{
+	return (struct hcr_settings){read_interval(setting("HEAPCORE_RECORD_SAMPLE=")),
+				     read_depth(setting("HEAPCORE_RECORD_DEPTH="))};
+}
