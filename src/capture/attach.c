@@ -1,0 +1,99 @@
+// Captures a process that is already running. It is seized, never sent SIGSTOP, so it goes on
+// by itself the moment that its tracer is gone.
+#include <heapcore/capture/capture.h>
+
+#include "capture/dump.h"
+#include "capture/freeze.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <unistd.h>
+
+struct visit {
+	struct hc_dump *dump;
+	struct hc_capture *capture;
+	struct hc_error *error;
+};
+
+// Runs on a thread of its own, whose end also frees any thread that was seized but never stopped.
+static void *visit_process(void *context)
+{
+	struct visit *visit = context;
+	struct hc_capture *capture = visit->capture;
+	struct hc_subject subject = {0};
+	double start = hc_capture_clock();
+
+	visit->error = hc_freeze(capture->pid, HC_FREEZE_SEIZE, &subject.threads);
+	if (!visit->error) {
+		struct hc_error *error = hc_dump_take(visit->dump, &subject, true);
+		visit->error = error ? hc_error_wrap(error, "process %d", capture->pid) : NULL;
+	}
+	HC_EACH(tid, &subject.threads)
+		hc_freeze_release(*tid);
+	capture->pause = hc_capture_clock() - start;
+	if (!visit->error)
+		capture->root = hc_proc_foreign_root(subject.threads.items[0]);
+	free(subject.threads.items);
+	return NULL;
+}
+
+static struct hc_error *identify(pid_t pid, struct hc_capture *capture)
+{
+	struct hc_task_status status;
+
+	if (!hc_proc_status(pid, &status) || !hc_proc_status(status.pid, &status))
+		return hc_error_new("there is no process %d; in a container, run heapcore there or "
+				    "use the id that the host sees",
+				    pid);
+	if (status.pid == getpid())
+		return hc_error_new("process %d is heapcore itself; name another", pid);
+	if (hc_task_is_dead(&status) && status.threads <= 1)
+		return hc_error_new("process %d has ended; to see a program at its exit, use --run",
+				    pid);
+	if (!status.has_memory && !hc_task_is_dead(&status))
+		return hc_error_new("process %d is a kernel thread, or is ending; it has no heap",
+				    pid);
+	capture->pid = status.pid;
+	capture->program = hc_strdup(status.name);
+	return NULL;
+}
+
+static struct hc_error *capture_into(const char *save_path, struct hc_capture *capture)
+{
+	HC_AUTO(hc_dump) *dump = NULL;
+	struct hc_error *error = hc_dump_create(save_path, &dump);
+	struct visit visit = {.dump = dump, .capture = capture};
+	pthread_t tracer;
+
+	if (error)
+		return error;
+	errno = pthread_create(&tracer, NULL, visit_process, &visit);
+	if (errno)
+		return hc_error_errno("cannot start a thread");
+	pthread_join(tracer, NULL);
+	if (visit.error)
+		return visit.error;
+	error = hc_dump_finish(dump, capture);
+	return error ? hc_error_wrap(error, "process %d", capture->pid) : NULL;
+}
+
+struct hc_error *hc_capture_process(pid_t pid, const char *save_path, struct hc_capture *out)
+{
+	*out = (struct hc_capture){.fd = -1};
+	struct hc_error *error = identify(pid, out);
+
+	if (!error)
+		error = capture_into(save_path, out);
+	if (error)
+		hc_capture_deinit(out);
+	return error;
+}
+
+void hc_capture_deinit(struct hc_capture *capture)
+{
+	if (capture->fd >= 0)
+		close(capture->fd);
+	free(capture->program);
+	free(capture->root);
+	*capture = (struct hc_capture){.fd = -1};
+}

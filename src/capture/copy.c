@@ -1,0 +1,188 @@
+#include "capture/copy.h"
+
+#include <heapcore/util/files.h>
+#include <heapcore/util/work.h>
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+enum {
+	// One system call's worth: it stays in the processor's cache on its way to the file.
+	BATCH = 512 << 10,
+	// One task's worth: a huge page of the staging area, so that no two threads fault it in.
+	BATCHES_IN_TASK = 4,
+	TASK = BATCH * BATCHES_IN_TASK
+};
+
+// The pieces, laid end to end, form a stream that is cut into batches.
+struct batch {
+	size_t first_piece;
+	uint64_t skipped; // of that piece
+};
+
+struct parts {
+	size_t count, size;
+	struct iovec runs[BATCH / HC_PAGE];
+	uint64_t offsets[BATCH / HC_PAGE];
+};
+
+struct hc_copy {
+	const struct hc_plan *plan;
+	const struct hc_reader *reader;
+	int fd;
+	uint64_t base;
+	HC_VEC(struct batch) batches;
+	size_t staged_tasks;
+	uint8_t *mapping, *staging;
+	uint8_t *buffers[HC_MAX_THREADS];
+	atomic_int read_error, write_error;
+};
+
+static size_t tasks_for(uint64_t bytes)
+{
+	return (bytes + TASK - 1) / TASK;
+}
+
+static size_t mapping_size(const struct hc_copy *copy)
+{
+	return (copy->staged_tasks + 1) * TASK;
+}
+
+static void map_staging(struct hc_copy *copy)
+{
+	void *mapping = mmap(NULL, mapping_size(copy), PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (mapping == MAP_FAILED) {
+		copy->staged_tasks = 0;
+		return;
+	}
+	madvise(mapping, mapping_size(copy), MADV_HUGEPAGE);
+	copy->mapping = mapping;
+	copy->staging = copy->mapping + -(uintptr_t)mapping % TASK;
+}
+
+struct hc_copy *hc_copy_create(const struct hc_plan *plan, int fd, uint64_t base,
+			       uint64_t staging_size)
+{
+	struct hc_copy *copy = HC_NEW(struct hc_copy);
+	uint64_t skipped = 0;
+
+	copy->plan = plan;
+	copy->fd = fd;
+	copy->base = base;
+	for (size_t i = 0; i < plan->pieces.count; i++) {
+		uint64_t size = hc_range_size(plan->pieces.items[i].range);
+		for (; skipped < size; skipped += BATCH)
+			HC_PUSH(&copy->batches, {i, skipped});
+		skipped -= size;
+	}
+	copy->staged_tasks = tasks_for(HC_MIN(staging_size, plan->bytes));
+	if (copy->staged_tasks)
+		map_staging(copy);
+	return copy;
+}
+
+static void list_parts(const struct hc_copy *copy, size_t batch, struct parts *out)
+{
+	uint64_t skipped = copy->batches.items[batch].skipped;
+
+	out->count = out->size = 0;
+	for (size_t i = copy->batches.items[batch].first_piece;
+	     i < copy->plan->pieces.count && out->size < BATCH; i++, skipped = 0) {
+		const struct hc_piece *piece = &copy->plan->pieces.items[i];
+		size_t size = HC_MIN(hc_range_size(piece->range) - skipped, BATCH - out->size);
+		out->runs[out->count] =
+			(struct iovec){(void *)(uintptr_t)(piece->range.start + skipped), size};
+		out->offsets[out->count++] = copy->base + piece->offset + skipped;
+		out->size += size;
+	}
+}
+
+static void write_parts(struct hc_copy *copy, const struct parts *parts, const uint8_t *bytes)
+{
+	for (size_t i = 0; i < parts->count && !copy->write_error; bytes += parts->runs[i++].iov_len)
+		if (!hc_write_sparse(copy->fd, bytes, parts->runs[i].iov_len, parts->offsets[i]))
+			copy->write_error = errno;
+}
+
+static bool has_batch(const struct hc_copy *copy, size_t task, size_t batch)
+{
+	return batch < HC_MIN((task + 1) * BATCHES_IN_TASK, copy->batches.count) &&
+	       !copy->read_error && !copy->write_error;
+}
+
+static void read_task(void *context, size_t task, unsigned worker)
+{
+	struct hc_copy *copy = context;
+	bool is_staged = task < copy->staged_tasks;
+	struct parts parts;
+
+	if (!is_staged && !copy->buffers[worker])
+		copy->buffers[worker] = hc_alloc(1, BATCH);
+	for (size_t batch = task * BATCHES_IN_TASK; has_batch(copy, task, batch); batch++) {
+		uint8_t *bytes = is_staged ? copy->staging + batch * BATCH : copy->buffers[worker];
+		list_parts(copy, batch, &parts);
+		if (!hc_reader_gather(copy->reader, parts.runs, parts.count, bytes, parts.size))
+			copy->read_error = errno;
+		else if (!is_staged)
+			write_parts(copy, &parts, bytes);
+	}
+}
+
+static void flush_task(void *context, size_t task, unsigned worker)
+{
+	struct hc_copy *copy = context;
+	struct parts parts;
+
+	(void)worker;
+	for (size_t batch = task * BATCHES_IN_TASK; has_batch(copy, task, batch); batch++) {
+		list_parts(copy, batch, &parts);
+		write_parts(copy, &parts, copy->staging + batch * BATCH);
+	}
+	madvise(copy->staging + task * TASK, TASK, MADV_DONTNEED); // makes room for the file
+}
+
+struct hc_error *hc_copy_write_error(int number)
+{
+	return hc_error_new("cannot write its core: %s; choose a folder with room for it, with "
+			    "TMPDIR or --save-core",
+			    strerror(number));
+}
+
+static struct hc_error *outcome(const struct hc_copy *copy)
+{
+	if (hc_cancelled())
+		return hc_error_cancelled();
+	if (copy->read_error == ESRCH)
+		return hc_error_new("it ended before it could be copied");
+	if (copy->read_error)
+		return hc_error_new("cannot read its memory: %s", strerror(copy->read_error));
+	return copy->write_error ? hc_copy_write_error(copy->write_error) : NULL;
+}
+
+struct hc_error *hc_copy_read(struct hc_copy *copy, const struct hc_reader *reader)
+{
+	copy->reader = reader;
+	hc_parallel(tasks_for(copy->plan->bytes), read_task, copy);
+	return outcome(copy);
+}
+
+struct hc_error *hc_copy_flush(struct hc_copy *copy)
+{
+	hc_parallel(copy->staged_tasks, flush_task, copy);
+	return outcome(copy);
+}
+
+void hc_copy_destroy(struct hc_copy *copy)
+{
+	if (!copy)
+		return;
+	if (copy->mapping)
+		munmap(copy->mapping, mapping_size(copy));
+	for (size_t i = 0; i < HC_MAX_THREADS; i++)
+		free(copy->buffers[i]);
+	free(copy->batches.items);
+	free(copy);
+}

@@ -1,0 +1,43 @@
+// What /proc says of a task. Any thread's id will do, which matters once the main one has exited.
+#pragma once
+
+#include <heapcore/util/text.h>
+
+#include <sys/types.h>
+
+typedef HC_VEC(pid_t) hc_tids;
+
+struct hc_task_status {
+	char name[64];
+	char state; // the letter that ps shows
+	pid_t pid, parent, tracer;
+	pid_t inner_tid, inner_pid; // as the task itself knows them, in a container
+	uid_t user;
+	gid_t group;
+	unsigned threads;
+	bool has_memory, has_seccomp_filter;
+	uint64_t ignored, caught; // bit N-1 for signal N
+	uint64_t capabilities;
+};
+
+// Each is -1 or false, with errno set, where the task is gone or closed to us.
+int hc_proc_open(pid_t tid, const char *file);
+bool hc_proc_read(pid_t tid, const char *file, struct hc_text *out);
+bool hc_proc_status(pid_t tid, struct hc_task_status *out);
+
+// The link's target, or NULL.
+char *hc_proc_link(pid_t tid, const char *file);
+// Replaces the contents of `out` with the threads of the process, oldest first.
+void hc_proc_threads(pid_t pid, hc_tids *out);
+// A thread that the kernel runs for io_uring: it has no stack or registers in the program.
+bool hc_proc_is_kernel_worker(pid_t tid);
+// The path to the task's root folder; NULL where it sees the same files as this process.
+char *hc_proc_foreign_root(pid_t tid);
+
+// Seconds on a clock that never steps.
+double hc_capture_clock(void);
+
+static inline bool hc_task_is_dead(const struct hc_task_status *status)
+{
+	return status->state == 'Z' || status->state == 'X';
+}

@@ -1,0 +1,32 @@
+// One process of a run, and the taking of its core at the moment that it ends.
+#pragma once
+
+#include "capture/dump.h"
+
+#include <heapcore/capture/run.h>
+
+struct hc_tracee {
+	pid_t pid;
+	char *save_path;
+	bool is_wanted;	     // a core of it is to be taken
+	bool has_executed;   // is more than a copy of its parent
+	bool borrows_memory; // after vfork, until it executes
+	bool is_executing;   // its other threads are being ended for an exec
+	bool is_doomed;	     // its end was seen, and any core taken
+	int fatal_signal;    // the core was taken in the belief that this would end it
+	struct hc_dump *dump;
+	struct hc_ending ending;
+};
+
+// Each may stop further threads, whose stops the tracer's loop then sees as usual.
+
+// The thread is stopped at its exit, with this wait status.
+void hc_tracee_on_exit(struct hc_tracee *tracee, pid_t tid, int status);
+// The thread is about to take the signal.
+void hc_tracee_on_signal(struct hc_tracee *tracee, pid_t tid, const siginfo_t *signal);
+// Takes the core of a process that has not ended.
+void hc_tracee_take_running(struct hc_tracee *tracee);
+
+// Hands the ending over, with a finished core or the reason for having none.
+struct hc_ending hc_tracee_conclude(struct hc_tracee *tracee, int status);
+void hc_tracee_destroy(struct hc_tracee *tracee);
