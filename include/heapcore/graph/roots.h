@@ -47,10 +47,10 @@ struct hc_roots {
 // What a caller knows beyond the core's memory.
 struct hc_root_limits {
 	hc_ranges excluded; // in any order: holds no roots
-	// For a thread that is ending the process: only the stack from `live_from` up counts, and
-	// only the registers that a call preserves. NULL otherwise.
+	// A thread that is ending the process, or NULL. It counts as of the caller of exit, whose
+	// registers these are: only those that a call preserves, and only the stack from there up.
 	const struct hc_thread *exiting;
-	uint64_t live_from;
+	uint64_t exiting_registers[HC_MAX_REGISTERS];
 };
 
 struct hc_roots *hc_roots_create(const struct hc_process *process, const struct hc_heap *heap,

@@ -1,0 +1,145 @@
+// Tells a heap that is being changed from one that is damaged.
+//
+// A thread that was stopped inside malloc leaves its arena torn, and holds chunks that are on no
+// list. The lock usually shows it, but a process with one thread takes none, and nor do the caches.
+#include "glibc/lists.h"
+
+#include <heapcore/util/text.h>
+
+static bool runs_in_libc(const struct hc_glibc *glibc, const struct hc_thread *thread)
+{
+	const struct hc_module *module = hc_core_module(glibc->core, thread->pc);
+
+	HC_EACH(arena, &glibc->arenas)
+		if (!arena->is_main || (module && hc_range_has(module->range, arena->address)))
+			return arena->is_main;
+	return false;
+}
+
+bool hc_thread_is_busy(const struct hc_glibc *glibc, const struct hc_thread *thread)
+{
+	const struct hc_core *core = glibc->core;
+
+	return !(core->crashed && thread == core->threads.items) &&
+	       !core->arch->waits_in_kernel(thread->registers) && runs_in_libc(glibc, thread);
+}
+
+// While a fast bin is being merged, its rest hangs from the chunk in hand.
+static void pin_chain(struct hc_glibc *glibc, struct hc_map *pinned, uint64_t chunk)
+{
+	uint64_t size = hc_chunk_size(hc_chunk_size_word(glibc, chunk));
+
+	for (;;) {
+		uint64_t user = hc_chunk_user(glibc, chunk);
+		hc_id id = hc_heap_find_start(glibc->heap, user);
+		if (!hc_heap_is_used(glibc->heap, id) ||
+		    hc_chunk_size(hc_chunk_size_word(glibc, chunk)) != size ||
+		    (*hc_map_at(pinned, id))++)
+			return;
+		HC_PUSH(&glibc->heap->pins, {id, NULL});
+		chunk = hc_list_decode(glibc, user, hc_mem_peek(glibc->mem, user));
+	}
+}
+
+// Inside malloc and free, a chunk is known by its header, which lies outside the allocation.
+void hc_glibc_pin_in_transit(struct hc_glibc *glibc)
+{
+	enum {
+		FRAMES_OF_MALLOC = 384
+	};
+	const struct hc_core *core = glibc->core;
+	HC_AUTO_MAP pinned = {0};
+
+	HC_EACH(thread, &core->threads) {
+		struct hc_words words = {.mem = glibc->mem,
+					 .rest = {thread->sp, thread->sp + FRAMES_OF_MALLOC}};
+		if (!hc_thread_is_busy(glibc, thread))
+			continue;
+		for (unsigned i = 0; i < core->arch->register_count; i++)
+			pin_chain(glibc, &pinned, thread->registers[i]);
+		while (hc_words_next(&words))
+			pin_chain(glibc, &pinned, words.value);
+	}
+}
+
+static bool crashed_in_malloc(const struct hc_glibc *glibc)
+{
+	const struct hc_core *core = glibc->core;
+
+	return glibc->heap->last_words.meaning || (core->has_fault_address && core->threads.count &&
+						   runs_in_libc(glibc, core->threads.items));
+}
+
+static bool serves(const struct hc_arena *arena, const struct hc_thread *thread)
+{
+	HC_EACH(tid, &arena->tids)
+		if (*tid == thread->tid)
+			return true;
+	return false;
+}
+
+static bool may_be_in_flux(const struct hc_glibc *glibc, size_t index)
+{
+	const struct hc_core *core = glibc->core;
+
+	if (!glibc->arenas.items[index].is_locked)
+		return glibc->busy_threads && core->threads.count == 1;
+	// The thread that ran into the damage died with the lock in its hand.
+	return !crashed_in_malloc(glibc) ||
+	       (glibc->busy_threads &&
+		!(glibc->heap->last_words.meaning &&
+		  serves(&glibc->heap->arenas.items[index], core->threads.items)));
+}
+
+static void check_totals(const struct hc_glibc *glibc, struct hc_glibc_arena *arena)
+{
+	uint64_t top_field = hc_arena_top_field(glibc, arena);
+
+	if (!arena->address || arena->faults.count || (!arena->system_mem && !arena->found_mem))
+		return;
+	if (arena->walked_top && arena->walked_top != arena->top)
+		hc_fault_add(&arena->faults, HC_DAMAGE_WILD_WRITE,
+			     (struct hc_range){top_field, top_field + glibc->word}, 0,
+			     "the arena at 0x%" PRIx64 " has 0x%" PRIx64
+			     " for its top chunk, which lies at 0x%" PRIx64,
+			     arena->address, arena->top, arena->walked_top);
+	else if (arena->found_mem > arena->system_mem && !arena->is_incomplete)
+		hc_fault_add(
+			&arena->faults, HC_DAMAGE_WILD_WRITE,
+			(struct hc_range){arena->system_mem_at, arena->system_mem_at + glibc->word},
+			0, "the arena at 0x%" PRIx64 " counts %s bytes, but has %s", arena->address,
+			hc_grouped(arena->system_mem).text, hc_grouped(arena->found_mem).text);
+}
+
+void hc_glibc_judge_arenas(struct hc_glibc *glibc)
+{
+	size_t torn = 0;
+
+	HC_EACH(arena, &glibc->arenas) {
+		check_totals(glibc, arena);
+		bool is_short = arena->found_mem < arena->system_mem ||
+				(arena->system_mem && !arena->walked_top && !arena->faults.count);
+		bool in_flux = (arena->faults.count || is_short) &&
+			       may_be_in_flux(glibc, arena - glibc->arenas.items);
+		torn += in_flux;
+		if (is_short && !in_flux && !glibc->core->missing_bytes && !glibc->lacks_memory)
+			hc_caveats_gap(glibc->caveats,
+				       "the arena at 0x%" PRIx64
+				       " counts %s, of which %s were found%s; its state "
+				       "is damaged or its memory is not in the core, so take the "
+				       "core again",
+				       arena->address, hc_human_size(arena->system_mem).text,
+				       hc_human_size(arena->found_mem).text,
+				       arena->walked_top ? "" : ", without its top");
+		hc_faults_settle(glibc, &arena->faults,
+				 in_flux || is_short || arena->is_incomplete);
+	}
+	if (!torn)
+		return;
+	glibc->heap->in_flux = true;
+	hc_caveats_gap(
+		glibc->caveats,
+		"%zu arena%s in flux: the core caught a thread in the middle of an update; take "
+		"another core, or use 'heapcore --pid PID', which tries again by itself",
+		torn, torn == 1 ? " is" : "s are");
+}

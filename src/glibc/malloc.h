@@ -1,0 +1,152 @@
+// What the parts of the walker share. A "chunk" here is the address of a header:
+//
+//     chunk -> | size of the chunk before, if that is free in a bin | else its last word
+//              | size, and three flags                              |
+//     user  -> | contents; in a free chunk, links                   |
+#pragma once
+
+#include <heapcore/heap/builder.h>
+
+#include <inttypes.h>
+
+enum {
+	PREV_INUSE = 1,
+	IS_MMAPPED = 2,
+	NON_MAIN_ARENA = 4,
+	FLAG_BITS = 7
+};
+enum {
+	BIN_COUNT = 127,
+	FIRST_LARGE_BIN = 64,
+	BINMAP_SIZE = 16
+};
+
+// struct malloc_state:  mutex, flags, [fast bins], top, last_remainder, bins, binmap, next, ...
+struct hc_arena_layout {
+	unsigned word, top_at;
+	unsigned fast_bins; // the slots right before top
+	unsigned alignment;
+	bool is_old; // to 2.26: no tcache is certain, and the fields after `next` vary
+};
+
+// Things found wrong with one arena or one thread's cache, until it is known whether a thread was
+// just changing it.
+typedef HC_VEC(struct hc_damage) hc_faults;
+
+struct hc_glibc_arena {
+	uint64_t address; // 0 for a main heap whose state is not in the core
+	uint64_t size;	  // of the state
+	bool is_main, is_locked, is_contiguous;
+	uint64_t top, next, system_mem;
+	uint64_t system_mem_at;
+	struct hc_range data; // for a main arena: the variables of its libc
+	uint64_t sbrk_base;
+	uint64_t found_mem, skipped_mem, walked_top;
+	bool is_incomplete; // some of its memory is absent or was not found
+	hc_faults faults;
+};
+
+// Chunks that follow each other: a secondary heap, or a piece of a main one.
+struct hc_run {
+	struct hc_range memory;
+	uint64_t first;
+	uint32_t arena;
+
+	// What the walk found.
+	struct hc_region region;
+	hc_u64s binned;	 // a bitmap by position in the run
+	hc_u32s fillers; // positions that stand for no chunk
+	hc_ranges lost, foreign;
+	uint64_t top;
+	bool is_incomplete;
+	hc_faults faults;
+};
+
+// From struct malloc_par, summed over all copies of libc.
+struct hc_mapped_totals {
+	bool is_known;
+	uint64_t count, bytes;
+};
+
+struct hc_glibc {
+	const struct hc_process *process;
+	const struct hc_core *core;
+	const struct hc_mem *mem;
+	struct hc_heap *heap;
+	struct hc_caveats *caveats;
+
+	const struct hc_arena_layout *layout;
+	uint64_t word, alignment, smallest;
+	HC_VEC(struct hc_glibc_arena) arenas; // main ones first
+	HC_VEC(struct hc_run) runs;
+	struct hc_mapped_totals mapped;
+	bool lacks_memory; // part of a heap or of a mapped chunk is not in the core
+	bool is_safe_linked;
+	uint64_t *listed; // by id: seen in a bin
+	size_t busy_threads;
+	int searches_left; // for pointers to a doubtful chunk: each reads the whole core
+};
+
+static inline uint64_t hc_chunk_size(uint64_t size_word)
+{
+	return size_word & ~(uint64_t)FLAG_BITS;
+}
+
+static inline uint64_t hc_chunk_user(const struct hc_glibc *glibc, uint64_t chunk)
+{
+	return chunk + 2 * glibc->word;
+}
+
+static inline uint64_t hc_chunk_size_word(const struct hc_glibc *glibc, uint64_t chunk)
+{
+	return hc_mem_peek(glibc->mem, chunk + glibc->word);
+}
+
+// The first place at or after `address` where a chunk can lie.
+static inline uint64_t hc_chunk_at_or_after(const struct hc_glibc *glibc, uint64_t address)
+{
+	return hc_align_up(hc_chunk_user(glibc, address), glibc->alignment) - 2 * glibc->word;
+}
+
+static inline uint64_t hc_arena_top_field(const struct hc_glibc *glibc,
+					  const struct hc_glibc_arena *arena)
+{
+	return arena->address + glibc->layout->top_at;
+}
+
+// A bin's two links are placed as if the bin were a chunk, at this address. Bins count from 1.
+static inline uint64_t hc_bin_head(uint64_t top_field, unsigned bin, uint64_t word)
+{
+	return top_field + 2 * word * (bin - 1);
+}
+
+// The steps, in order. Before ids exist:
+void hc_glibc_find_arenas(struct hc_glibc *glibc);
+void hc_glibc_read_parameters(struct hc_glibc *glibc, struct hc_glibc_arena *main_arena);
+void hc_glibc_find_main_runs(struct hc_glibc *glibc);
+void hc_glibc_walk_runs(struct hc_glibc *glibc);
+void hc_glibc_find_mapped(struct hc_glibc *glibc);
+void hc_glibc_read_last_words(struct hc_glibc *glibc);
+// And after:
+void hc_glibc_check_bins(struct hc_glibc *glibc);
+void hc_glibc_read_caches(struct hc_glibc *glibc);
+void hc_glibc_pin_in_transit(struct hc_glibc *glibc);
+void hc_glibc_judge_arenas(struct hc_glibc *glibc);
+void hc_glibc_check_serves_malloc(struct hc_glibc *glibc);
+
+HC_PRINTF(5, 6)
+void hc_fault_add(hc_faults *faults, enum hc_damage_kind kind, struct hc_range bytes,
+		  uint64_t culprit, const char *format, ...);
+// Makes findings of the faults, one for each culprit, or drops them where `in_flux`. Empties them.
+void hc_faults_settle(struct hc_glibc *glibc, hc_faults *faults, bool in_flux);
+// True for a thread that may be anywhere in the allocator's code.
+bool hc_thread_is_busy(const struct hc_glibc *glibc, const struct hc_thread *thread);
+
+// By name, so false for a static program; accepts NULL.
+bool hc_glibc_is_libc(const struct hc_module *module);
+// Appends the anonymous memory that no module, stack or claim accounts for.
+void hc_glibc_unowned(const struct hc_glibc *glibc, hc_ranges *out);
+// True where the core lacks part of the range, other than guard pages that were never touched.
+bool hc_glibc_absent(const struct hc_glibc *glibc, struct hc_range range);
+// Sets to 1 the value of each key that some word in the core equals.
+void hc_glibc_find_pointers(const struct hc_glibc *glibc, struct hc_map *addresses);

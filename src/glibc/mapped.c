@@ -1,0 +1,156 @@
+// Mapped chunks are on no list, and the kernel merges their mappings with any neighbour. So each
+// page that nothing else owns is tested for a header, and the result is held against the totals.
+#include "glibc/mapped.h"
+
+#include <heapcore/util/text.h>
+#include <heapcore/util/work.h>
+
+// The header holds its own offset in the mapping, and the size from there to the mapping's end.
+// 2.43 leaves two words out of that size, and may set bit 0 of the offset for huge pages.
+static bool read_header(const struct hc_glibc *glibc, uint64_t start, uint64_t chunk,
+			struct hc_mapped *out)
+{
+	const uint8_t *header = hc_mem_view(glibc->mem, chunk, 2 * glibc->word);
+
+	if (!header || (hc_load(header, glibc->word) & ~1ULL) != chunk - start)
+		return false;
+	uint64_t size_word = hc_load(header + glibc->word, glibc->word),
+		 end = chunk + hc_chunk_size(size_word);
+	bool is_short = (end + 2 * glibc->word) % HC_PAGE == 0;
+	if ((size_word & FLAG_BITS) != IS_MMAPPED || end <= hc_chunk_user(glibc, chunk) ||
+	    (end % HC_PAGE && !is_short))
+		return false;
+	*out = (struct hc_mapped){
+		{start, hc_align_up(end, HC_PAGE)},
+		{hc_chunk_user(glibc, chunk), is_short ? end + glibc->word : end}};
+	return true;
+}
+
+// memalign writes a second header further in, and leaves the first. After a realloc only the
+// second is current, and the mapping may have moved to where it is aligned to a page at most.
+static void prefer_inner_header(const struct hc_glibc *glibc, struct hc_mapped *mapped)
+{
+	enum {
+		PAGES_TRIED = 64
+	};
+	uint64_t start = mapped->mapping.start, first = mapped->contents.start,
+		 header = 2 * glibc->word;
+	uint64_t limit = mapped->mapping.end;
+
+	for (uint64_t alignment = 2 * glibc->alignment; alignment < limit - start; alignment *= 2) {
+		uint64_t user = hc_align_up(first + 1, alignment);
+		// What lies before the inner header is never written.
+		if (user - first < glibc->smallest)
+			user += alignment;
+		if (user < limit && read_header(glibc, start, user - header, mapped))
+			return;
+		if (user >= limit || (alignment >= HC_PAGE && hc_mem_peek(glibc->mem, first)))
+			break;
+	}
+	for (uint64_t user = start + HC_PAGE; user < HC_MIN(limit, start + PAGES_TRIED * HC_PAGE);
+	     user += HC_PAGE)
+		if (hc_mem_peek(glibc->mem, first) ||
+		    read_header(glibc, start, user - header, mapped) ||
+		    hc_mem_peek(glibc->mem, user))
+			return;
+}
+
+// A chunk may hold a thread's stack or pages left out of the dump, but no module and no heap.
+static bool fits(const struct hc_glibc *glibc, const struct hc_mapped *mapped,
+		 const hc_ranges *heaps)
+{
+	size_t heap = HC_RANGE_INDEX(heaps, mapped->mapping.start);
+	size_t module = HC_RANGE_INDEX(&glibc->core->modules, mapped->mapping.start);
+	const struct hc_segment *last = hc_mem_segment(glibc->mem, mapped->mapping.end - 1);
+
+	if ((heap < heaps->count && heaps->items[heap].start < mapped->mapping.end) ||
+	    (module < glibc->core->modules.count &&
+	     glibc->core->modules.items[module].range.start < mapped->mapping.end))
+		return false;
+	return last || (glibc->core->writer == HC_WRITER_GDB &&
+			hc_range_size(mapped->mapping) <= glibc->mapped.bytes);
+}
+
+static void search(const struct hc_glibc *glibc, bool also_inside, hc_mapped_chunks *out)
+{
+	HC_FREE_VEC hc_ranges unowned = {0};
+	HC_FREE_VEC hc_ranges heaps = {0};
+	uint64_t page = 0;
+
+	hc_glibc_unowned(glibc, &unowned);
+	HC_EACH(run, &glibc->runs)
+		HC_PUSH(&heaps, run->memory);
+	hc_ranges_normalize(&heaps);
+	hc_progress_begin("finding mapped chunks", 0);
+	HC_EACH(range, &unowned) {
+		HC_EACH_SPAN(span, glibc->mem, *range) {
+			page = HC_MAX(page, hc_align_up(span.range.start, HC_PAGE));
+			for (struct hc_mapped mapped; page < span.range.end && !hc_cancelled();
+			     page += HC_PAGE) {
+				if (!read_header(glibc, page, hc_chunk_at_or_after(glibc, page),
+						 &mapped))
+					continue;
+				prefer_inner_header(glibc, &mapped);
+				if (!fits(glibc, &mapped, &heaps))
+					continue;
+				HC_PUSH(out, mapped);
+				page = also_inside ? page : mapped.mapping.end - HC_PAGE;
+			}
+		}
+	}
+}
+
+// 2.43 counts two words too many at each realloc that moves a mapping's end.
+bool hc_mapped_match_totals(struct hc_mapped_totals totals, uint64_t count, uint64_t bytes)
+{
+	return count == totals.count &&
+	       (bytes == totals.bytes || (totals.bytes % HC_PAGE && bytes < totals.bytes));
+}
+
+static void reconcile(struct hc_glibc *glibc, hc_mapped_chunks *found)
+{
+	uint64_t bytes = 0;
+	bool may_drift = glibc->layout && !glibc->layout->fast_bins;
+
+	HC_EACH(mapped, found)
+		bytes += hc_range_size(mapped->mapping);
+	if (hc_mapped_match_totals(glibc->mapped, found->count, bytes) ||
+	    (may_drift && found->count == glibc->mapped.count && bytes < glibc->mapped.bytes) ||
+	    glibc->core->missing_bytes)
+		return;
+
+	hc_mapped_chunks candidates = {0};
+	search(glibc, true, &candidates);
+	if (hc_mapped_drop_lookalikes(glibc, &candidates)) {
+		free(found->items);
+		*found = candidates;
+		return;
+	}
+	free(candidates.items);
+	glibc->heap->in_flux |= glibc->busy_threads > 0;
+	hc_caveats_gap(
+		glibc->caveats,
+		"malloc counts %" PRIu64 " mapped chunk%s of %s, but the core shows %zu of %s; %s",
+		glibc->mapped.count, hc_plural(glibc->mapped.count),
+		hc_human_size(glibc->mapped.bytes).text, found->count, hc_human_size(bytes).text,
+		glibc->busy_threads ? "the heap is in flux, so take another core"
+				    : "a header is damaged, imitated or left out of the dump");
+}
+
+void hc_glibc_find_mapped(struct hc_glibc *glibc)
+{
+	HC_FREE_VEC hc_mapped_chunks found = {0};
+
+	if (glibc->mapped.is_known && !glibc->mapped.count)
+		return;
+	search(glibc, false, &found);
+	if (glibc->mapped.is_known)
+		reconcile(glibc, &found);
+	HC_EACH(mapped, &found) {
+		glibc->lacks_memory |= hc_glibc_absent(glibc, mapped->mapping);
+		HC_PUSH(&glibc->heap->regions, {.range = mapped->contents,
+						.header = 2 * glibc->word,
+						.arena = HC_NO_ARENA});
+		HC_PUSH(&glibc->heap->claims, {mapped->mapping, HC_CLAIM_MAPPED, HC_NO_ARENA});
+	}
+}

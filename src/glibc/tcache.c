@@ -1,0 +1,222 @@
+// The pointer to a thread's cache lies somewhere in its TLS. Each word there that names a used
+// chunk of the right size is a candidate, and counts and heads must then agree. One that mostly
+// agrees is taken too, as a damaged cache, if nothing better is on offer. Where a thread's TLS is
+// unknown, every chunk of that size is tested instead, and strictly.
+#include "glibc/tcache.h"
+
+enum {
+	SMALL_BINS = 64,
+	MOST_DAMAGED_BINS = 2,
+	TLS_SURPLUS = 4096,
+	UNKNOWN_TLS = 64 << 10
+};
+
+static const struct hc_tcache_layout layouts[] = {
+	{.bins = 64, .count_size = 2},			    // 2.30 to 2.41
+	{.bins = 76, .count_size = 2, .counts_room = true}, // from 2.42
+	{.bins = 64, .count_size = 1},			    // 2.26 to 2.29
+};
+
+struct fit {
+	unsigned good, bad; // bins that hold something, and bins that contradict themselves
+};
+
+static unsigned raw_count(const struct hc_glibc *glibc, const struct hc_tcache *cache, unsigned bin)
+{
+	unsigned size = cache->layout->count_size;
+
+	return hc_mem_peek32(glibc->mem, cache->address + bin * size) & ((1U << 8 * size) - 1);
+}
+
+long hc_tcache_count(const struct hc_glibc *glibc, const struct hc_tcache *cache, unsigned bin)
+{
+	long raw = raw_count(glibc, cache, bin);
+
+	return cache->layout->counts_room ? cache->limit - raw : raw;
+}
+
+uint64_t hc_tcache_chunk_size(const struct hc_glibc *glibc, unsigned bin)
+{
+	return bin < SMALL_BINS ? glibc->smallest + bin * glibc->alignment : 0;
+}
+
+// The room in an empty bin, by majority.
+static unsigned find_limit(const struct hc_glibc *glibc, const struct hc_tcache *cache)
+{
+	unsigned leader = 0, lead = 0;
+
+	for (unsigned bin = 0; bin < cache->layout->bins; bin++) {
+		if (hc_mem_peek(glibc->mem, hc_tcache_head_at(glibc, cache, bin)))
+			continue;
+		leader = lead ? leader : raw_count(glibc, cache, bin);
+		lead += leader == raw_count(glibc, cache, bin) ? 1 : -1;
+	}
+	return leader;
+}
+
+static struct fit measure(const struct hc_glibc *glibc, const struct hc_tcache *cache)
+{
+	struct fit fit = {0};
+
+	for (unsigned bin = 0; bin < cache->layout->bins && fit.bad <= fit.good + MOST_DAMAGED_BINS;
+	     bin++) {
+		uint64_t head = hc_mem_peek(glibc->mem, hc_tcache_head_at(glibc, cache, bin));
+		uint64_t size = hc_tcache_chunk_size(glibc, bin);
+		long count = hc_tcache_count(glibc, cache, bin);
+		if (!head)
+			fit.bad += count != 0;
+		else if (count > 0 && hc_heap_find_start(glibc->heap, head) != HC_NO_ID &&
+			 (!size ||
+			  hc_chunk_size(hc_mem_peek(glibc->mem, head - glibc->word)) == size))
+			fit.good++;
+		else
+			fit.bad++;
+	}
+	return fit;
+}
+
+// A chunk may be larger than asked for, where the rest was too small to split off.
+static bool try_allocation(const struct hc_glibc *glibc, const struct hc_allocation *allocation,
+			   struct hc_tcache *cache, struct fit *fit)
+{
+	for (const struct hc_tcache_layout *layout = layouts; layout < layouts + HC_LENGTH(layouts);
+	     layout++) {
+		uint64_t size = layout->bins * (layout->count_size + glibc->word);
+		// With a tiny mmap threshold, the cache gets a page of its own.
+		bool is_mapped = !allocation->region->cells && allocation->size < HC_PAGE;
+		if (allocation->size < size ||
+		    (allocation->size >= size + glibc->alignment + glibc->smallest && !is_mapped))
+			continue;
+		*cache = (struct hc_tcache){.address = allocation->address, .layout = layout};
+		if (layout->counts_room && !(cache->limit = find_limit(glibc, cache)))
+			continue;
+		*fit = measure(glibc, cache);
+		if (fit->bad <= fit->good + MOST_DAMAGED_BINS && (!is_mapped || !fit->bad))
+			return true;
+	}
+	return false;
+}
+
+struct search {
+	const struct hc_glibc *glibc;
+	hc_tcaches *found;
+	struct hc_map taken, offsets;
+	HC_VEC(struct doubtful {
+		struct hc_tcache cache;
+		uint64_t offset;
+	}) doubtful;
+};
+
+static void take(struct search *search, struct hc_tcache cache)
+{
+	if (!(*hc_map_at(&search->taken, cache.address))++)
+		HC_PUSH(search->found, cache);
+}
+
+static bool try_pointer(const struct hc_glibc *glibc, uint64_t pointer, struct hc_tcache *cache,
+			struct fit *fit)
+{
+	hc_id id = hc_heap_find_start(glibc->heap, pointer);
+
+	if (!hc_heap_is_used(glibc->heap, id))
+		return false;
+	struct hc_allocation allocation = hc_heap_get(glibc->heap, id);
+	return try_allocation(glibc, &allocation, cache, fit);
+}
+
+// An empty cache is all zeros, as is a fresh block of the program's; taking one for the other
+// changes no count, but a name. So empty ones wait until it is known where caches are pointed at.
+static void search_storage(struct search *search, const struct hc_thread_storage *storage)
+{
+	const struct hc_glibc *glibc = search->glibc;
+	const struct hc_module *libc = hc_core_module(glibc->core, glibc->arenas.items[0].address);
+	uint64_t reach = libc && libc->has_headers ? TLS_SURPLUS : UNKNOWN_TLS;
+	struct hc_words words = {.mem = glibc->mem,
+				 .rest = {storage->range.start - reach, storage->thread_pointer}};
+	struct hc_tcache cache;
+	struct fit fit;
+
+	if (glibc->core->arch->control_block.below_pointer)
+		words.rest = (struct hc_range){storage->thread_pointer - HC_PAGE / 8,
+					       storage->range.end + reach};
+	while (hc_words_next(&words)) {
+		if (!try_pointer(glibc, words.value, &cache, &fit))
+			continue;
+		uint64_t offset = words.address - storage->control_block;
+		cache.thread = storage->thread;
+		if (fit.good > fit.bad || (cache.limit && !fit.bad)) {
+			hc_map_at(&search->offsets, offset);
+			take(search, cache);
+		} else if (!glibc->layout->is_old || cache.layout->count_size == 1) {
+			HC_PUSH(&search->doubtful, {cache, offset});
+		}
+	}
+}
+
+// A thread that is exiting has cleared the pointer, and is still emptying its cache.
+static void search_registers(struct search *search, const struct hc_thread *thread)
+{
+	struct hc_tcache cache;
+	struct fit fit;
+
+	for (unsigned i = 0; i < search->glibc->core->arch->register_count; i++) {
+		if (try_pointer(search->glibc, thread->registers[i], &cache, &fit) && fit.good) {
+			cache.thread = thread;
+			take(search, cache);
+		}
+	}
+}
+
+static void search_heap(struct search *search)
+{
+	const struct hc_heap *heap = search->glibc->heap;
+	struct hc_tcache cache;
+	struct fit fit;
+
+	HC_EACH_ALLOCATION(allocation, heap, heap->used, 0, heap->count)
+		if (try_allocation(search->glibc, &allocation, &cache, &fit) && fit.good &&
+		    !fit.bad)
+			take(search, cache);
+}
+
+// With no sure cache to go by: libc keeps the pointer near the one to the thread's arena.
+static bool lies_near_arena_pointer(const struct hc_glibc *glibc, const struct doubtful *doubtful)
+{
+	enum {
+		NEAR = 64
+	};
+	const struct hc_thread_storage *storage =
+		doubtful->cache.thread ? hc_process_storage(glibc->process, doubtful->cache.thread)
+				       : NULL;
+	uint64_t slot = storage ? storage->control_block + doubtful->offset : 0;
+	struct hc_words words = {.mem = glibc->mem, .rest = {slot - NEAR, slot + NEAR}};
+	const struct hc_region *region = hc_heap_region(glibc->heap, doubtful->cache.address);
+
+	while (storage && region->cells && hc_words_next(&words))
+		if (words.value == glibc->arenas.items[region->arena].address)
+			return true;
+	return false;
+}
+
+void hc_tcaches_find(const struct hc_glibc *glibc, hc_tcaches *out)
+{
+	struct search search = {.glibc = glibc, .found = out};
+	bool knows_all = glibc->process->knows_all_storage;
+
+	HC_EACH(storage, &glibc->process->storage)
+		search_storage(&search, storage);
+	HC_EACH(doubtful, &search.doubtful)
+		if (hc_map_find(&search.offsets, doubtful->offset) ||
+		    lies_near_arena_pointer(glibc, doubtful))
+			take(&search, doubtful->cache);
+	HC_EACH(thread, &glibc->core->threads)
+		if (hc_thread_is_busy(glibc, thread))
+			search_registers(&search, thread);
+	HC_EACH(stack, &glibc->process->stacks)
+		knows_all &= stack->kind != HC_STACK_VANISHED;
+	if (!knows_all)
+		search_heap(&search);
+	hc_map_deinit(&search.taken);
+	hc_map_deinit(&search.offsets);
+	free(search.doubtful.items);
+}

@@ -1,0 +1,179 @@
+// From ids back to addresses and sizes.
+#include <heapcore/heap/heap.h>
+
+#include <heapcore/util/work.h>
+
+void hc_heap_destroy(struct hc_heap *heap)
+{
+	if (!heap)
+		return;
+	HC_EACH(region, &heap->regions)
+		free(region->samples);
+	HC_EACH(block, &heap->blocks)
+		free(*block);
+	HC_EACH(arena, &heap->arenas)
+		free(arena->tids.items);
+	HC_EACH(damage, &heap->damage)
+		free(damage->message);
+	void *owned[] = {heap->regions.items, heap->blocks.items,
+			 heap->arenas.items,  heap->damage.items,
+			 heap->claims.items,  heap->pins.items,
+			 heap->lost.items,    heap->used,
+			 heap->free,	      heap->thread_cached,
+			 heap->unmerged,      heap->directory_top,
+			 heap->directory,     heap->last_words.message};
+	for (size_t i = 0; i < HC_LENGTH(owned); i++)
+		free(owned[i]);
+	free(heap);
+}
+
+bool hc_heap_is_header(const struct hc_heap *heap, uint64_t pointer)
+{
+	const struct hc_region *region = hc_heap_region(heap, pointer);
+
+	return region && region->cells && pointer + region->header < region->range.end &&
+	       hc_region_starts_at(region, pointer + region->header);
+}
+
+static const struct hc_region *region_of(const struct hc_heap *heap, hc_id id)
+{
+	const struct hc_region *region = heap->regions.items;
+
+	for (size_t count = heap->regions.count; count > 1;) {
+		size_t half = count / 2;
+		region += region[half].first_id <= id ? half : 0;
+		count -= half;
+	}
+	return region;
+}
+
+// The granule at which the region's allocation number `index` starts.
+static uint64_t select_granule(const struct hc_region *region, uint32_t index)
+{
+	const struct hc_cell *cell = region->cells + region->samples[index / 32];
+
+	for (size_t count = region->samples[index / 32 + 1] - region->samples[index / 32] + 1;
+	     count > 1;) {
+		size_t half = count / 2;
+		cell += cell[half].rank <= index ? half : 0;
+		count -= half;
+	}
+	uint32_t starts = cell->starts;
+	unsigned skipped = index - cell->rank, bit = 0;
+	for (unsigned width = 16; width; width /= 2) {
+		unsigned below = __builtin_popcount(starts >> bit & ((1U << width) - 1));
+		unsigned further = -(unsigned)(below <= skipped); // no branch: it is unpredictable
+		skipped -= below & further;
+		bit += width & further;
+	}
+	return (uint64_t)(cell - region->cells) * 32 + bit;
+}
+
+static uint64_t end_of(const struct hc_region *region, uint32_t index, uint64_t granule)
+{
+	if (index + 1 == region->count)
+		return region->range.end;
+	const struct hc_cell *cell = &region->cells[granule / 32];
+	uint64_t later = ((uint64_t)cell[1].starts << 32 | cell->starts) >> granule % 32 >> 1;
+	uint64_t next =
+		later ? granule + 1 + __builtin_ctzll(later) : select_granule(region, index + 1);
+	return region->range.start + (next << region->shift) - region->gap;
+}
+
+void hc_heap_seek(const struct hc_heap *heap, struct hc_allocation *allocation, hc_id id)
+{
+	const struct hc_region *region = allocation->region;
+	bool same_region = region && id - region->first_id < region->count;
+	uint64_t granule = 0;
+
+	if (!same_region)
+		region = region_of(heap, id);
+	if (same_region && id == allocation->id + 1)
+		granule = (allocation->address + allocation->size + region->gap -
+			   region->range.start) >>
+			  region->shift;
+	else if (region->cells)
+		granule = select_granule(region, id - region->first_id);
+
+	uint64_t offset = granule << region->shift;
+	allocation->id = id;
+	allocation->region = region;
+	allocation->address = region->range.start + offset;
+	allocation->size = end_of(region, id - region->first_id, granule) - allocation->address;
+	allocation->bytes = region->bytes
+				    ? region->bytes + offset
+				    : hc_mem_view(heap->mem, allocation->address, allocation->size);
+}
+
+struct hc_allocation hc_heap_get(const struct hc_heap *heap, hc_id id)
+{
+	struct hc_allocation allocation = {0};
+
+	hc_heap_seek(heap, &allocation, id);
+	return allocation;
+}
+
+struct block_loop {
+	size_t count;
+	void (*task)(void *context, size_t from, size_t to, unsigned worker);
+	void *context;
+};
+
+static void run_block(void *context, size_t index, unsigned worker)
+{
+	const struct block_loop *loop = context;
+	size_t from = index * HC_BLOCK_IDS, to = HC_MIN(from + HC_BLOCK_IDS, loop->count);
+
+	loop->task(loop->context, from, to, worker);
+	hc_progress_add(to - from);
+}
+
+void hc_heap_parallel(const struct hc_heap *heap, const char *phase,
+		      void (*task)(void *context, size_t from, size_t to, unsigned worker),
+		      void *context)
+{
+	struct block_loop loop = {heap->count, task, context};
+
+	hc_progress_begin(phase, heap->count);
+	hc_parallel((heap->count + HC_BLOCK_IDS - 1) / HC_BLOCK_IDS, run_block, &loop);
+}
+
+struct sum {
+	const struct hc_heap *heap;
+	const uint64_t *members;
+	struct hc_total totals[HC_MAX_THREADS];
+};
+
+// Takes each run of neighbouring members in one step: its span, less the gaps within.
+static void sum_block(void *context, size_t from, size_t to, unsigned worker)
+{
+	struct sum *sum = context;
+	struct hc_allocation allocation = {0};
+	struct hc_total total = {0};
+
+	for (size_t id = from; (id = hc_bitmap_next(sum->members, id, to)) < to;) {
+		hc_heap_seek(sum->heap, &allocation, id);
+		const struct hc_region *region = allocation.region;
+		uint64_t start = allocation.address, absent = ~(sum->members[id / 64] >> id % 64);
+		size_t length = absent ? __builtin_ctzll(absent) : 64;
+		length = HC_MIN(length, region->first_id + region->count - id);
+		if (length > 1)
+			hc_heap_seek(sum->heap, &allocation, id + length - 1);
+		total.count += length;
+		total.bytes +=
+			allocation.address + allocation.size - start - (length - 1) * region->gap;
+		id += length;
+	}
+	hc_total_add(&sum->totals[worker], total);
+}
+
+struct hc_total hc_heap_total(const struct hc_heap *heap, const uint64_t *members)
+{
+	struct sum sum = {.heap = heap, .members = members};
+	struct hc_total total = {0};
+
+	hc_heap_parallel(heap, "counting", sum_block, &sum);
+	for (unsigned worker = 0; worker < HC_MAX_THREADS; worker++)
+		hc_total_add(&total, sum.totals[worker]);
+	return total;
+}
