@@ -25,7 +25,7 @@ static void *visit_process(void *context)
 
 	visit->error = hc_freeze(capture->pid, HC_FREEZE_SEIZE, &subject.threads);
 	if (!visit->error) {
-		struct hc_error *error = hc_dump_take(visit->dump, &subject, true);
+		struct hc_error *error = hc_dump_take(visit->dump, &subject);
 		visit->error = error ? hc_error_wrap(error, "process %d", capture->pid) : NULL;
 	}
 	HC_EACH(tid, &subject.threads)
@@ -58,10 +58,22 @@ static struct hc_error *identify(pid_t pid, struct hc_capture *capture)
 	return NULL;
 }
 
+static uint64_t expected_size(pid_t pid)
+{
+	HC_FREE_VEC hc_tids threads = {0};
+	struct hc_task_status status;
+
+	hc_proc_threads(pid, &threads);
+	HC_EACH(tid, &threads)
+		if (hc_proc_status(*tid, &status) && status.has_memory)
+			return status.own_bytes;
+	return 0;
+}
+
 static struct hc_error *capture_into(const char *save_path, struct hc_capture *capture)
 {
 	HC_AUTO(hc_dump) *dump = NULL;
-	struct hc_error *error = hc_dump_create(save_path, &dump);
+	struct hc_error *error = hc_dump_create(save_path, expected_size(capture->pid), &dump);
 	struct visit visit = {.dump = dump, .capture = capture};
 	pthread_t tracer;
 

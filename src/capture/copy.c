@@ -63,25 +63,37 @@ static void map_staging(struct hc_copy *copy)
 	copy->staging = copy->mapping + -(uintptr_t)mapping % TASK;
 }
 
-struct hc_copy *hc_copy_create(const struct hc_plan *plan, int fd, uint64_t base,
-			       uint64_t staging_size)
+static void fault_in(void *context, size_t task, unsigned worker)
+{
+	struct hc_copy *copy = context;
+
+	(void)worker;
+	for (size_t at = 0; at < TASK; at += HC_PAGE)
+		copy->staging[task * TASK + at] = 0;
+}
+
+struct hc_copy *hc_copy_create(uint64_t expected)
 {
 	struct hc_copy *copy = HC_NEW(struct hc_copy);
+
+	// Half of the spare memory is left alone: the process must not be killed for want of it.
+	copy->staged_tasks = expected ? tasks_for(HC_MIN(expected, hc_memory_available() / 2)) : 0;
+	if (copy->staged_tasks)
+		map_staging(copy);
+	hc_parallel(copy->staged_tasks, fault_in, copy);
+	return copy;
+}
+
+static void cut_batches(struct hc_copy *copy)
+{
 	uint64_t skipped = 0;
 
-	copy->plan = plan;
-	copy->fd = fd;
-	copy->base = base;
-	for (size_t i = 0; i < plan->pieces.count; i++) {
-		uint64_t size = hc_range_size(plan->pieces.items[i].range);
+	for (size_t i = 0; i < copy->plan->pieces.count; i++) {
+		uint64_t size = hc_range_size(copy->plan->pieces.items[i].range);
 		for (; skipped < size; skipped += BATCH)
 			HC_PUSH(&copy->batches, {i, skipped});
 		skipped -= size;
 	}
-	copy->staged_tasks = tasks_for(HC_MIN(staging_size, plan->bytes));
-	if (copy->staged_tasks)
-		map_staging(copy);
-	return copy;
 }
 
 static void list_parts(const struct hc_copy *copy, size_t batch, struct parts *out)
@@ -162,9 +174,13 @@ static struct hc_error *outcome(const struct hc_copy *copy)
 	return copy->write_error ? hc_copy_write_error(copy->write_error) : NULL;
 }
 
-struct hc_error *hc_copy_read(struct hc_copy *copy, const struct hc_reader *reader)
+struct hc_error *hc_copy_read(struct hc_copy *copy, const struct hc_reader *reader, const struct hc_plan *plan, int fd, uint64_t base)
 {
 	copy->reader = reader;
+	copy->plan = plan;
+	copy->fd = fd;
+	copy->base = base;
+	cut_batches(copy);
 	hc_parallel(tasks_for(copy->plan->bytes), read_task, copy);
 	return outcome(copy);
 }

@@ -8,12 +8,13 @@
 
 struct hc_copy;
 
-// The plan's offsets count from `base` in the file. Up to `staging_size` bytes are staged.
-// The plan must outlive the copy.
-struct hc_copy *hc_copy_create(const struct hc_plan *plan, int fd, uint64_t base,
-			       uint64_t staging_size);
-// While the process is stopped.
-struct hc_error *hc_copy_read(struct hc_copy *copy, const struct hc_reader *reader);
+// Stages about `expected` bytes, as far as memory can be spared. That memory is faulted in now,
+// which can take longer than filling it, so call this before stopping the process.
+struct hc_copy *hc_copy_create(uint64_t expected);
+// While the process is stopped. The plan's offsets count from `base` in the file, and the plan
+// must outlive the copy.
+struct hc_error *hc_copy_read(struct hc_copy *copy, const struct hc_reader *reader,
+			      const struct hc_plan *plan, int fd, uint64_t base);
 // Afterwards.
 struct hc_error *hc_copy_flush(struct hc_copy *copy);
 void hc_copy_destroy(struct hc_copy *copy);

@@ -64,16 +64,18 @@ static struct hc_error *publish(struct hc_dump *dump)
 	return NULL;
 }
 
-struct hc_error *hc_dump_create(const char *save_path, struct hc_dump **out)
+struct hc_error *hc_dump_create(const char *save_path, uint64_t staged, struct hc_dump **out)
 {
 	HC_AUTO(hc_dump) *dump = HC_NEW(struct hc_dump);
 
 	dump->fd = -1;
 	dump->save_path = save_path ? hc_strdup(save_path) : NULL;
 	struct hc_error *error = save_path ? create_draft(dump) : hc_temporary_file(&dump->fd);
-	if (!error)
-		*out = HC_TAKE(dump);
-	return error;
+	if (error)
+		return error;
+	dump->copy = hc_copy_create(staged);
+	*out = HC_TAKE(dump);
+	return NULL;
 }
 
 static struct hc_error *set_size(int fd, uint64_t size)
@@ -88,7 +90,7 @@ static struct hc_error *set_size(int fd, uint64_t size)
 }
 
 static struct hc_error *take(struct hc_dump *dump, const struct hc_subject *subject,
-			     const struct hc_reader *reader, bool hurry)
+			     const struct hc_reader *reader)
 {
 	const struct hc_machine *machine = hc_machine_of(reader->tid);
 	__attribute__((cleanup(hc_areas_deinit))) hc_areas areas = {0};
@@ -107,15 +109,10 @@ static struct hc_error *take(struct hc_dump *dump, const struct hc_subject *subj
 	uint64_t base =
 		hc_elf_write_front(hc_machine_arch(machine), &dump->plan, &notes, &dump->front);
 	error = set_size(dump->fd, base + dump->plan.size);
-	if (error)
-		return error;
-	// Half of the spare memory is left alone: the process must not be killed for want of it.
-	dump->copy = hc_copy_create(&dump->plan, dump->fd, base,
-				    hurry ? hc_memory_available() / 2 : 0);
-	return hc_copy_read(dump->copy, reader);
+	return error ? error : hc_copy_read(dump->copy, reader, &dump->plan, dump->fd, base);
 }
 
-struct hc_error *hc_dump_take(struct hc_dump *dump, const struct hc_subject *subject, bool hurry)
+struct hc_error *hc_dump_take(struct hc_dump *dump, const struct hc_subject *subject)
 {
 	if (!subject->threads.count)
 		return hc_error_new("it ended before it could be copied");
@@ -125,7 +122,7 @@ struct hc_error *hc_dump_take(struct hc_dump *dump, const struct hc_subject *sub
 		return errno == EACCES ? hc_error_new("it is not dumpable, so its memory is closed; "
 						      "run heapcore with sudo")
 				       : hc_error_errno("cannot read its memory");
-	struct hc_error *error = take(dump, subject, &reader, hurry);
+	struct hc_error *error = take(dump, subject, &reader);
 	close(reader.fd);
 	dump->threads = subject->threads.count;
 	// The kernel may have taken memory from a process that was killed meanwhile.

@@ -18,6 +18,7 @@ struct hc_task_status {
 	bool has_memory, has_seccomp_filter;
 	uint64_t ignored, caught; // bit N-1 for signal N
 	uint64_t capabilities;
+	uint64_t own_bytes; // of memory that no file backs
 };
 
 // Each is -1 or false, with errno set, where the task is gone or closed to us.

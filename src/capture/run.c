@@ -55,7 +55,7 @@ struct hc_error *hc_run_start(const struct hc_run_options *options, struct hc_ru
 {
 	struct hc_dump *trial = NULL;
 	// Better to learn now than after a long run that the core has nowhere to go.
-	struct hc_error *error = hc_dump_create(options->save_path, &trial);
+	struct hc_error *error = hc_dump_create(options->save_path, 0, &trial);
 
 	hc_dump_destroy(trial);
 	if (error)

@@ -30,7 +30,7 @@ static void take_core(struct hc_tracee *tracee, enum hc_freeze how, pid_t first,
 		      struct hc_subject subject)
 {
 	forget_core(tracee);
-	struct hc_error *error = hc_dump_create(tracee->save_path, &tracee->dump);
+	struct hc_error *error = hc_dump_create(tracee->save_path, 0, &tracee->dump);
 	if (!error)
 		error = hc_freeze(tracee->pid, how, &subject.threads);
 	HC_EACH(tid, &subject.threads) {
@@ -42,7 +42,7 @@ static void take_core(struct hc_tracee *tracee, enum hc_freeze how, pid_t first,
 	if (!error && first && (!subject.threads.count || subject.threads.items[0] != first))
 		error = hc_error_new("it ended before it could be copied");
 	if (!error)
-		error = hc_dump_take(tracee->dump, &subject, !first);
+		error = hc_dump_take(tracee->dump, &subject);
 	tracee->ending.failure = error;
 	free(subject.threads.items);
 }
