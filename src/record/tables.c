@@ -21,6 +21,7 @@ struct reader {
 	uint64_t budget;
 	HC_VEC(struct hcr_module) modules; // newest first
 	uint32_t newest_stack;
+	struct hc_map overruled; // the addresses of recent blocks
 };
 
 static bool damaged(struct reader *reader)
@@ -96,51 +97,64 @@ static void read_stacks(struct reader *reader)
 	}
 }
 
-// An entry for something that is no used allocation is no damage: the recorder may have missed a
-// call, or the heap may be cut. One that is being moved within its table is there twice.
+// An entry for a block that is not in use is no damage: the recorder may have missed a call.
 static void join_entry(struct reader *reader, uint64_t address, uint64_t entry, uint32_t stamp)
 {
 	struct hc_record_tables *tables = reader->tables;
 	uint32_t index = reader->newest_stack - hcr_entry_stack(entry);
 	hc_id id = hc_heap_find_start(reader->heap, address);
-	uint64_t requested = hcr_entry_size(entry);
 
-	if (index >= tables->stacks.count) {
+	if (index >= tables->stacks.count || hcr_entry_key(entry) != hcr_key(~address)) {
 		damaged(reader);
 		return;
 	}
-	if (hc_heap_is_used(reader->heap, id)) {
-		uint64_t size = hc_heap_get(reader->heap, id).size;
-		if (tables->notes[id].stack || requested > size)
-			return;
-		uint32_t slack = hcr_entry_size(size - requested);
-		requested = size - slack;
-		tables->notes[id] = (struct hc_record_note){index + 1, slack, stamp};
-		tables->latest_time = HC_MAX(tables->latest_time, hcr_stamp_time(stamp));
-	}
-	uint64_t weight = hcr_weight(tables->sample_interval, requested);
+	if (!hc_heap_is_used(reader->heap, id) || tables->notes[id].stack)
+		return;
+	uint64_t size = hc_heap_get(reader->heap, id).size;
+	if (hcr_entry_size(entry) > size)
+		return;
+	uint32_t slack = hcr_entry_size(size - hcr_entry_size(entry));
+	uint64_t weight = hcr_weight(tables->sample_interval, size - slack);
+
+	tables->notes[id] = (struct hc_record_note){index + 1, slack, stamp};
+	tables->latest_time = HC_MAX(tables->latest_time, hcr_stamp_time(stamp));
 	hc_total_add(&tables->stacks.items[index].live,
-		     (struct hc_total){weight, hcr_weighted(weight, requested)});
+		     (struct hc_total){weight, hcr_weighted(weight, size - slack)});
 }
 
-static void read_table(struct reader *reader, uint64_t at, uint64_t region, uint64_t *entries)
+static void read_recent(struct reader *reader)
 {
-	struct hcr_table table;
+	struct hcr_recent recent[HCR_RECENT_SLOTS];
 
-	if (!take(reader, at, &table, sizeof(table)))
+	if (!take(reader, reader->record->header.recent, recent, sizeof(recent)))
 		return;
-	if (table.bits > HCR_MOST_TABLE_BITS ||
-	    !take(reader, at + sizeof(table), entries, hcr_table_size(table.bits) - sizeof(table))) {
+	for (const struct hcr_recent *slot = recent; slot < recent + HC_LENGTH(recent); slot++) {
+		uint64_t address = ~slot->inverted_address & reader->heap->mem->address_mask;
+		if (!slot->inverted_address)
+			continue;
+		*hc_map_at(&reader->overruled, address) = true;
+		if (slot->entry)
+			join_entry(reader, address, slot->entry, slot->stamp);
+	}
+}
+
+static void read_table(struct reader *reader, uint64_t link, uint64_t region,
+		       struct hcr_bucket *buckets)
+{
+	if (hcr_link_class(link) >= HCR_TABLE_CLASSES) {
 		damaged(reader);
 		return;
 	}
-	const uint8_t *stamps = (const uint8_t *)(entries + (1U << table.bits));
-	for (size_t i = 0; i < 1U << table.bits; i++) {
-		if (entries[i] >> 63)
-			join_entry(reader, region << HCR_REGION_BITS | hcr_entry_offset(entries[i]),
-				   entries[i], hc_load(stamps + i * 4, 4));
-		else if (entries[i])
-			damaged(reader);
+	size_t count = hcr_class_buckets(hcr_link_class(link));
+	if (!take(reader, hcr_link_address(link), buckets, count * sizeof(*buckets)))
+		return;
+	for (const struct hcr_bucket *bucket = buckets; bucket < buckets + count; bucket++) {
+		for (size_t i = 0; i < HCR_BUCKET_SLOTS; i++) {
+			uint64_t entry = bucket->entries[i];
+			uint64_t address = region << HCR_REGION_BITS | hcr_entry_offset(entry);
+if (entry && !hc_map_find(&reader->overruled, address))
+join_entry(reader, address, entry, bucket->stamps[i]);
+		}
 	}
 }
 
@@ -151,7 +165,8 @@ static void read_blocks(struct reader *reader)
 	};
 	HC_FREE uint64_t *directory = hc_alloc(SLOTS, sizeof(*directory));
 	HC_FREE uint64_t *leaf = hc_alloc(SLOTS, sizeof(*leaf));
-	HC_FREE uint64_t *entries = hc_alloc(1, hcr_table_size(HCR_MOST_TABLE_BITS));
+	HC_FREE struct hcr_bucket *buckets =
+		hc_alloc(hcr_class_buckets(HCR_TABLE_CLASSES - 1), sizeof(*buckets));
 
 	if (!take(reader, reader->record->header.directory, directory, SLOTS * sizeof(*directory)))
 		return;
@@ -160,7 +175,7 @@ static void read_blocks(struct reader *reader)
 			continue;
 		for (uint64_t j = 0; j < SLOTS && !hc_cancelled(); j++)
 			if (leaf[j])
-				read_table(reader, leaf[j], i * SLOTS + j, entries);
+				read_table(reader, leaf[j], i * SLOTS + j, buckets);
 	}
 }
 
@@ -174,7 +189,8 @@ static void read_moments(struct hc_record_tables *tables, const struct hcr_heade
 		struct hcr_moment moment = i < count ? header->moments[i] : header->latest;
 		struct hc_record_moment last = HC_LAST(&tables->moments);
 		if (moment.time > last.time && moment.recorded > last.recorded)
-			HC_PUSH(&tables->moments, (struct hc_record_moment){moment.time, moment.recorded});
+			HC_PUSH(&tables->moments,
+				(struct hc_record_moment){moment.time, moment.recorded});
 	}
 }
 
@@ -196,7 +212,9 @@ struct hc_record_tables *hc_record_tables_read(const struct hc_record *record,
 	read_moments(tables, &record->header);
 	read_modules(&reader);
 	read_stacks(&reader);
-	read_blocks(&reader);
+	read_recent(&reader);
+read_blocks(&reader);
+hc_map_deinit(&reader.overruled);
 	free(reader.modules.items);
 	return tables;
 }

@@ -1,34 +1,32 @@
 // SPDX-License-Identifier: MIT
-// One small hash table for each region of the address space. A program allocates in few regions
-// at a time, so their tables stay in the cache, and growing one never stalls the process.
+// A small write-back cache in front of the tables. Most blocks die young and never reach a table.
+// For an old one, the bucket is fetched when it is freed and changed some frees later, so the
+// program does not wait for memory.
 #include "recorder.h"
 
 enum {
-	LEVEL_SLOTS = 1 << HCR_LEVEL_BITS,
-	LEAST_BITS = 2,
-	// A table doubles beyond 13/16, so a block costs from 15 to 30 bytes.
-	FULL_SIXTEENTHS = 13,
-	// Larger ones halve below 1/8.
-	KEPT_BITS = 4,
+	SLOTS_PER_LOCK = HCR_RECENT_SLOTS / HCR_REGION_LOCKS,
 	FILTER_SLOTS = 1 << 20,
+	IS_IN_TABLE = 0, // in `writers_own`: the table may have an entry for the address
 };
 
-static uint64_t *directory;
+static struct hcr_recent *recent;
 static uint8_t always = 1;
 struct hcr_filter hcr_filter = {&always, 0};
 
 bool hcr_blocks_start(bool is_sampling)
 {
-	directory = hcr_memory_take(LEVEL_SLOTS * sizeof(*directory));
-	hcr_header.directory = (uintptr_t)directory;
 	uint8_t *counts = is_sampling ? hcr_memory_take(FILTER_SLOTS) : NULL;
+
 	if (counts)
 		hcr_filter = (struct hcr_filter){counts, FILTER_SLOTS - 1};
-	return directory;
+	recent = hcr_memory_take(HCR_RECENT_SLOTS * sizeof(*recent));
+	hcr_header.recent = (uintptr_t)recent;
+	return recent && hcr_tables_start();
 }
 
 // A count that reaches its limit stays there.
-static void count_in_filter(const void *block, int change)
+static inline void count_in_filter(const void *block, int change)
 {
 	if (!hcr_filter.mask)
 		return;
@@ -39,152 +37,92 @@ static void count_in_filter(const void *block, int change)
 		;
 }
 
-static uint32_t *stamps(struct hcr_table *table)
+static unsigned stripe_of(const void *block)
 {
-	return (uint32_t *)(table->entries + ((size_t)1 << table->bits));
+	return (hcr_region((uintptr_t)block) * HCR_GOLDEN >> 32) * HCR_REGION_LOCKS >> 32;
 }
 
-static size_t home(const struct hcr_table *table, uint64_t key)
+static struct hcr_recent *lock_slot(const void *block)
 {
-	uint64_t mixed = key * HCR_GOLDEN;
+	size_t way = ((uintptr_t)block * HCR_GOLDEN >> 32) * SLOTS_PER_LOCK >> 32;
 
-	return (mixed ^ mixed >> 32) * HCR_GOLDEN >> (64 - table->bits);
+	hcr_lock(HCR_LOCK_REGIONS + stripe_of(block));
+	return &recent[stripe_of(block) * SLOTS_PER_LOCK + way];
 }
 
-// The slot of the key, or else the empty one where it belongs.
-static size_t probe(const struct hcr_table *table, uint64_t key)
+static void unlock_slot(const void *block)
 {
-	size_t mask = ((size_t)1 << table->bits) - 1, slot = home(table, key);
-
-	while (table->entries[slot] && hcr_entry_key(table->entries[slot]) != key)
-		slot = (slot + 1) & mask;
-	return slot;
+	hcr_unlock(HCR_LOCK_REGIONS + stripe_of(block));
 }
 
-static void put(struct hcr_table *table, size_t slot, struct hcr_note note)
+static bool holds(const struct hcr_recent *slot, const void *block)
 {
-	stamps(table)[slot] = note.stamp;
-	HCR_PUBLISH(table->entries[slot], note.entry);
+	return slot->inverted_address == ~(uint64_t)(uintptr_t)block;
 }
 
-static struct hcr_note get(struct hcr_table *table, size_t slot)
+static void write_back(struct hcr_recent *slot)
 {
-	return (struct hcr_note){table->entries[slot], stamps(table)[slot]};
-}
+	uintptr_t address = ~slot->inverted_address;
 
-// NULL where there is no memory for it; the old one stays then.
-__attribute__((noinline)) static struct hcr_table *resize(uint64_t *link, unsigned bits)
-{
-	struct hcr_table *old = HCR_AT(struct hcr_table, *link), *table = hcr_table_take(bits);
-
-	if (!table)
-		return NULL;
-	for (size_t i = 0; old && i < (size_t)1 << old->bits; i++) {
-		if (!old->entries[i])
-			continue;
-		put(table, probe(table, hcr_entry_key(old->entries[i])), get(old, i));
-		table->count++;
+	if (!slot->inverted_address)
+		return;
+	// Once a call was missed, any address may have an entry left over.
+	if ((slot->writers_own[IS_IN_TABLE] || HCR_LOAD(hcr_header.missed)) &&
+	    hcr_tables_erase(address, NULL))
+		count_in_filter(HCR_AT(void, address), -1);
+	if (slot->entry) {
+		HCR_PUBLISH(slot->writers_own[IS_IN_TABLE], true); // for a child that is forked here
+		if (!hcr_tables_insert(address, (struct hcr_note){slot->entry, slot->stamp}))
+			HCR_ADD(hcr_header.missed, 1);
 	}
-	HCR_PUBLISH(*link, (uintptr_t)table);
-	if (old)
-		hcr_table_give(old);
-	hcr_scrub(NULL);
-	return table;
+	HCR_PUBLISH(slot->inverted_address, 0);
 }
 
-// Without the tag that some processors allow in the top byte.
-static uint64_t region_of(const void *block)
+// Makes the slot say that the block is free.
+static inline void claim(struct hcr_recent *slot, const void *block, bool is_in_table)
 {
-	return (uint64_t)(uintptr_t)block >> HCR_REGION_BITS & ((1U << 2 * HCR_LEVEL_BITS) - 1);
-}
-
-static unsigned lock_of(uint64_t region)
-{
-	// Arenas lie 256 regions apart, and fill up in step.
-	return HCR_LOCK_REGIONS + (region * HCR_GOLDEN >> 32) % HCR_REGION_LOCKS;
-}
-
-HCR_RARE static uint64_t add_leaf(uint64_t *link)
-{
-	hcr_lock(HCR_LOCK_STACKS);
-	if (!*link)
-		HCR_PUBLISH(*link, (uintptr_t)hcr_memory_take(LEVEL_SLOTS * sizeof(*link)));
-	hcr_unlock(HCR_LOCK_STACKS);
-	return *link;
-}
-
-static bool add_to_region(uint64_t *link, const void *block, struct hcr_note note)
-{
-	struct hcr_table *table = HCR_AT(struct hcr_table, *link);
-
-	if (!table || table->count >= (size_t)FULL_SIXTEENTHS << table->bits >> 4)
-		table = resize(link, table ? table->bits + 1 : LEAST_BITS);
-	if (!table)
-		return false;
-	size_t slot = probe(table, hcr_entry_key(note.entry));
-	if (!table->entries[slot]) {
-		table->count++; // first, so that a child never finds the table fuller than it says
-		count_in_filter(block, 1);
-	}
-	put(table, slot, note);
-	return true;
-}
-
-bool hcr_blocks_add(const void *block, struct hcr_note note)
-{
-	uint64_t region = region_of(block), leaf = HCR_LOAD(directory[region / LEVEL_SLOTS]);
-
-	if (!leaf && !(leaf = add_leaf(&directory[region / LEVEL_SLOTS])))
-		return false;
-	hcr_lock(lock_of(region));
-	bool added = add_to_region(HCR_AT(uint64_t, leaf) + region % LEVEL_SLOTS, block, note);
-	hcr_unlock(lock_of(region));
-	return added;
-}
-
-// Moves later entries back into the hole, so that no probe ends early. Each is in its new slot
-// before it leaves the old one.
-static void close_hole(struct hcr_table *table, size_t hole)
-{
-	size_t mask = ((size_t)1 << table->bits) - 1;
-
-	for (size_t slot = (hole + 1) & mask; table->entries[slot]; slot = (slot + 1) & mask) {
-		size_t strayed = (slot - home(table, hcr_entry_key(table->entries[slot]))) & mask;
-		if (strayed >= ((slot - hole) & mask)) {
-			put(table, hole, get(table, slot));
-			hole = slot;
+	if (holds(slot, block)) {
+		if (slot->entry) {
+			HCR_PUBLISH(slot->entry, 0);
+			count_in_filter(block, -1);
 		}
+		return;
 	}
-	HCR_PUBLISH(table->entries[hole], 0);
-	HCR_PUBLISH(table->count, table->count - 1);
+	hcr_tables_prefetch((uintptr_t)block);
+	write_back(slot);
+	HCR_PUBLISH(slot->entry, 0);
+	slot->writers_own[IS_IN_TABLE] = is_in_table;
+	HCR_PUBLISH(slot->inverted_address, ~(uint64_t)(uintptr_t)block);
 }
 
-static struct hcr_note remove_from_region(uint64_t *link, const void *block)
+void hcr_blocks_add(const void *block, struct hcr_note note)
 {
-	struct hcr_table *table = HCR_AT(struct hcr_table, *link);
+	struct hcr_recent *slot = lock_slot(block);
 
-	if (!table)
-		return (struct hcr_note){0};
-	size_t slot = probe(table, hcr_key(~(uintptr_t)block));
-	struct hcr_note note = get(table, slot);
-	if (!note.entry)
-		return note;
-	close_hole(table, slot);
-	count_in_filter(block, -1);
-	if (table->bits > KEPT_BITS && table->count < (size_t)1 << table->bits >> 3)
-		resize(link, table->bits - 1);
-	return note;
+	claim(slot, block, false);
+	count_in_filter(block, 1);
+	slot->stamp = note.stamp;
+	HCR_PUBLISH(slot->entry, note.entry);
+	unlock_slot(block);
 }
 
-struct hcr_note hcr_blocks_remove(const void *block)
+void hcr_blocks_remove(const void *block)
 {
-	uint64_t region = region_of(block), leaf = HCR_LOAD(directory[region / LEVEL_SLOTS]);
+	claim(lock_slot(block), block, true);
+	unlock_slot(block);
+}
 
-	if (!leaf)
-		return (struct hcr_note){0};
-	hcr_lock(lock_of(region));
-	struct hcr_note note =
-		remove_from_region(HCR_AT(uint64_t, leaf) + region % LEVEL_SLOTS, block);
-	hcr_unlock(lock_of(region));
+struct hcr_note hcr_blocks_take(const void *block)
+{
+	struct hcr_recent *slot = lock_slot(block);
+	struct hcr_note note = {0};
+
+	if (holds(slot, block)) {
+		note = (struct hcr_note){slot->entry, slot->stamp};
+		claim(slot, block, true);
+	} else if (hcr_tables_erase((uintptr_t)block, &note)) {
+		count_in_filter(block, -1);
+	}
+	unlock_slot(block);
 	return note;
 }

@@ -3,6 +3,7 @@
 // Every field has the same width and place on every architecture; links are addresses.
 //
 //   header -> directory[address >> 33] -> leaf[address >> 18 & 0x7fff] -> table of live blocks
+//          -> recent blocks, which overrule the tables
 //          -> newest stack -> ... -> stack 1
 //          -> newest module -> ... -> module 1
 //
@@ -27,7 +28,9 @@ enum {
 	HCR_ADDRESS_BITS = 48,
 	HCR_REGION_BITS = 18,
 	HCR_LEVEL_BITS = 15, // the directory and each leaf have this many bits of index
-	HCR_MOST_TABLE_BITS = 16,
+	HCR_RECENT_SLOTS = 512,
+	HCR_BUCKET_SLOTS = 5,
+	HCR_TABLE_CLASSES = 27,
 	HCR_STACK_BITS = 24,
 	HCR_SIZE_BITS = 24,
 
@@ -60,7 +63,7 @@ struct hcr_moment {
 struct hcr_header {
 	struct hcr_preamble preamble;
 	uint64_t sample_interval; // bytes; 0 where every block is recorded
-	uint64_t directory, newest_stack, newest_module;
+	uint64_t recent, directory, newest_stack, newest_module;
 	uint64_t missed; // calls that could not be recorded
 	struct hcr_moment latest;
 	uint64_t moment_count;
@@ -74,7 +77,7 @@ struct hcr_stack {
 	uint32_t depth;
 	uint64_t first_time;
 	uint64_t count, bytes; // of all that it ever allocated; estimates under sampling
-	uint64_t writers_own[2];
+	uint64_t writers_own[3];
 	uint64_t frames[]; // return addresses, innermost first, under the id of their module or 0
 };
 
@@ -86,16 +89,37 @@ struct hcr_module {
 	char name[HCR_NAME_SIZE]; // terminated; the end of the path if that is longer
 };
 
-// The live blocks that start in one region, in no order. After the 1 << bits entries, of which
-// the empty ones are 0, come as many 32-bit stamps.
-struct hcr_table {
-	uint32_t bits, count;
-	uint64_t entries[];
+// A block that was allocated or freed a moment ago. Its table may not know yet.
+struct hcr_recent {
+	uint64_t inverted_address; // 0 where the slot is empty
+	uint64_t entry;		   // 0 where the block was freed
+	uint32_t stamp;
+	uint32_t writers_own[3];
 };
 
-static inline uint64_t hcr_table_size(unsigned bits)
+// A table holds the live blocks that start in one region, in no order, in an array of these.
+struct hcr_bucket {
+	uint64_t entries[HCR_BUCKET_SLOTS]; // 0 where empty
+	uint32_t stamps[HCR_BUCKET_SLOTS];
+	uint32_t writers_own;
+};
+
+// A leaf's link to a table, from the top: 16 bits for the number of blocks, and the address with
+// the table's class in its low 6 bits. 0 for none.
+static inline uint64_t hcr_link_address(uint64_t link)
 {
-	return sizeof(struct hcr_table) + ((sizeof(uint64_t) + sizeof(uint32_t)) << bits);
+	return link & ((1ULL << HCR_ADDRESS_BITS) - sizeof(struct hcr_bucket));
+}
+
+static inline unsigned hcr_link_class(uint64_t link)
+{
+	return link % sizeof(struct hcr_bucket);
+}
+
+// 1, 2, 3, 4, 6, 8, 12...
+static inline uint32_t hcr_class_buckets(unsigned size_class)
+{
+	return (2 + (size_class + 1) % 2) << (size_class + 1) / 2 >> 1;
 }
 
 // An entry, from the top: a set bit, bits 17 to 3 of the inverted address, the id of the stack,

@@ -9,7 +9,9 @@
 
 enum {
 	CACHE_LINE = 64,
-	CHUNK_UNIT = 1 << 20,
+	CHUNK_UNIT = 2 << 20,
+	// From here on, the unused part of one huge page hardly counts.
+	HUGE_PAGES_FROM = 8 << 20,
 	// Each chunk is at least this part of all before it, so the list never fills.
 	CHUNK_GROWTH = 8,
 	// Spare tables of one size that stay resident.
@@ -21,9 +23,9 @@ static size_t mapped;
 
 // Each is linked through its first entry.
 static struct {
-	struct hcr_table *first;
+	struct hcr_bucket *first;
 	size_t count;
-} spares[HCR_MOST_TABLE_BITS + 1];
+} spares[HCR_TABLE_CLASSES];
 
 static size_t round_up(size_t size, size_t unit)
 {
@@ -40,6 +42,8 @@ static bool add_chunk(size_t wanted)
 		return false;
 	uint64_t *chunk =
 		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (chunk != MAP_FAILED && mapped >= HUGE_PAGES_FROM)
+		madvise(chunk, size, MADV_HUGEPAGE);
 	errno = saved;
 	if (chunk == MAP_FAILED)
 		return false;
@@ -68,46 +72,45 @@ void *hcr_memory_take(size_t size)
 	return taken;
 }
 
-struct hcr_table *hcr_table_take(unsigned bits)
+static size_t table_size(unsigned size_class)
+{
+	return hcr_class_buckets(size_class) * sizeof(struct hcr_bucket);
+}
+
+struct hcr_bucket *hcr_table_take(unsigned size_class)
 {
 	hcr_lock(HCR_LOCK_MEMORY);
-	struct hcr_table *table = spares[bits].first;
+	struct hcr_bucket *table = spares[size_class].first;
 	if (table) {
-		spares[bits].first = HCR_AT(struct hcr_table, table->entries[0]);
-		spares[bits].count--;
+		spares[size_class].first = HCR_AT(struct hcr_bucket, table->entries[0]);
+		spares[size_class].count--;
 	}
 	hcr_unlock(HCR_LOCK_MEMORY);
 
-	if (table)
-		memset(table, 0, hcr_table_size(bits));
-	else
-		table = hcr_memory_take(hcr_table_size(bits));
-	if (table)
-		table->bits = bits;
-	return table;
+	if (!table)
+		return hcr_memory_take(table_size(size_class));
+	return memset(table, 0, table_size(size_class));
 }
 
-static void release_pages(struct hcr_table *table)
+static void release_pages(uintptr_t start, uintptr_t end)
 {
 	size_t page = getauxval(AT_PAGESZ);
-	uintptr_t start = round_up((uintptr_t)&table->entries[1], page);
-	uintptr_t end = ((uintptr_t)table + hcr_table_size(table->bits)) / page * page;
 	int saved = errno;
 
+	start = round_up(start, page);
+	end = end / page * page;
 	if (start < end)
 		madvise(HCR_AT(void, start), end - start, MADV_DONTNEED);
 	errno = saved;
 }
 
-void hcr_table_give(struct hcr_table *table)
+void hcr_table_give(struct hcr_bucket *table, unsigned size_class)
 {
-	unsigned bits = table->bits;
-
-	if (HCR_LOAD(spares[bits].count) * hcr_table_size(bits) > WARM_BYTES)
-		release_pages(table);
+	if (HCR_LOAD(spares[size_class].count) * table_size(size_class) > WARM_BYTES)
+		release_pages((uintptr_t)(table + 1), (uintptr_t)table + table_size(size_class));
 	hcr_lock(HCR_LOCK_MEMORY);
-	table->entries[0] = (uintptr_t)spares[bits].first;
-	HCR_PUBLISH(spares[bits].first, table);
-	spares[bits].count++;
+	table->entries[0] = (uintptr_t)spares[size_class].first;
+	HCR_PUBLISH(spares[size_class].first, table);
+	spares[size_class].count++;
 	hcr_unlock(HCR_LOCK_MEMORY);
 }

@@ -6,14 +6,26 @@
 
 #include <stddef.h>
 
+// Atomic instructions would keep a program's cache misses from overlapping, so they are spared
+// until it has a second thread.
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#define HCR_IS_ALONE __libc_single_threaded
+#else
+#define HCR_IS_ALONE false
+#endif
+
 #pragma GCC visibility push(hidden)
 
 #define HCR_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 // What was written before is in place first: for other threads, for a core and for a child.
 #define HCR_PUBLISH(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
-#define HCR_ADD(place, amount) __atomic_add_fetch(&(place), amount, __ATOMIC_RELAXED)
+#define HCR_ADD(place, amount)              \
+	(HCR_IS_ALONE ? (place) += (amount) \
+		      : __atomic_add_fetch(&(place), amount, __ATOMIC_RELAXED))
 #define HCR_AT(type, address) ((type *)(uintptr_t)(address))
 #define HCR_RARE __attribute__((cold, noinline))
+#define HCR_PC_MASK ((1ULL << HCR_ADDRESS_BITS) - 1)
 #define HCR_GOLDEN 0x9e3779b97f4a7c15ULL
 
 extern struct hcr_header hcr_header;
@@ -25,6 +37,7 @@ struct hcr_thread {
 	uint64_t random;
 	uint64_t inverted_time, inverted_tick;
 	uintptr_t inverted_readable[2]; // pages of this stack that are known to be there
+	uint64_t inverted_last_stack;	// its id
 	uint8_t since_clock, until_clock;
 	uint8_t lane; // 0 until its first stack
 	bool is_busy;
@@ -56,7 +69,7 @@ void hcr_lock_wait(struct hcr_lock *lock);
 
 static inline void hcr_lock(unsigned number)
 {
-	if (__atomic_exchange_n(&hcr_locks[number].is_held, 1, __ATOMIC_ACQUIRE))
+	if (!HCR_IS_ALONE && __atomic_exchange_n(&hcr_locks[number].is_held, 1, __ATOMIC_ACQUIRE))
 		hcr_lock_wait(&hcr_locks[number]);
 }
 
@@ -67,17 +80,33 @@ static inline void hcr_unlock(unsigned number)
 
 // memory.c. Both give zeros, or NULL where the system has no more.
 void *hcr_memory_take(size_t size);
-struct hcr_table *hcr_table_take(unsigned bits);
-void hcr_table_give(struct hcr_table *table);
+struct hcr_bucket *hcr_table_take(unsigned size_class);
+void hcr_table_give(struct hcr_bucket *table, unsigned size_class);
 
-// blocks.c: the tables of live blocks.
+// tables.c: the live blocks by region. The caller holds the region's lock.
 struct hcr_note {
 	uint64_t entry; // 0 for none
 	uint32_t stamp;
 };
+bool hcr_tables_start(void);
+// For an address that has no entry. False where there is no memory.
+bool hcr_tables_insert(uintptr_t address, struct hcr_note note);
+// False where it had no entry. Gives what that held, unless `erased` is NULL.
+bool hcr_tables_erase(uintptr_t address, struct hcr_note *erased);
+void hcr_tables_prefetch(uintptr_t address);
+
+// Without the tag that some processors allow in the top byte.
+static inline uint64_t hcr_region(uintptr_t address)
+{
+	return (uint64_t)address >> HCR_REGION_BITS & ((1U << 2 * HCR_LEVEL_BITS) - 1);
+}
+
+// blocks.c
 bool hcr_blocks_start(bool is_sampling);
-bool hcr_blocks_add(const void *block, struct hcr_note note);
-struct hcr_note hcr_blocks_remove(const void *block);
+void hcr_blocks_add(const void *block, struct hcr_note note);
+void hcr_blocks_remove(const void *block);
+// The same, where the note may have to be put back.
+struct hcr_note hcr_blocks_take(const void *block);
 
 // Under sampling, counts the recorded blocks by the low bits of their addresses.
 extern struct hcr_filter {
@@ -106,10 +135,51 @@ static inline bool hcr_sampler_passes(size_t size)
 	       (hcr_thread.sampling_credit += (int64_t)size + HCR_SAMPLE_EXTRA) < 0;
 }
 
+// unwind.c
+struct hcr_cursor {
+	uintptr_t pc, sp, fp;
+};
+
+// The frame of the function that this is inlined into.
+__attribute__((always_inline)) static inline void hcr_cursor_set(struct hcr_cursor *cursor)
+{
+#if defined(__x86_64__) && defined(__LP64__)
+	__asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0"
+			 : "=r"(cursor->pc), "=r"(cursor->sp), "=r"(cursor->fp));
+#elif defined(__aarch64__)
+	__asm__ volatile("mov %2, x29; mov %1, sp; adr %0, .+4"
+			 : "=r"(cursor->pc), "=r"(cursor->sp), "=r"(cursor->fp));
+#else
+	*cursor = (struct hcr_cursor){0};
+#endif
+}
+
+bool hcr_unwind_start(void);
+// Stores the return addresses from the first caller outside this library, and gives their number.
+unsigned hcr_unwind(const struct hcr_cursor *cursor, uint64_t *frames, unsigned most);
+
+// The words that unwinding one stack reads, in order. Where they are all the same again, so is the
+// stack; and comparing them is several times quicker.
+struct hcr_pattern {
+	struct hcr_stack *stack;
+	uintptr_t pc;
+	uintptr_t fp_offset; // from the stack pointer; HCR_ANY_FP where it does not matter
+	size_t count;
+	struct hcr_check {
+		uint32_t offset;     // from the stack pointer
+		int32_t is_relative; // all ones for a frame pointer, whose value is an offset too
+		uint64_t value;
+	} checks[];
+};
+#define HCR_ANY_FP UINTPTR_MAX
+// NULL where the stack has an unusual frame. Leaves `stack` to the caller.
+struct hcr_pattern *hcr_unwind_pattern(const struct hcr_cursor *cursor, unsigned most);
+void hcr_unwind_forget(void);
+
 // stacks.c
 bool hcr_stacks_start(unsigned depth);
-// The record of the calls that led here, or NULL where there is no room for another.
-struct hcr_stack *hcr_stacks_current(void);
+// The record of the calls that led to the cursor, or NULL where there is no room for another.
+struct hcr_stack *hcr_stacks_find(const struct hcr_cursor *cursor);
 // To be called after a library may have been unloaded.
 void hcr_stacks_check_modules(void);
 
@@ -125,12 +195,6 @@ bool hcr_object_at(uintptr_t address, struct hcr_object *out);
 unsigned hcr_modules_id(uintptr_t address);
 // Marks those that are gone; true if there were any.
 bool hcr_modules_sweep(void);
-
-// unwind.c
-bool hcr_unwind_start(void);
-// Return addresses from the first caller outside this library; gives their number.
-unsigned hcr_unwind(uint64_t *frames, unsigned most);
-void hcr_unwind_forget(void);
 
 // scrub.c. The recorder's frames leave copies of block pointers, and of the caller's registers,
 // below the stack pointer. A later frame that does not overwrite them would hide a leak, so these

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Keeps each distinct stack once. Finding a known one takes no lock.
+// Keeps each distinct stack once. Finding a known one takes no lock, and seldom a full unwinding:
+// programs loop, so the stack pointer and the last stack usually tell which comes next.
 #include "recorder.h"
 
 #include <string.h>
@@ -8,11 +9,14 @@ enum {
 	// Threads in different lanes have their own copies, and so do not fight over the counters.
 	LANES = 8,
 	FIRST_SLOTS = 1024,
+	GUESS_BITS = 13,
+	BLOCKS_BEFORE_PATTERN = 32, // most stacks are too rare to be worth the memory
 	// In `writers_own`.
 	HASH = 0,
 	UNLOADS_SEEN = 1,
+	PATTERN = 2, // 0 until it is tried, and NO_PATTERN where that failed
+	NO_PATTERN = 1,
 };
-#define PC_MASK ((1ULL << HCR_ADDRESS_BITS) - 1)
 
 // An outgrown one is never reused, since a thread may still be reading it.
 struct stack_index {
@@ -21,6 +25,7 @@ struct stack_index {
 };
 
 static struct stack_index *known;
+static struct hcr_pattern **guesses;
 static unsigned most_frames, threads_seen;
 static uint64_t unloads;
 
@@ -37,7 +42,13 @@ bool hcr_stacks_start(unsigned depth)
 {
 	most_frames = depth;
 	known = create_index(FIRST_SLOTS);
-	return known;
+	guesses = hcr_memory_take(sizeof(*guesses) << GUESS_BITS);
+	return known && guesses;
+}
+
+static bool is_current(const struct hcr_stack *stack)
+{
+	return HCR_LOAD(stack->writers_own[UNLOADS_SEEN]) == HCR_LOAD(unloads);
 }
 
 void hcr_stacks_check_modules(void)
@@ -61,9 +72,7 @@ static inline struct hcr_stack *find(const uint64_t *frames, unsigned depth, uin
 		uint64_t differences = 0;
 		for (unsigned i = 0; i < depth; i++)
 			differences |= stack->frames[i] ^ frames[i];
-		if (have_modules ? !differences
-				 : !(differences & PC_MASK) &&
-					   HCR_LOAD(stack->writers_own[UNLOADS_SEEN]) == HCR_LOAD(unloads))
+		if (have_modules ? !differences : !(differences & HCR_PC_MASK) && is_current(stack))
 			return stack;
 	}
 	return NULL;
@@ -117,8 +126,8 @@ HCR_RARE static struct hcr_stack *find_or_add(uint64_t *frames, unsigned depth, 
 	uint64_t unloads_before = HCR_LOAD(unloads);
 
 	for (unsigned i = 0; i < depth; i++)
-		frames[i] = (frames[i] & PC_MASK) |
-			    (uint64_t)hcr_modules_id(frames[i] - 1) << HCR_ADDRESS_BITS;
+		frames[i] = (frames[i] & HCR_PC_MASK) | (uint64_t)hcr_modules_id(frames[i] - 1)
+								<< HCR_ADDRESS_BITS;
 	hcr_lock(HCR_LOCK_STACKS);
 	struct hcr_stack *stack = find(frames, depth, hash, true);
 	if (!stack)
@@ -129,10 +138,10 @@ HCR_RARE static struct hcr_stack *find_or_add(uint64_t *frames, unsigned depth, 
 	return stack;
 }
 
-struct hcr_stack *hcr_stacks_current(void)
+static struct hcr_stack *find_by_unwinding(const struct hcr_cursor *cursor)
 {
 	struct hcr_thread *thread = &hcr_thread;
-	unsigned depth = hcr_unwind(thread->frames, most_frames);
+	unsigned depth = hcr_unwind(cursor, thread->frames, most_frames);
 
 	if (!depth)
 		return NULL;
@@ -149,5 +158,57 @@ struct hcr_stack *hcr_stacks_current(void)
 		stack = find_or_add(thread->frames, depth, hash);
 		hcr_scrub_deep();
 	}
+	return stack;
+}
+
+HCR_RARE static void make_pattern(struct hcr_stack *stack, const struct hcr_cursor *cursor)
+{
+	struct hcr_pattern *pattern = hcr_unwind_pattern(cursor, most_frames);
+
+	if (pattern)
+		pattern->stack = stack;
+	HCR_PUBLISH(stack->writers_own[PATTERN], pattern ? (uintptr_t)pattern : NO_PATTERN);
+}
+
+__attribute__((noinline)) static struct hcr_stack *correct_guess(struct hcr_pattern **guess,
+								 const struct hcr_cursor *cursor)
+{
+	struct hcr_stack *stack = find_by_unwinding(cursor);
+
+	if (stack && !HCR_LOAD(stack->writers_own[PATTERN]) &&
+	    HCR_LOAD(stack->count) >= (uint64_t)BLOCKS_BEFORE_PATTERN * HCR_ONE_BLOCK) {
+		make_pattern(stack, cursor);
+		hcr_scrub_deep();
+	}
+	if (stack && HCR_LOAD(stack->writers_own[PATTERN]) > NO_PATTERN)
+		HCR_PUBLISH(*guess, HCR_AT(struct hcr_pattern, HCR_LOAD(stack->writers_own[PATTERN])));
+	hcr_scrub(NULL);
+	return stack;
+}
+
+// It stops at the first difference, so it reads no word that unwinding would not.
+static bool matches(const struct hcr_pattern *pattern, const struct hcr_cursor *cursor)
+{
+	uintptr_t sp = cursor->sp;
+
+	if (pattern->pc != cursor->pc || !is_current(pattern->stack) ||
+	    (pattern->fp_offset != HCR_ANY_FP && pattern->fp_offset != cursor->fp - sp))
+		return false;
+	for (const struct hcr_check *check = pattern->checks; check < pattern->checks + pattern->count; check++)
+		if ((*HCR_AT(uintptr_t, sp + check->offset) - (sp & (intptr_t)check->is_relative) - check->value) & HCR_PC_MASK)
+			return false;
+	return true;
+}
+
+struct hcr_stack *hcr_stacks_find(const struct hcr_cursor *cursor)
+{
+	uint64_t context = cursor->sp + (hcr_thread.inverted_last_stack << 24);
+	struct hcr_pattern **guess = &guesses[context * HCR_GOLDEN >> (64 - GUESS_BITS)];
+	const struct hcr_pattern *pattern = HCR_LOAD(*guess);
+	struct hcr_stack *stack =
+		pattern && matches(pattern, cursor) ? pattern->stack : correct_guess(guess, cursor);
+
+	if (stack)
+		hcr_thread.inverted_last_stack = ~(uint64_t)stack->id;
 	return stack;
 }

@@ -75,7 +75,8 @@ HCR_RARE static void start(void)
 
 	struct hcr_settings settings = hcr_settings_read();
 	hcr_timeline_start();
-	is_recording = hcr_locks_start() && hcr_unwind_start() && hcr_stacks_start(settings.depth) &&
+	is_recording = hcr_locks_start() && hcr_unwind_start() &&
+		       hcr_stacks_start(settings.depth) &&
 		       hcr_blocks_start(settings.sample_interval);
 	hcr_sample_below = hcr_sample_limit(settings.sample_interval);
 	hcr_header.sample_interval = settings.sample_interval;
@@ -112,9 +113,9 @@ static void leave(void)
 	hcr_thread.is_busy = false;
 }
 
-static bool add_note(void *block, size_t size)
+static bool add_note(void *block, size_t size, const struct hcr_cursor *cursor)
 {
-	struct hcr_stack *stack = hcr_stacks_current();
+	struct hcr_stack *stack = hcr_stacks_find(cursor);
 
 	if (!stack)
 		return false;
@@ -124,9 +125,10 @@ static bool add_note(void *block, size_t size)
 		HCR_PUBLISH(stack->first_time, time);
 	HCR_ADD(stack->count, weight);
 	HCR_ADD(stack->bytes, hcr_weighted(weight, size));
-	return hcr_blocks_add(
+	hcr_blocks_add(
 		block, (struct hcr_note){hcr_entry(hcr_key(~(uintptr_t)block), stack->id, size),
 					 hcr_stamp(time)});
+return true;
 }
 
 // For a request that the sampler did not pass. The plain pointer stays in a register throughout,
@@ -134,23 +136,13 @@ static bool add_note(void *block, size_t size)
 __attribute__((always_inline)) static inline void *record(void *block, size_t size)
 {
 	if (hcr_sampler_takes(size) && block && enter()) {
-		if (!add_note(block, size))
+		struct hcr_cursor cursor;
+		hcr_cursor_set(&cursor);
+		if (!add_note(block, size, &cursor))
 			HCR_ADD(hcr_header.missed, 1);
 		leave();
 	}
 	return block;
-}
-
-// Before the block is freed, since another thread may be given its address at once.
-static struct hcr_note forget(void *block)
-{
-	struct hcr_note note = {0};
-
-	if (block && enter()) {
-		note = hcr_blocks_remove(block);
-		leave();
-	}
-	return note;
 }
 
 static bool may_be_recorded(const void *block)
@@ -173,8 +165,13 @@ APART static void *allocate_with(size_t first, size_t second, size_t size,
 
 APART static void *reallocate(void *block, size_t size, bool is_passed)
 {
+	struct hcr_note note = {0};
+
 	start_once();
-	struct hcr_note note = forget(block);
+	if (block && enter()) {
+note = hcr_blocks_take(block);
+leave();
+}
 	void *moved = next.realloc(block, size);
 
 	if (!moved && size && note.entry && enter()) { // the old block stays
@@ -192,15 +189,21 @@ APART static int allocate_into(void **out, size_t alignment, size_t size)
 	return error;
 }
 
+// The note goes first, since another thread may be given the address at once.
 APART static void release(void *block)
 {
-	forget(block);
+	if (block && enter()) {
+		__builtin_prefetch((const size_t *)block - 1); // for free()
+		hcr_blocks_remove(block);
+		leave();
+	}
 	next.free(block);
 }
 
 EXPORT void *malloc(size_t size)
 {
-	return hcr_sampler_passes(size) ? next.malloc(size) : hcr_scrub(allocate(size, &next.malloc));
+	return hcr_sampler_passes(size) ? next.malloc(size)
+					: hcr_scrub(allocate(size, &next.malloc));
 }
 
 EXPORT void free(void *block)
@@ -265,12 +268,14 @@ EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
 
 EXPORT void *valloc(size_t size)
 {
-	return hcr_sampler_passes(size) ? next.valloc(size) : hcr_scrub(allocate(size, &next.valloc));
+	return hcr_sampler_passes(size) ? next.valloc(size)
+					: hcr_scrub(allocate(size, &next.valloc));
 }
 
 EXPORT void *pvalloc(size_t size)
 {
-	return hcr_sampler_passes(size) ? next.pvalloc(size) : hcr_scrub(allocate(size, &next.pvalloc));
+	return hcr_sampler_passes(size) ? next.pvalloc(size)
+					: hcr_scrub(allocate(size, &next.pvalloc));
 }
 
 EXPORT void free_sized(void *block, size_t size)
