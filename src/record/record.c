@@ -111,8 +111,3 @@ void hc_record_ranges(const struct hc_record *record, hc_ranges *out)
 	HC_EACH(chunk, &record->chunks)
 		HC_PUSH(out, *chunk);
 }
-
-const struct hc_module *hc_record_module(const struct hc_record *record)
-{
-	return record ? record->module : NULL;
-}

@@ -16,8 +16,6 @@ HC_DEFINE_AUTO(hc_record)
 
 // Appends the recorder's own memory, which holds no roots. Accepts NULL.
 void hc_record_ranges(const struct hc_record *record, hc_ranges *out);
-// The library itself: it defines malloc, but is no allocator. Accepts NULL, and gives NULL then.
-const struct hc_module *hc_record_module(const struct hc_record *record);
 
 // Counts of blocks are in this unit, since under sampling a block stands for a fraction more.
 enum {

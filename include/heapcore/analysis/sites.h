@@ -1,0 +1,108 @@
+// Where and when each allocation was made, for a process that ran with the recorder.
+//
+// A site is a call stack as the source has it: stacks that differ only in threads, unrolled loops
+// or the allocator's inner frames are one. Ages are microseconds before the process's last
+// allocation. Under sampling most allocations have no site, and totals are estimates.
+#pragma once
+
+#include <heapcore/record/record.h>
+#include <heapcore/symbols/binaries.h>
+#include <heapcore/util/text.h>
+
+// Says how to get call stacks, for an error message.
+#define HC_SITES_ADVICE                                                                    \
+	"run the program with `heapcore --record --run -- PROGRAM`, or with "              \
+	"LD_PRELOAD=libheapcore-record.so (installed in lib/heapcore), and take its core " \
+	"again"
+
+struct hc_site_frame {
+	const char *function, *file, *module; // each NULL where unknown
+	unsigned line;
+	uint64_t offset; // of the return address in the module; 0 where the line is known
+	bool is_inlined;
+	bool is_runtime;  // of the allocator, or of the C, C++ or Rust standard library
+	bool is_unloaded; // its library was, so it has no names
+};
+
+enum hc_site_verdict {
+	HC_SITE_BOUNDED,
+	HC_SITE_GROWING,
+	HC_SITE_TEMPORARY,
+	HC_SITE_UNDECIDED, // too few samples
+};
+const char *hc_site_verdict_name(enum hc_site_verdict verdict);
+
+struct hc_site {
+	uint32_t index;
+	// The program's innermost function, such as "shop::cache_response". It has no address or
+	// line, so it is the same in every run and build; several sites may share it.
+	const char *name;
+	const char *via; // what that called, such as "strdup"; NULL for malloc or new itself
+	const uint32_t *frames; // for hc_sites_frame(): innermost first, from the program's own
+	uint32_t depth;
+	struct hc_total allocated, freed; // ever, in bytes as requested
+	enum hc_site_verdict verdict;
+};
+
+// Immutable once created, so threads may share it.
+struct hc_sites;
+
+// NULL where there is no record (`record` may be NULL), or none that can be read. Opens the
+// binaries of every module in a stack. Notes on sampling and damage go to `caveats`.
+struct hc_sites *hc_sites_create(const struct hc_record *record, const struct hc_heap *heap, struct hc_binaries *binaries,
+				 struct hc_caveats *caveats);
+void hc_sites_destroy(struct hc_sites *sites);
+HC_DEFINE_AUTO(hc_sites)
+
+// For `sample_interval`, `is_damaged` and `latest_time`, which is how long the process ran.
+const struct hc_record_tables *hc_sites_tables(const struct hc_sites *sites);
+// NULL where the allocation is free or was not recorded, and where `sites` is NULL.
+const struct hc_site *hc_sites_of(const struct hc_sites *sites, hc_id id);
+
+struct hc_origin {
+	const struct hc_site *site;
+	uint64_t requested, age;
+	uint64_t weight; // the blocks that it stands for, in units of HC_RECORD_ONE
+};
+// False where hc_sites_of() gives NULL.
+bool hc_sites_origin(const struct hc_sites *sites, const struct hc_allocation *allocation,
+		     struct hc_origin *out);
+
+const struct hc_site_frame *hc_sites_frame(const struct hc_sites *sites, const struct hc_site *site,
+					   size_t depth);
+// Appends "shop::handle at server.cpp:97", or what is known of it: "libfoo.so+0x1a2b".
+void hc_site_frame_describe(const struct hc_site_frame *frame, struct hc_text *out);
+// The innermost frame in that form, then " via strdup" where there is one.
+void hc_sites_describe(const struct hc_sites *sites, const struct hc_site *site,
+		       struct hc_text *out);
+// Whether `test` holds for any frame of an allocation's whole stack, folded frames too. For
+// suppressions.
+bool hc_sites_any_frame(const struct hc_sites *sites, hc_id id,
+			bool (*test)(const struct hc_site_frame *frame, const void *context),
+			const void *context);
+
+// These two narrow a set, and drop whatever was not recorded. The first keeps what has a frame
+// whose function contains the text.
+void hc_sites_keep_function(const struct hc_sites *sites, const char *text, uint64_t *members);
+void hc_sites_keep_ages(const struct hc_sites *sites, uint64_t least, uint64_t most,
+			uint64_t *members);
+// A decimal number and a unit: "250ms", "1.5s", "10m", "2h", "3d", "40us". Seconds without one.
+bool hc_parse_age(const char *text, uint64_t *age);
+struct hc_number hc_human_age(uint64_t age); // 40 us, 2.5 s, 10 min
+
+// One site's part of a set.
+struct hc_site_row {
+	const struct hc_site *site;
+	struct hc_total total, leaked;
+	uint64_t requested;
+	uint64_t newest, mean_age, oldest;
+	uint64_t example; // the address of its oldest leaked allocation, or else of its oldest
+};
+struct hc_site_rows {
+	HC_VEC(struct hc_site_row) rows; // largest first
+	struct hc_total all, unrecorded; // exact, also under sampling
+};
+// `leaked` may be NULL. Sites with no member come last, busiest first, if `with_empty` is set.
+// Release `rows.items` with free().
+struct hc_site_rows hc_sites_group(const struct hc_sites *sites, const uint64_t *members,
+				   const uint64_t *leaked, bool with_empty);
