@@ -1,0 +1,108 @@
+// From roles to the names that users see.
+#include "dwarf/spread.h"
+
+#include <heapcore/util/text.h>
+
+enum {
+	LONGEST_HEADER = 64
+};
+
+static char *array_name(const struct hc_layout *element)
+{
+	return hc_format(element->language == HC_LANGUAGE_RUST ? "[%s]" : "%s[]", element->name);
+}
+
+static char *container_block_name(const struct hc_role *role)
+{
+	const struct hc_container *container = role->type->container;
+	bool is_deque = container->kind == HC_STD_DEQUE;
+
+	if (role->shape == HC_SHAPE_ELEMENTS)
+		return hc_strdup(container->name);
+	if (role->shape == HC_SHAPE_NODE)
+		return hc_format("%s %s", container->name, is_deque ? "block" : "node");
+	return hc_format("%s %s", container->name, is_deque ? "map" : "buckets");
+}
+
+// NULL where the role is not worth a name.
+static char *name_of(struct hc_dwarf *dwarf, const struct hc_role *role)
+{
+	const struct hc_layout *type = role->type;
+
+	if (role->name)
+		return hc_strdup(role->name);
+	switch (role->shape) {
+	case HC_SHAPE_BYTES:
+		return type->is_declaration ? hc_strdup(type->name) : array_name(type);
+	case HC_SHAPE_PART:
+		if (hc_is_link(dwarf, role->type))
+			return NULL;
+		if (!role->offset)
+			return hc_format("starts with %s", type->name);
+		return role->offset <= LONGEST_HEADER
+			       ? hc_format("%s at +%u", type->name, (unsigned)role->offset)
+			       : hc_format("holds %s", type->name);
+	case HC_SHAPE_OBJECT:
+		return hc_strdup(type->block_name ?: type->name);
+	case HC_SHAPE_ARRAY:
+		return array_name(type);
+	default:
+		return container_block_name(role);
+	}
+}
+
+// 0 where the block keeps its label.
+static uint32_t label_of(struct hc_dwarf *dwarf, const struct hc_role *role)
+{
+	HC_FREE char *name = role->is_dynamic ? NULL : name_of(dwarf, role);
+
+	if (!name)
+		return 0;
+	return hc_types_add(dwarf->types, (struct hc_type){.name = name,
+							   .source = role->tier == HC_TIER_GUESS
+									     ? HC_SOURCE_GUESS
+									     : HC_SOURCE_DWARF,
+							   .remark = role->remark});
+}
+
+static void merge_idle_words(struct hc_dwarf *dwarf)
+{
+	hc_u64s *words = &dwarf->types->idle_words;
+	size_t before = words->count, kept = 0;
+
+	HC_EACH(slot, &dwarf->idle_words) {
+		hc_id id = hc_heap_find(dwarf->heap, *slot);
+		if (id != HC_NO_ID && dwarf->role_of[id] != HC_DISPUTED &&
+		    !hc_map_find(&dwarf->rivals, id))
+			HC_PUSH(words, *slot);
+	}
+	if (words->count == before)
+		return;
+	HC_SORT(words, hc_compare_u64);
+	for (size_t i = 0; i < words->count; i++)
+		if (!kept || words->items[kept - 1] != words->items[i])
+			words->items[kept++] = words->items[i];
+	words->count = kept;
+}
+
+void hc_apply_roles(struct hc_dwarf *dwarf)
+{
+	const uint32_t not_yet = UINT32_MAX;
+	HC_FREE uint32_t *labels = hc_alloc(dwarf->roles.count, sizeof(*labels));
+	struct hc_types *types = dwarf->types;
+
+	memset(labels, 0xff, dwarf->roles.count * sizeof(*labels));
+	for (size_t id = 0; id < dwarf->heap->count; id++) {
+		uint32_t number = dwarf->role_of[id];
+		const struct hc_role *role = &dwarf->roles.items[number];
+		if (number < HC_FIRST_ROLE)
+			continue;
+		if (labels[number] == not_yet)
+			labels[number] = label_of(dwarf, role);
+		bool is_weak = role->shape < HC_SHAPE_OBJECT || role->tier == HC_TIER_GUESS;
+		if (labels[number] &&
+		    !(is_weak && hc_types_of(types, id)->source >= HC_SOURCE_PATTERN))
+			types->labels[id] = labels[number];
+	}
+	merge_idle_words(dwarf);
+}
