@@ -42,10 +42,8 @@ if(HEAPCORE_SANITIZE)
 endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
-if(cli_sources)
-  add_executable(heapcore ${cli_sources})
-  target_link_libraries(heapcore PRIVATE hc ${READLINE})
-endif()
+add_executable(heapcore ${cli_sources})
+target_link_libraries(heapcore PRIVATE hc ${READLINE})
 
 # One file for each further thing that is built or installed.
 include(GNUInstallDirs)

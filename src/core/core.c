@@ -106,6 +106,14 @@ const struct hc_module *hc_core_executable(const struct hc_core *core)
 	return NULL;
 }
 
+void hc_core_module_ranges(const struct hc_core *core, hc_ranges *out)
+{
+	HC_EACH(module, &core->modules)
+		for (int part = 0; part < 2; part++)
+			if (hc_range_size(hc_module_part(module, part)))
+				HC_PUSH(out, hc_module_part(module, part));
+}
+
 void hc_core_written_ranges(const struct hc_core *core, hc_ranges *out)
 {
 	HC_EACH(segment, &core->mem.segments) {

@@ -69,6 +69,11 @@ uint64_t hc_mem_present(const struct hc_mem *mem, struct hc_range range)
 	return present;
 }
 
+uint64_t hc_mem_stored(const struct hc_mem *mem)
+{
+	return hc_mem_present(mem, (struct hc_range){0, UINT64_MAX}) - hc_ranges_size(&mem->holes);
+}
+
 struct hc_span hc_mem_first_span(const struct hc_mem *mem, struct hc_range range)
 {
 	for (;;) {

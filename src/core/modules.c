@@ -58,6 +58,10 @@ static bool read_headers(const struct hc_mem *mem, uint64_t start, struct hc_mod
 		struct hc_range pages = {hc_align_down(address, HC_PAGE),
 					 hc_align_up(address + entry.p_memsz, HC_PAGE)};
 		if (entry.p_type == PT_LOAD) {
+			struct hc_range skipped = {module->range.end, pages.start};
+			if (module->range.end &&
+			    hc_range_size(skipped) > hc_range_size(module->hole))
+				module->hole = skipped;
 			widen(&module->range, pages);
 			if (entry.p_flags & PF_W)
 				widen(&module->data, (struct hc_range){address, pages.end});
@@ -96,6 +100,12 @@ static void add_module(struct hc_core *core, struct hc_module module, const char
 	module.name = hc_base_name(module.path);
 	module.is_executable = hc_range_has(module.range, hc_core_auxv(core, AT_ENTRY));
 	module.data = hc_range_common(module.data, module.range);
+	// The dynamic loader keeps the space of a library for it.
+	const struct hc_mapping *filler = hc_core_mapping(core, module.hole.start);
+	if ((filler && filler->range.end == module.hole.end &&
+	     hc_starts_with(filler->path, plain)) ||
+	    module.hole.end > module.data.start)
+		module.hole = (struct hc_range){0};
 	if (hc_range_size(module.range))
 		HC_PUSH(&core->modules, module);
 }
@@ -116,7 +126,10 @@ static size_t add_mapped_file(struct hc_core *core, size_t first)
 			break;
 		mapped.end = mapping->range.end;
 	}
-	if (next == first + 1) // mapped as data: a loaded file has code and data apart
+	// A loaded file has its data mapped apart; one that is merely read has not.
+	const struct hc_mapping *data =
+		has_headers ? hc_core_mapping(core, module.data.start) : NULL;
+	if (next == first + 1 && (!data || data == head || data->path != head->path))
 		return next;
 	if (!has_headers) {
 		if (!strstr(head->path, ".so") &&

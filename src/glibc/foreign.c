@@ -40,25 +40,38 @@ static bool is_part_of_glibc(const struct hc_module *module)
 	       hc_starts_with(module->name, "libpthread") || module->name[0] == '[';
 }
 
-// The module with at least two functions among libc's imports, or NULL.
-static const struct hc_module *find_replacement(const struct hc_glibc *glibc)
+static bool is_recorder(const struct hc_module *module)
 {
-	const struct hc_core *core = glibc->core;
-	const struct hc_module *libc = hc_core_module(core, glibc->arenas.items[0].address),
-			       *seen = NULL;
+	return hc_starts_with(module->name, "libheapcore-record");
+}
 
-	if (!hc_glibc_is_libc(libc))
-		return NULL;
-	struct hc_words words = {.mem = glibc->mem, .rest = libc->relro};
+// The other module with at least two functions in this table, or NULL.
+static const struct hc_module *find_provider(const struct hc_core *core, struct hc_range table)
+{
+	struct hc_words words = {.mem = &core->mem, .rest = table};
+	const struct hc_module *seen = NULL;
+
 	while (hc_words_next(&words)) {
 		const struct hc_module *module = hc_core_module(core, words.value);
-		if (!module || is_part_of_glibc(module) || words.value >= module->data.start)
+		if (!module || is_part_of_glibc(module) ||
+		    hc_range_has(module->range, table.start) || words.value >= module->data.start)
 			continue;
 		if (module == seen)
 			return module;
 		seen = module;
 	}
 	return NULL;
+}
+
+static const struct hc_module *find_replacement(const struct hc_glibc *glibc)
+{
+	const struct hc_module *libc = hc_core_module(glibc->core, glibc->arenas.items[0].address);
+	const struct hc_module *provider =
+		hc_glibc_is_libc(libc) ? find_provider(glibc->core, libc->relro) : NULL;
+
+	// The recorder only passes calls on.
+	return provider && is_recorder(provider) ? find_provider(glibc->core, provider->data)
+						 : provider;
 }
 
 static void report(struct hc_glibc *glibc, const char *name, const struct hc_module *module)

@@ -55,17 +55,15 @@ static void prefer_inner_header(const struct hc_glibc *glibc, struct hc_mapped *
 			return;
 }
 
-// A chunk may hold a thread's stack or pages left out of the dump, but no module and no heap.
+// A chunk may hold a thread's stack or pages left out of the dump, but no file and no heap.
 static bool fits(const struct hc_glibc *glibc, const struct hc_mapped *mapped,
 		 const hc_ranges *heaps)
 {
 	size_t heap = HC_RANGE_INDEX(heaps, mapped->mapping.start);
-	size_t module = HC_RANGE_INDEX(&glibc->core->modules, mapped->mapping.start);
+
 	const struct hc_segment *last = hc_mem_segment(glibc->mem, mapped->mapping.end - 1);
 
-	if ((heap < heaps->count && heaps->items[heap].start < mapped->mapping.end) ||
-	    (module < glibc->core->modules.count &&
-	     glibc->core->modules.items[module].range.start < mapped->mapping.end))
+	if (heap < heaps->count && heaps->items[heap].start < mapped->mapping.end)
 		return false;
 	return last || (glibc->core->writer == HC_WRITER_GDB &&
 			hc_range_size(mapped->mapping) <= glibc->mapped.bytes);
@@ -80,6 +78,9 @@ static void search(const struct hc_glibc *glibc, bool also_inside, hc_mapped_chu
 	hc_glibc_unowned(glibc, &unowned);
 	HC_EACH(run, &glibc->runs)
 		HC_PUSH(&heaps, run->memory);
+	HC_EACH(module, &glibc->core->modules)
+		if (module->has_headers)
+			HC_PUSH(&heaps, module->data);
 	hc_ranges_normalize(&heaps);
 	hc_progress_begin("finding mapped chunks", 0);
 	HC_EACH(range, &unowned) {

@@ -18,7 +18,7 @@ void hc_glibc_unowned(const struct hc_glibc *glibc, hc_ranges *out)
 			HC_PUSH(&owned, mapping->range);
 	HC_EACH(module, &glibc->core->modules)
 		if (module->has_headers)
-			HC_PUSH(&owned, module->range);
+			HC_PUSH(&owned, module->data);
 	HC_EACH(stack, &glibc->process->stacks)
 		HC_PUSH(&owned, stack->range);
 	HC_EACH(claim, &glibc->heap->claims)

@@ -46,9 +46,8 @@ static void add_registers(struct hc_roots *roots, const struct hc_thread *thread
 // The kind of root at `range.start`, and how far that goes on.
 static struct hc_root_range classify(const struct hc_process *process,
 				     const struct hc_root_range *tls, size_t tls_count,
-				     struct hc_range range)
+				     const hc_ranges *modules, struct hc_range range)
 {
-	const struct hc_core *core = process->core;
 	const struct {
 		const void *items;
 		size_t count, size;
@@ -57,8 +56,7 @@ static struct hc_root_range classify(const struct hc_process *process,
 		{tls, tls_count, sizeof(*tls), HC_ROOT_TLS},
 		{process->stacks.items, process->stacks.count, sizeof(struct hc_stack),
 		 HC_ROOT_STACK},
-		{core->modules.items, core->modules.count, sizeof(struct hc_module),
-		 HC_ROOT_MODULE},
+		{modules->items, modules->count, sizeof(struct hc_range), HC_ROOT_MODULE},
 	};
 
 	for (size_t i = 0; i < HC_LENGTH(tables); i++) {
@@ -84,6 +82,9 @@ static void add_memory(struct hc_roots *roots, const hc_ranges *memory)
 {
 	const struct hc_process *process = roots->process;
 	HC_VEC(struct hc_root_range) tls = {0};
+	HC_FREE_VEC hc_ranges modules = {0};
+
+	hc_core_module_ranges(process->core, &modules);
 
 	HC_EACH(storage, &process->storage)
 		if (!tls.count || HC_LAST(&tls).range.end <= storage->range.start)
@@ -91,7 +92,8 @@ static void add_memory(struct hc_roots *roots, const hc_ranges *memory)
 	HC_EACH(range, memory)
 		for (struct hc_range rest = *range; rest.start < rest.end;
 		     rest.start = HC_LAST(&roots->ranges).range.end)
-			HC_PUSH(&roots->ranges, classify(process, tls.items, tls.count, rest));
+			HC_PUSH(&roots->ranges,
+				classify(process, tls.items, tls.count, &modules, rest));
 	HC_EACH(range, &roots->heap->lost)
 		HC_PUSH(&roots->ranges, {*range, HC_ROOT_LOST, NULL});
 	HC_SORT(&roots->ranges, hc_compare_u64);

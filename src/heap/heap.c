@@ -27,14 +27,6 @@ void hc_heap_destroy(struct hc_heap *heap)
 	free(heap);
 }
 
-bool hc_heap_is_header(const struct hc_heap *heap, uint64_t pointer)
-{
-	const struct hc_region *region = hc_heap_region(heap, pointer);
-
-	return region && region->cells && pointer + region->header < region->range.end &&
-	       hc_region_starts_at(region, pointer + region->header);
-}
-
 static const struct hc_region *region_of(const struct hc_heap *heap, hc_id id)
 {
 	const struct hc_region *region = heap->regions.items;

@@ -15,12 +15,16 @@ void hc_alloc_on_failure(void (*handler)(void))
 	on_failure = handler;
 }
 
+void hc_alloc_fail(void)
+{
+	on_failure();
+	abort();
+}
+
 static void *checked(void *block)
 {
-	if (!block) {
-		on_failure();
-		abort();
-	}
+	if (!block)
+		hc_alloc_fail();
 	return block;
 }
 

@@ -31,6 +31,18 @@ void hc_bitmap_set_range(uint64_t *bitmap, size_t from, size_t to)
 		hc_bit_set(bitmap, from);
 }
 
+void hc_bitmap_unite(uint64_t *bitmap, const uint64_t *other, size_t bits)
+{
+	for (size_t word = 0; word < hc_bitmap_words(bits); word++)
+		bitmap[word] |= other[word];
+}
+
+void hc_bitmap_intersect(uint64_t *bitmap, const uint64_t *other, size_t bits)
+{
+	for (size_t word = 0; word < hc_bitmap_words(bits); word++)
+		bitmap[word] &= other[word];
+}
+
 void hc_bitmap_subtract(uint64_t *bitmap, const uint64_t *other, size_t bits)
 {
 	for (size_t word = 0; word < hc_bitmap_words(bits); word++)

@@ -31,6 +31,17 @@ void hc_caveats_note(struct hc_caveats *caveats, const char *format, ...)
 	va_end(args);
 }
 
+struct hc_caveats hc_caveats_copy(const struct hc_caveats *caveats)
+{
+	struct hc_caveats copy = {0};
+
+	HC_EACH(gap, &caveats->gaps.list)
+		hc_names_add(&copy.gaps, *gap);
+	HC_EACH(note, &caveats->notes.list)
+		hc_names_add(&copy.notes, *note);
+	return copy;
+}
+
 void hc_caveats_deinit(struct hc_caveats *caveats)
 {
 	hc_names_deinit(&caveats->gaps);

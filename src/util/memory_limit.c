@@ -60,3 +60,12 @@ uint64_t hc_memory_available(void)
 		fclose(groups);
 	return available;
 }
+
+bool hc_fits_in_memory(uint64_t bytes)
+{
+	enum {
+		ALWAYS_FITS = 32 << 20
+	};
+
+	return bytes < ALWAYS_FITS || bytes + bytes / 8 < hc_memory_available();
+}

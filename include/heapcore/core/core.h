@@ -35,7 +35,9 @@ struct hc_module {
 	struct hc_range range;
 	struct hc_range data;  // what was ever writable: RELRO, .data and .bss
 	struct hc_range relro; // empty where unknown
-	uint64_t bias;	       // added to the addresses in the file
+	// Older linkers leave 2 MiB between code and data, and other mappings may lie there.
+	struct hc_range hole;
+	uint64_t bias; // added to the addresses in the file
 	uint64_t tls_size, tls_align;
 	const char *path; // as the process knew it
 	const char *name;
@@ -101,12 +103,26 @@ uint64_t hc_core_auxv(const struct hc_core *core, uint64_t type);
 // `data` is NULL where there is no such note.
 struct hc_bytes hc_core_note(const struct hc_core *core, const char *owner, uint32_t type);
 const struct hc_module *hc_core_executable(const struct hc_core *core);
+// The two parts of a module on either side of its hole; the second may be empty.
+static inline struct hc_range hc_module_part(const struct hc_module *module, int part)
+{
+	struct hc_range hole = hc_range_common(module->hole, module->range);
+
+	if (!hc_range_size(hole))
+		return part ? (struct hc_range){0} : module->range;
+	return part ? (struct hc_range){hole.end, module->range.end}
+		    : (struct hc_range){module->range.start, hole.start};
+}
+// Appends those parts of all modules, in order.
+void hc_core_module_ranges(const struct hc_core *core, hc_ranges *out);
 // Appends the dumped memory that the program could have written: all but code and constants.
 void hc_core_written_ranges(const struct hc_core *core, hc_ranges *out);
 
 static inline const struct hc_module *hc_core_module(const struct hc_core *core, uint64_t address)
 {
-	return HC_RANGE_FIND(&core->modules, address);
+	const struct hc_module *module = HC_RANGE_FIND(&core->modules, address);
+
+	return module && !hc_range_has(module->hole, address) ? module : NULL;
 }
 
 static inline const struct hc_mapping *hc_core_mapping(const struct hc_core *core, uint64_t address)

@@ -65,6 +65,9 @@ uint32_t hc_mem_peek32(const struct hc_mem *mem, uint64_t address);
 char *hc_mem_string(const struct hc_mem *mem, uint64_t address, size_t longest);
 uint64_t hc_mem_present(const struct hc_mem *mem, struct hc_range range);
 
+// All that is present, less the holes.
+uint64_t hc_mem_stored(const struct hc_mem *mem);
+
 static inline const struct hc_segment *hc_mem_segment(const struct hc_mem *mem, uint64_t address)
 {
 	return HC_RANGE_FIND(&mem->segments, address);

@@ -57,6 +57,11 @@ struct hc_roots *hc_roots_create(const struct hc_process *process, const struct 
 				 const struct hc_root_limits *limits);
 void hc_roots_destroy(struct hc_roots *roots);
 
+// Only memory this large can hold a stack, which spares most allocations a search for dead words.
+enum {
+	HC_SMALLEST_STACK = 2048
+};
+
 // One word that points into a used allocation.
 struct hc_reference {
 	uint64_t slot; // where the word lies
@@ -68,12 +73,7 @@ struct hc_reference {
 static inline bool hc_next_reference(const struct hc_roots *roots, struct hc_words *words,
 				     struct hc_reference *out)
 {
-	// Only memory this large can hold a stack, which spares most allocations a search.
-	enum {
-		SMALLEST_STACK = 2048
-	};
-
-	if (hc_range_size(words->span.range) >= SMALLEST_STACK && !words->rest.end)
+	if (hc_range_size(words->span.range) >= HC_SMALLEST_STACK && !words->rest.end)
 		*words = (struct hc_words){.mem = words->mem, .rest = words->span.range};
 	while (hc_words_next(words)) {
 		hc_id target = hc_heap_find(roots->heap, words->value);

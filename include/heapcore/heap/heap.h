@@ -139,7 +139,7 @@ static inline const struct hc_region *hc_heap_region(const struct hc_heap *heap,
 	return address >= region->range.start ? region : NULL;
 }
 
-// The next three take an address within the region.
+// The next four take an address within the region.
 static inline const struct hc_cell *hc_region_cell(const struct hc_region *region, uint64_t address)
 {
 	return &region->cells[(address - region->range.start) >> region->shift >> 5];
@@ -153,6 +153,14 @@ static inline bool hc_region_starts_at(const struct hc_region *region, uint64_t 
 		return !offset;
 	return !(offset & ((1U << region->shift) - 1)) &&
 	       hc_region_cell(region, address)->starts >> (offset >> region->shift) % 32 & 1;
+}
+
+// True for the address of a chunk's header, as the allocator leaves them lying around. It is also
+// the last word of the allocation before, so it may be a real pointer all the same.
+static inline bool hc_region_is_header(const struct hc_region *region, uint64_t address)
+{
+	return region->cells && address + region->header < region->range.end &&
+	       hc_region_starts_at(region, address + region->header);
 }
 
 // HC_NO_ID in the gap between two allocations.
@@ -199,9 +207,12 @@ static inline bool hc_heap_is_free(const struct hc_heap *heap, hc_id id)
 	return id != HC_NO_ID && hc_bit_test(heap->free, id);
 }
 
-// True for the address of a chunk's header, as the allocator leaves them lying around. It is also
-// the last word of the allocation before, so it may be a real pointer all the same.
-bool hc_heap_is_header(const struct hc_heap *heap, uint64_t pointer);
+static inline bool hc_heap_is_header(const struct hc_heap *heap, uint64_t pointer)
+{
+	const struct hc_region *region = hc_heap_region(heap, pointer);
+
+	return region && hc_region_is_header(region, pointer);
+}
 
 struct hc_allocation hc_heap_get(const struct hc_heap *heap, hc_id id);
 // Moves `allocation`, which is all zeros or an earlier result, to `id`. Quickest for the next id.

@@ -17,6 +17,9 @@
 // Called, from any thread, when memory runs out. It must not return; the default aborts.
 void hc_alloc_on_failure(void (*handler)(void));
 
+// Gives up as if memory had run out.
+__attribute__((noreturn)) void hc_alloc_fail(void);
+
 // Zeroed; release with free().
 __attribute__((returns_nonnull)) void *hc_alloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *hc_realloc(void *block, size_t count, size_t size);

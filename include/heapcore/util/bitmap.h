@@ -12,7 +12,9 @@ uint64_t *hc_bitmap_create(size_t bits);
 uint64_t *hc_bitmap_copy(const uint64_t *bitmap, size_t bits);
 size_t hc_bitmap_count(const uint64_t *bitmap, size_t bits);
 void hc_bitmap_set_range(uint64_t *bitmap, size_t from, size_t to);
-// Clears in `bitmap` what is set in `other`.
+// Each changes `bitmap`.
+void hc_bitmap_unite(uint64_t *bitmap, const uint64_t *other, size_t bits);
+void hc_bitmap_intersect(uint64_t *bitmap, const uint64_t *other, size_t bits);
 void hc_bitmap_subtract(uint64_t *bitmap, const uint64_t *other, size_t bits);
 
 static inline bool hc_bit_test(const uint64_t *bitmap, size_t bit)

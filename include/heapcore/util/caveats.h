@@ -14,6 +14,7 @@ struct hc_caveats {
 
 HC_PRINTF(2, 3) void hc_caveats_gap(struct hc_caveats *caveats, const char *format, ...);
 HC_PRINTF(2, 3) void hc_caveats_note(struct hc_caveats *caveats, const char *format, ...);
+struct hc_caveats hc_caveats_copy(const struct hc_caveats *caveats);
 void hc_caveats_deinit(struct hc_caveats *caveats);
 
 static inline bool hc_caveats_reliable(const struct hc_caveats *caveats)

@@ -30,3 +30,5 @@ const char *hc_progress_read(int *percent);
 
 // Bytes that this process may still use for data and the page cache, its cgroup's limit included.
 uint64_t hc_memory_available(void);
+// Whether this much of a file can stay in the page cache.
+bool hc_fits_in_memory(uint64_t bytes);

@@ -1,0 +1,106 @@
+#include <heapcore/analysis/outside.h>
+
+#include <heapcore/util/files.h>
+#include <heapcore/util/text.h>
+
+#include <inttypes.h>
+
+static const struct {
+	const char *module, *runtime;
+} runtimes[] = {
+	{"libpython", "CPython"}, {"python", "CPython"},  {"libruby", "Ruby"},
+	{"ruby", "Ruby"},	  {"libjvm", "the JVM"},  {"libnode", "V8"},
+	{"libv8", "V8"},	  {"libcoreclr", ".NET"}, {"libmonosgen", "Mono"},
+	{"libphp", "PHP"},	  {"libgo.", "Go"},	  {"libgc.", "Boehm's collector"},
+};
+
+// Go's linker puts a note with its own build id in the first page.
+static bool is_go(const struct hc_core *core, const struct hc_module *module)
+{
+	static const char note[] = "\4\0\0\0Go\0";
+	const uint8_t *page = module->is_executable
+				      ? hc_mem_view(&core->mem, module->range.start, HC_PAGE)
+				      : NULL;
+
+	return page && memmem(page, HC_PAGE, note, sizeof(note));
+}
+
+const char *hc_own_heap_runtime(const struct hc_core *core)
+{
+	HC_EACH(module, &core->modules) {
+		for (size_t i = 0; i < HC_LENGTH(runtimes); i++)
+			if (hc_starts_with(module->name, runtimes[i].module))
+				return runtimes[i].runtime;
+		if (is_go(core, module))
+			return "Go";
+	}
+	return NULL;
+}
+
+void hc_note_outside_memory(struct hc_analysis *analysis)
+{
+	const struct hc_core *core = analysis->core;
+	const char *runtime = hc_own_heap_runtime(core);
+	uint64_t bytes = 0;
+
+	HC_EACH(root, &analysis->roots->ranges) {
+		const struct hc_segment *segment = hc_mem_segment(&core->mem, root->range.start);
+		if (root->kind == HC_ROOT_OTHER && segment->flags & HC_WRITE &&
+		    !hc_core_mapping(core, root->range.start))
+			bytes += hc_range_size(root->range);
+	}
+	if (runtime)
+		hc_caveats_note(&analysis->caveats,
+				"%s keeps a heap of its own: %s of anonymous memory is outside "
+				"malloc's view, "
+				"and all of it counts as a root",
+				runtime, hc_human_size(bytes).text);
+}
+
+static void list_absent(const struct hc_analysis *analysis, hc_ranges *out)
+{
+	const struct hc_core *core = analysis->core;
+	HC_FREE_VEC hc_ranges harmless = {0};
+
+	HC_EACH(claim, &analysis->heap->claims)
+		HC_PUSH(&harmless, claim->range);
+	HC_EACH(range, &analysis->roots->dead)
+		HC_PUSH(&harmless, *range);
+	// A module's data that was never written is as in its file, and holds no address of the
+	// heap.
+	hc_core_module_ranges(core, &harmless);
+	hc_record_ranges(analysis->record, &harmless);
+	hc_ranges_normalize(&harmless);
+	HC_EACH(segment, &core->mem.segments)
+		if (segment->flags & HC_WRITE)
+			hc_ranges_subtract(
+				(struct hc_range){segment->range.start + segment->promised,
+						  segment->range.end},
+				&harmless, out);
+}
+
+void hc_note_absent_memory(struct hc_analysis *analysis)
+{
+	enum {
+		MOST_NAMED = 4
+	};
+	HC_FREE_VEC hc_ranges absent = {0};
+	HC_AUTO_TEXT names = {0};
+
+	list_absent(analysis, &absent);
+	for (size_t i = 0; i < HC_MIN(absent.count, MOST_NAMED); i++) {
+		const struct hc_mapping *mapping =
+			hc_core_mapping(analysis->core, absent.items[i].start);
+		hc_text_printf(&names, "%s0x%" PRIx64 "-0x%" PRIx64, i ? ", " : "",
+			       absent.items[i].start, absent.items[i].end);
+		if (mapping)
+			hc_text_printf(&names, " (%s)", mapping->path);
+	}
+	if (absent.count)
+		hc_caveats_note(&analysis->caveats,
+				"%s of writable memory is absent from the core; unless it was "
+				"never touched, it "
+				"may hold pointers to what is called leaked: %s%s",
+				hc_human_size(hc_ranges_size(&absent)).text, hc_text_get(&names),
+				absent.count > MOST_NAMED ? ", and more; see: list writable" : "");
+}

@@ -1,0 +1,152 @@
+#include <heapcore/analysis/places.h>
+
+#include <heapcore/analysis/outside.h>
+
+#include <inttypes.h>
+
+void hc_place_deinit(struct hc_place *place)
+{
+	free(place->name.chars);
+	free(place->member.chars);
+	free(place->where.chars);
+}
+
+static void name_symbol(struct hc_place *place, const struct hc_symbol *symbol, uint64_t slot)
+{
+	place->source = HC_PLACE_SYMBOL;
+	hc_text_add(&place->name, symbol->name);
+	if (slot > symbol->range.start)
+		hc_text_printf(&place->member, "+0x%" PRIx64, slot - symbol->range.start);
+}
+
+static const char *function_holding(struct hc_analysis *analysis, const struct hc_thread *thread,
+				    uint64_t slot)
+{
+	const hc_frames *frames = hc_binaries_backtrace(analysis->binaries, thread);
+
+	HC_EACH(frame, frames)
+		if (!frame->is_inlined && hc_range_has(frame->stack, slot))
+			return frame->function;
+	return NULL;
+}
+
+static void name_other_memory(const struct hc_core *core, uint64_t slot, struct hc_place *place)
+{
+	const struct hc_mapping *mapping = hc_core_mapping(core, slot);
+	const char *runtime = mapping ? NULL : hc_own_heap_runtime(core);
+
+	if (runtime)
+		hc_text_printf(&place->name, "%s's own heap", runtime);
+	else
+		hc_text_add(&place->name, mapping ? mapping->path : "anonymous memory");
+}
+
+static void name_without_dwarf(struct hc_analysis *analysis, const struct hc_anchor *anchor,
+			       struct hc_place *place)
+{
+	const struct hc_thread *thread = hc_anchor_thread(analysis->roots, anchor);
+	const struct hc_module *module = hc_core_module(analysis->core, anchor->slot);
+	const struct hc_thread_storage *storage;
+	struct hc_symbol symbol;
+
+	switch (hc_anchor_kind(analysis->roots, anchor)) {
+	case HC_ROOT_MODULE:
+		if (hc_binaries_symbol(analysis->binaries, anchor->slot, &symbol))
+			name_symbol(place, &symbol, anchor->slot);
+		else
+			hc_text_printf(&place->name, "%s+0x%" PRIx64, module->name,
+				       anchor->slot - module->bias);
+		break;
+	case HC_ROOT_TLS:
+		storage = thread ? hc_process_storage(analysis->process, thread) : NULL;
+		if (storage && hc_binaries_tls_symbol(analysis->binaries, storage->thread_pointer,
+						      anchor->slot, &symbol))
+			name_symbol(place, &symbol, anchor->slot);
+		else
+			hc_text_add(&place->name, "thread-local storage");
+		break;
+	case HC_ROOT_STACK:
+		hc_text_add(&place->name, thread ? "stack" : "stack of a finished thread");
+		place->function = thread ? function_holding(analysis, thread, anchor->slot) : NULL;
+		break;
+	case HC_ROOT_OTHER:
+		name_other_memory(analysis->core, anchor->slot, place);
+		break;
+	case HC_ROOT_LOST:
+		hc_text_add(&place->name, "damaged part of the heap");
+		break;
+	case HC_ROOT_REGISTER:
+		hc_text_printf(&place->name, "register %s",
+			       analysis->roots->values.items[anchor->root].name);
+		break;
+	case HC_ROOT_ALLOCATOR:
+		hc_text_add(&place->name, analysis->roots->values.items[anchor->root].name);
+		break;
+	}
+}
+
+void hc_place_of_anchor(struct hc_analysis *analysis, const struct hc_naming *naming,
+			const struct hc_anchor *anchor, struct hc_place *out)
+{
+	enum hc_root_kind kind = hc_anchor_kind(analysis->roots, anchor);
+	const struct hc_thread *thread = hc_anchor_thread(analysis->roots, anchor);
+	const struct hc_variable *variable = NULL;
+
+	*out = (struct hc_place){.name = out->name, .member = out->member, .where = out->where};
+	hc_text_truncate(&out->name, 0);
+	hc_text_truncate(&out->member, 0);
+	hc_text_truncate(&out->where, 0);
+	if (kind == HC_ROOT_REGISTER)
+		variable = hc_dwarf_variable_in(
+			naming->dwarf, &analysis->roots->values.items[anchor->root], &out->member);
+	else if (anchor->slot && kind != HC_ROOT_LOST)
+		variable = hc_dwarf_variable_at(naming->dwarf, anchor->slot, &out->member);
+	if (variable) {
+		hc_text_add(&out->name, variable->name);
+		out->function = variable->function;
+		out->type = hc_dwarf_member_type(naming->dwarf);
+		out->source = HC_PLACE_VARIABLE;
+		out->depth = variable->depth;
+	} else {
+		name_without_dwarf(analysis, anchor, out);
+	}
+
+	if (out->function)
+		hc_text_printf(&out->where, "in frame %s", out->function);
+	else if (kind == HC_ROOT_MODULE || (kind == HC_ROOT_TLS && out->source))
+		hc_text_add(&out->where, kind == HC_ROOT_MODULE ? "global" : "thread-local");
+	if (thread)
+		hc_text_printf(&out->where, "%sthread %" PRIu32, out->where.length ? ", " : "",
+			       thread->tid);
+}
+
+void hc_place_write(const struct hc_place *place, struct hc_text *out)
+{
+	hc_text_printf(out, "%s%s", hc_text_get(&place->name), hc_text_get(&place->member));
+	if (place->where.length)
+		hc_text_printf(out, " (%s)", place->where.chars);
+}
+
+bool hc_member_write(const struct hc_naming *naming, const struct hc_allocation *allocation,
+		     uint64_t slot, struct hc_text *out)
+{
+	if (hc_dwarf_member(naming->dwarf, allocation, slot - allocation->address, out))
+		return true;
+	hc_text_printf(out, "+0x%" PRIx64, slot - allocation->address);
+	return false;
+}
+
+void hc_frame_write(const struct hc_frame *frame, struct hc_text *out)
+{
+	if (frame->function)
+		hc_text_add(out, frame->function);
+	else if (frame->module)
+		hc_text_printf(out, "%s+0x%" PRIx64, frame->module->name,
+			       frame->pc - frame->module->bias);
+	else
+		hc_text_printf(out, "0x%" PRIx64, frame->pc);
+	if (frame->file)
+		hc_text_printf(out, " (%s:%u)", hc_base_name(frame->file), frame->line);
+	else if (frame->function && frame->module)
+		hc_text_printf(out, " (%s)", frame->module->name);
+}

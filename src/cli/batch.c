@@ -1,0 +1,159 @@
+#include "cli/batch.h"
+
+#include "cli/prompt.h"
+
+#include <heapcore/core/container.h>
+#include <heapcore/output/status.h>
+#include <heapcore/util/lines.h>
+
+#include <dirent.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void run_script(struct hc_session *session, const char *path)
+{
+	FILE *file = stdin;
+	struct hc_error *error = strcmp(path, "-") ? hc_lines_open(path, &file) : NULL;
+
+	if (error) {
+		hc_session_fail(session, error);
+		return;
+	}
+	hc_session_run_script(session, file, path);
+	if (file != stdin)
+		fclose(file);
+}
+
+static void run_option(const struct hc_options *options, const struct hc_request *request,
+		       struct hc_session *session)
+{
+	HC_FREE_VEC hc_strs words = {0};
+
+	if (request->command->option == HC_QUERY_OPTION) {
+		HC_FREE char *line = hc_format("%s %s", request->command->name, request->text);
+		hc_session_run(session, line);
+		return;
+	}
+	HC_PUSH(&words, request->command->name);
+	if (request->text)
+		HC_PUSH(&words, request->text);
+	for (size_t i = 0; request->command->takes_earlier && i + 1 < options->cores.count; i++)
+		HC_PUSH(&words, options->cores.items[i]);
+	hc_session_run_words(session, words.items, words.count);
+}
+
+// Without a command, there is still a file to refuse, or a warning to give.
+static void open_only(struct hc_session *session)
+{
+	struct hc_error *error = hc_session_prepare(session);
+
+	if (error)
+		hc_session_fail(session, error);
+	else if (!hc_analysis_is_reliable(session->analysis))
+		session->status = hc_status_worse(session->status, HC_CANNOT_TELL);
+}
+
+void hc_run_requests(const struct hc_options *options, struct hc_session *session)
+{
+	HC_EACH(request, &options->requests) {
+		if (session->has_quit || !hc_out_is_open(session->out))
+			break;
+		if (request->command)
+			run_option(options, request, session);
+		else if (request->is_script)
+			run_script(session, request->text);
+		else
+			hc_session_run(session, request->text);
+	}
+	if (options->requests.count)
+		return;
+	if ((session->core_path && !strcmp(session->core_path, "-")) || session->names_core) {
+		hc_session_run(session, "overview");
+	} else if (isatty(STDIN_FILENO)) {
+		hc_prompt_run(session);
+	} else {
+		hc_session_run_script(session, stdin, "standard input");
+		if (!session->analysis && !session->status)
+			open_only(session);
+	}
+}
+
+static bool is_newer(struct timespec a, struct timespec b)
+{
+	return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+static char *find_newest_core(void)
+{
+	DIR *folder = opendir(".");
+	struct timespec newest = {0};
+	struct stat status;
+	char *found = NULL;
+
+	for (struct dirent *entry; folder && (entry = readdir(folder));) {
+		const char *name = entry->d_name;
+		if ((strcmp(name, "core") != 0 && !hc_starts_with(name, "core.")) ||
+		    stat(name, &status) || (found && !is_newer(status.st_mtim, newest)) ||
+		    hc_sniff_file(name) != HC_FILE_CORE)
+			continue;
+		free(found);
+		found = hc_strdup(name);
+		newest = status.st_mtim;
+	}
+	if (folder)
+		closedir(folder);
+	return found;
+}
+
+// A gate or a report on the wrong core would pass for the right one, so only the set verbs guess.
+static struct hc_error *guess_core(struct hc_options *options)
+{
+	bool may_guess = options->requests.count, needs_core = !options->requests.count;
+
+	HC_EACH(request, &options->requests) {
+		may_guess &= request->command && request->command->option == HC_QUERY_OPTION;
+		needs_core |= request->command || request->is_script ||
+			      !hc_starts_with(request->text, "help");
+	}
+	if (!needs_core) {
+		HC_PUSH(&options->cores, "");
+		return NULL;
+	}
+	if (may_guess)
+		options->guessed_core = find_newest_core();
+	if (!options->guessed_core)
+		return hc_error_new(
+			"no core is named%s; write 'heapcore CORE', or see 'heapcore --help'",
+			may_guess ? ", and none here is called core or core.*" : "");
+	hc_status_say(NULL, "reading %s, the newest core here", options->guessed_core);
+	HC_PUSH(&options->cores, options->guessed_core);
+	return NULL;
+}
+
+enum hc_status hc_run_on_cores(struct hc_options *options, struct hc_out *out)
+{
+	struct hc_session blank = {.settings = &options->settings, .out = out};
+	struct hc_error *error = options->cores.count ? NULL : guess_core(options);
+	enum hc_status status = HC_ANSWERED;
+	size_t first = 0;
+
+	if (error) {
+		hc_session_fail(&blank, error);
+		return blank.status;
+	}
+	HC_EACH(request, &options->requests)
+		if (request->command && request->command->takes_earlier)
+			first = options->cores.count - 1;
+	blank.names_core = first + 1 < options->cores.count;
+	for (size_t i = first; i < options->cores.count && hc_out_is_open(out); i++) {
+		struct hc_session session = blank;
+		session.core_path = options->cores.items[i];
+		if (session.names_core && !options->settings.json)
+			hc_out_styled_line(out, HC_BOLD, "==> %s <==", session.core_path);
+		hc_out_flush(out);
+		hc_run_requests(options, &session);
+		status = hc_status_worse(status, session.status);
+		hc_session_deinit(&session);
+	}
+	return status;
+}

@@ -1,0 +1,311 @@
+#include "commands/describe.h"
+
+#include "commands/query.h"
+
+#include <heapcore/analysis/places.h>
+#include <heapcore/output/table.h>
+
+#include <inttypes.h>
+
+void hc_allocation_title(const struct hc_types *types, const struct hc_allocation *allocation,
+			 struct hc_text *out)
+{
+	const struct hc_type *type = hc_types_of(types, allocation->id);
+
+	if (hc_type_is_known(type))
+		hc_text_printf(out, "%s%s", type->name,
+			       type->source == HC_SOURCE_GUESS ? " (a guess)" : "");
+	else
+		hc_text_printf(out, "%s bytes", hc_grouped(allocation->size).text);
+}
+
+static const char *where_free(const struct hc_heap *heap, const struct hc_allocation *allocation)
+{
+	if (hc_bit_test(heap->thread_cached, allocation->id))
+		return "in a thread's cache";
+	if (hc_bit_test(heap->unmerged, allocation->id))
+		return "in a fast bin";
+	return heap->arenas.items[allocation->region->arena].top == allocation->id
+		       ? "the top of its arena"
+		       : "in a bin";
+}
+
+static void write_type(struct hc_out *out, const struct hc_naming *naming,
+		       const struct hc_allocation *allocation)
+{
+	static const char *const sources[] = {[HC_SOURCE_CONTENTS] = "by its contents",
+					      [HC_SOURCE_OWNER] = "named after its owner",
+					      [HC_SOURCE_GUESS] = "a guess",
+					      [HC_SOURCE_PATTERN] = "by pattern",
+					      [HC_SOURCE_VTABLE] = "by its vtable",
+					      [HC_SOURCE_DWARF] = "from DWARF"};
+	const struct hc_type *type = hc_types_of(naming->types, allocation->id);
+	const struct hc_pattern *pattern = hc_types_pattern(naming->types, allocation->id);
+	struct hc_fill fill;
+
+	if (type->name)
+		hc_out_line(out, "  type:    %s (%s)%s%s", type->name, sources[type->source],
+			    type->remark ? "; " : "", type->remark ? type->remark : "");
+	if (pattern && type->source != HC_SOURCE_PATTERN)
+		hc_out_line(out, "  pattern: %s", pattern->name);
+	if (hc_naming_fill(naming, allocation, &fill) && fill.used < fill.capacity)
+		hc_out_line(out, "  filled:  %s of %s bytes", hc_grouped(fill.used).text,
+			    hc_grouped(fill.capacity).text);
+}
+
+void hc_write_description(struct hc_session *session, const struct hc_allocation *allocation)
+{
+	struct hc_analysis *analysis = session->analysis;
+	const struct hc_doubts *doubts = hc_analysis_doubts(analysis);
+	struct hc_out *out = session->out;
+	HC_AUTO_TEXT sample = {0};
+
+	if (!doubts)
+		return;
+	const struct hc_naming *naming = hc_analysis_naming(analysis);
+	const struct hc_type *type = hc_types_of(naming->types, allocation->id);
+	const char *doubt = hc_doubt_reason(doubts, allocation->id);
+	bool is_free = hc_heap_is_free(analysis->heap, allocation->id);
+	const char *state = is_free ? "free"
+			    : hc_bit_test(hc_analysis_anchored(analysis), allocation->id)
+				    ? "anchored"
+				    : "leaked";
+	if (session->settings->json) {
+		hc_json_string(out, "state", state);
+		hc_json_string(out, "doubt", doubt);
+		hc_json_string(out, "type", type->name);
+		hc_json_string(out, "type_source", hc_type_source_name(type->source));
+		hc_json_string(out, "remark", type->remark);
+		return;
+	}
+	const char *detail = is_free ? where_free(analysis->heap, allocation) : doubt;
+	hc_out_line(out, "  state:   %s%s%s", state,
+		    !detail   ? ""
+		    : is_free ? ", "
+			      : ", but ",
+		    detail ? detail : "");
+	write_type(out, naming, allocation);
+	if (!is_free && hc_contents_sample(analysis->heap, allocation, &sample))
+		hc_out_line(out, "  holds:   %s", sample.chars);
+}
+
+static void add_field_row(void *context, uint64_t offset, const char *name, const char *type,
+			  const char *value)
+{
+	hc_table_cell(context, "+0x%" PRIx64, offset);
+	hc_table_cell(context, "%s", name);
+	hc_table_cell(context, "%s", type);
+	hc_table_cell(context, "%s", value);
+}
+
+static void add_field_object(void *context, uint64_t offset, const char *name, const char *type,
+			     const char *value)
+{
+	hc_json_object(context, NULL);
+	hc_json_number(context, "offset", offset);
+	hc_json_string(context, "name", name);
+	hc_json_string(context, "type", type);
+	hc_json_string(context, "value", value);
+	hc_json_object_end(context);
+}
+
+static void write_fields(struct hc_session *session, const struct hc_allocation *allocation)
+{
+	const struct hc_naming *naming = hc_analysis_naming(session->analysis);
+	struct hc_table table = {.alignments = "rlll", .indent = 4};
+
+	if (naming && session->settings->json) {
+		hc_json_array(session->out, "fields");
+		hc_dwarf_fields(naming->dwarf, allocation, add_field_object, session->out);
+		hc_json_array_end(session->out);
+	} else if (naming) {
+		hc_dwarf_fields(naming->dwarf, allocation, add_field_row, &table);
+		hc_table_write(&table, session->out);
+	}
+}
+
+static void describe_stack_address(struct hc_analysis *analysis, uint64_t address,
+				   struct hc_text *out)
+{
+	const struct hc_stack *stack = HC_RANGE_FIND(&analysis->process->stacks, address);
+
+	if (HC_RANGE_FIND(&analysis->roots->dead, address)) {
+		hc_text_add(out, ", in its dead part");
+		return;
+	}
+	const hc_frames *frames = stack->thread
+					  ? hc_binaries_backtrace(analysis->binaries, stack->thread)
+					  : &(hc_frames){0};
+	HC_EACH(frame, frames) {
+		if (frame->is_inlined || !hc_range_has(frame->stack, address))
+			continue;
+		hc_text_add(out, ", in the frame of ");
+		hc_frame_write(frame, out);
+	}
+}
+
+static void describe_range(struct hc_analysis *analysis, const struct hc_area *area,
+			   uint64_t address, struct hc_text *out)
+{
+	const struct hc_claim *claim = HC_RANGE_FIND(&analysis->heap->claims, address);
+	struct hc_symbol symbol;
+
+	hc_text_printf(out, "%s%s", area->kind == HC_AREA_RESERVE ? "the reserve of the " : "",
+		       area->name);
+	if (area->kind == HC_AREA_STACK)
+		describe_stack_address(analysis, address, out);
+	else if (area->kind == HC_AREA_MODULE &&
+		 hc_binaries_symbol(analysis->binaries, address, &symbol))
+		hc_text_printf(out, ", at %s+0x%" PRIx64, symbol.name,
+			       address - symbol.range.start);
+	else if (area->kind == HC_AREA_MODULE)
+		hc_text_printf(out, ", at offset 0x%" PRIx64,
+			       address - hc_core_module(analysis->core, address)->bias);
+	if (HC_RANGE_FIND(&analysis->heap->lost, address))
+		hc_text_add(out, ", behind a broken header; see: corruption");
+	else if (claim && claim->kind != HC_CLAIM_RESERVE)
+		hc_text_add(out, ", in malloc's own bookkeeping");
+	else if (!hc_mem_view(&analysis->core->mem, address, 1))
+		hc_text_add(out, ", which the core leaves out");
+}
+
+static void write_range(struct hc_session *session, const struct hc_area *area, uint64_t address,
+			bool is_allocation)
+{
+	struct hc_out *out = session->out;
+	HC_AUTO_TEXT text = {0};
+
+	if (area && !is_allocation)
+		describe_range(session->analysis, area, address, &text);
+	if (!session->settings->json) {
+		if (!area)
+			hc_out_line(out, "Address %" PRIx64 " is in no mapping of the process.",
+				    address);
+		else if (!is_allocation)
+			hc_out_line(out,
+				    "Address %" PRIx64 " is in %s (range %" PRIx64 "-%" PRIx64 ").",
+				    address, text.chars, area->range.start, area->range.end);
+		return;
+	}
+	hc_json_address(out, "address", address);
+	if (area) {
+		hc_json_object(out, "range");
+		hc_json_area(out, area);
+		hc_json_object_end(out);
+	} else {
+		hc_json_string(out, "range", NULL);
+	}
+	hc_json_string(out, "description", text.chars);
+}
+
+static struct hc_error *answer_address(struct hc_session *session, uint64_t address,
+				       bool with_reason)
+{
+	const struct hc_heap *heap = session->analysis->heap;
+	const struct hc_areas *areas = hc_analysis_areas(session->analysis);
+	struct hc_out *out = session->out;
+	hc_id id = hc_heap_find(heap, address);
+	bool is_allocation = hc_heap_is_used(heap, id) || hc_heap_is_free(heap, id),
+	     json = session->settings->json;
+
+	if (!areas)
+		return hc_error_cancelled();
+	write_range(session, HC_RANGE_FIND(&areas->all, address), address, is_allocation);
+	if (!is_allocation) {
+		for (const char *const *key = (const char *const[]){"state", "doubt", "type", NULL};
+		     json && *key; key++)
+			hc_json_string(out, *key, NULL);
+		if (json && with_reason) {
+			hc_json_array(out, "path");
+			hc_json_array_end(out);
+		}
+		return NULL;
+	}
+	struct hc_allocation allocation = hc_heap_get(heap, id);
+	if (json)
+		hc_json_object(out, "allocation");
+	else if (address != allocation.address)
+		hc_out_line(out, "Address %" PRIx64 " is at offset %" PRIx64 " of", address,
+			    address - allocation.address);
+	hc_write_allocation_head(session, &allocation);
+	if (json)
+		hc_json_object_end(out);
+	hc_write_description(session, &allocation);
+	if (with_reason)
+		hc_write_reason(session, &allocation);
+	else
+		write_fields(session, &allocation);
+	return NULL;
+}
+
+// No set's name is a number, and a mistyped address starts with a digit.
+static bool names_address(struct hc_args args)
+{
+	uint64_t address;
+
+	return args.count == 1 && ((args.items[0][0] >= '0' && args.items[0][0] <= '9') ||
+				   hc_parse_number(args.items[0], 16, &address));
+}
+
+static struct hc_error *run_on_address(struct hc_session *session, const char *text,
+				       bool with_reason)
+{
+	uint64_t address, mask = session->analysis->core->mem.address_mask;
+	struct hc_error *error = hc_parse_hex(text, "address", &address);
+
+	return error ? error
+		     : answer_address(session, mask == UINT32_MAX ? address : address & mask,
+				      with_reason);
+}
+
+static void describe_member(struct hc_session *session, const struct hc_query *query,
+			    const struct hc_allocation *allocation)
+{
+	(void)query;
+	hc_write_description(session, allocation);
+}
+
+static struct hc_error *run_describe(struct hc_session *session, struct hc_args args)
+{
+	return names_address(args) ? run_on_address(session, args.items[0], false)
+				   : hc_query_list(session, args, describe_member);
+}
+
+const struct hc_command hc_command_describe = {
+	.name = "describe",
+	.usage = "ADDR | SET [/switch VALUE]...",
+	.summary = "Say what an address, or each member, is",
+	.details = "Any address will do: in an allocation, a stack or a module. Where debug "
+		   "information\n"
+		   "gives an allocation's type, its fields are shown.\n",
+	.examples = "describe 55d90dacc2a0\ndescribe leaked /limit 5\n",
+	.group = HC_GROUP_SETS,
+	.option = HC_QUERY_OPTION,
+	.run = run_describe,
+};
+
+static void explain_member(struct hc_session *session, const struct hc_query *query,
+			   const struct hc_allocation *allocation)
+{
+	describe_member(session, query, allocation);
+	hc_write_reason(session, allocation);
+}
+
+static struct hc_error *run_explain(struct hc_session *session, struct hc_args args)
+{
+	return names_address(args) ? run_on_address(session, args.items[0], true)
+				   : hc_query_list(session, args, explain_member);
+}
+
+const struct hc_command hc_command_explain = {
+	.name = "explain",
+	.usage = "ADDR | SET [/switch VALUE]...",
+	.summary = "Say why an allocation is still there",
+	.details = "For an anchored allocation this is a shortest path from a root. A word that "
+		   "looks stale\n"
+		   "is part of it only where no other path exists.\n",
+	.examples = "explain 55d90dacc2a0\nexplain used /minsize 1K /limit 3\n",
+	.group = HC_GROUP_SETS,
+	.option = HC_QUERY_OPTION,
+	.run = run_explain,
+};

@@ -1,0 +1,15 @@
+// What one allocation is, and why it is there. Each writes lines of text, or fields of the object
+// that is open; after a cancellation, nothing.
+#pragma once
+
+#include <heapcore/analysis/naming.h>
+#include <heapcore/analysis/reach.h>
+#include <heapcore/commands/command.h>
+
+// "state", "doubt" and "type".
+void hc_write_description(struct hc_session *session, const struct hc_allocation *allocation);
+// "path"; in text, also what holds a leaked allocation.
+void hc_write_reason(struct hc_session *session, const struct hc_allocation *allocation);
+// Appends its type, or else its size.
+void hc_allocation_title(const struct hc_types *types, const struct hc_allocation *allocation,
+			 struct hc_text *out);

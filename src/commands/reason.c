@@ -1,0 +1,129 @@
+// Why an allocation is there: the path from its root, or what holds a leaked one.
+#include "commands/describe.h"
+
+#include <heapcore/analysis/places.h>
+
+#include <inttypes.h>
+
+// Continues an expression such as `table.buckets[12]` through the pointer that it names.
+static void extend_expression(struct hc_text *expression, const char *member)
+{
+	if (*member == '.')
+		hc_text_printf(expression, "->%s", member + 1);
+	else if (*member == '+')
+		hc_text_printf(expression, "->[%s]", member);
+	else
+		hc_text_add(expression, member);
+}
+
+static void write_step(struct hc_session *session, const struct hc_naming *naming,
+		       const struct hc_step *step, const char *holder, const char *expression)
+{
+	struct hc_allocation target = hc_heap_get(session->analysis->heap, step->target);
+	struct hc_out *out = session->out;
+	HC_AUTO_TEXT title = {0};
+
+	if (session->settings->json) {
+		hc_json_object(out, NULL);
+		hc_json_address(out, "address", target.address);
+		hc_json_string(out, "name", expression);
+		hc_json_string(out, "type", hc_types_of(naming->types, target.id)->name);
+		hc_json_address_or_null(out, "from", step->slot);
+		hc_json_bool(out, "weak", step->is_weak);
+		hc_json_object_end(out);
+		return;
+	}
+	hc_allocation_title(naming->types, &target, &title);
+	hc_out_text(out, "    %s -> %" PRIx64, holder, target.address);
+	if (step->value != target.address)
+		hc_out_text(out, "+0x%" PRIx64, step->value - target.address);
+	hc_out_line(out, "  %s%s", title.chars, step->is_weak ? "  (this word looks stale)" : "");
+}
+
+static void write_root(struct hc_session *session, const struct hc_anchor *anchor,
+		       const struct hc_place *place)
+{
+	struct hc_out *out = session->out;
+	HC_AUTO_TEXT name = {0};
+
+	hc_place_write(place, &name);
+	if (session->settings->json) {
+		hc_json_object(out, NULL);
+		hc_json_address_or_null(out, "address", anchor->slot);
+		hc_json_string(out, "name", name.chars);
+		hc_json_object_end(out);
+	} else if (anchor->slot) {
+		hc_out_line(out, "  root:    %s at %" PRIx64, name.chars, anchor->slot);
+	} else {
+		hc_out_line(out, "  root:    %s", name.chars);
+	}
+}
+
+static void write_path(struct hc_session *session, const struct hc_path *path)
+{
+	struct hc_analysis *analysis = session->analysis;
+	const struct hc_naming *naming = hc_analysis_naming(analysis);
+	HC_AUTO_PLACE place = {0};
+	HC_AUTO_TEXT expression = {0};
+	HC_AUTO_TEXT member = {0};
+
+	hc_place_of_anchor(analysis, naming, path->anchor, &place);
+	write_root(session, path->anchor, &place);
+	hc_text_printf(&expression, "%s%s", hc_text_get(&place.name), hc_text_get(&place.member));
+	bool reads_like_source = place.source == HC_PLACE_VARIABLE;
+	write_step(session, naming, path->steps.items, expression.chars, expression.chars);
+	for (size_t i = 1; i < path->steps.count; i++) {
+		const struct hc_step *step = &path->steps.items[i];
+		struct hc_allocation source = hc_heap_get(
+			analysis->heap,
+			step->slot ? hc_heap_find(analysis->heap, step->slot) : step->target);
+		if (path->omitted && i == path->omitted_before) {
+			hc_text_add(&expression, "->...");
+			if (!session->settings->json)
+				hc_out_line(session->out, "    ... %s more steps",
+					    hc_grouped(path->omitted).text);
+		}
+		hc_text_truncate(&member, 0);
+		hc_member_write(naming, &source, step->slot, &member);
+		extend_expression(&expression, hc_text_get(&member));
+		write_step(session, naming, step, member.length ? member.chars : "*",
+			   expression.chars);
+	}
+	if (!session->settings->json && reads_like_source && path->steps.count > 1)
+		hc_out_line(session->out, "  path:    %s", expression.chars);
+}
+
+static void write_leak(struct hc_session *session, const struct hc_allocation *allocation)
+{
+	const uint64_t *unreferenced = hc_analysis_unreferenced(session->analysis);
+
+	if (unreferenced && hc_bit_test(unreferenced, allocation->id))
+		hc_out_line(session->out, "  why:     nothing in use points at it");
+	else if (unreferenced)
+		hc_out_line(session->out,
+			    "  why:     only leaked allocations point at it; see: list incoming "
+			    "%" PRIx64,
+			    allocation->address);
+}
+
+void hc_write_reason(struct hc_session *session, const struct hc_allocation *allocation)
+{
+	const uint64_t *anchored = hc_analysis_anchored(session->analysis);
+	bool json = session->settings->json;
+	struct hc_path path = {0};
+
+	if (!anchored || (hc_bit_test(anchored, allocation->id) &&
+			  !hc_analysis_path(session->analysis, allocation->id, &path)))
+		return;
+	if (json)
+		hc_json_array(session->out, "path");
+	if (path.anchor)
+		write_path(session, &path);
+	else if (!json && hc_heap_is_used(session->analysis->heap, allocation->id))
+		write_leak(session, allocation);
+	if (json)
+		hc_json_array_end(session->out);
+	if (json && path.omitted)
+		hc_json_number(session->out, "steps_omitted", path.omitted);
+	free(path.steps.items);
+}

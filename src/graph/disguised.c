@@ -1,0 +1,108 @@
+// Pointers that the scan does not honour: with a tag in their high bits, or in a packed struct.
+//
+// Any bytes can look like one by chance, so only those count that point at the very front of a
+// leaked allocation. Below 4 GiB chance is far likelier, and the match must be exact.
+#include <heapcore/graph/mark.h>
+
+#include <heapcore/graph/filter.h>
+#include <heapcore/util/work.h>
+
+enum {
+	FRONT = 64,
+	PIECE = 1 << 20
+};
+#define UNTAGGED ((1ULL << 48) - 1)
+
+struct search {
+	const struct hc_roots *roots;
+	const uint64_t *anchored, *leaked;
+	uint64_t *tagged, *unaligned;
+	struct hc_window window;
+	hc_ranges pieces;
+};
+
+static bool is_live(const struct search *search, uint64_t slot)
+{
+	const struct hc_roots *roots = search->roots;
+	hc_id holder = hc_heap_find(roots->heap, slot);
+
+	if (holder != HC_NO_ID && hc_bit_test(search->anchored, holder))
+		return !HC_RANGE_FIND(&roots->dead, slot) &&
+		       hc_heap_find(roots->heap, slot + roots->heap->mem->word - 1) == holder;
+	return HC_RANGE_FIND(&roots->ranges, slot);
+}
+
+static inline void test_word(const struct search *search, uint64_t slot, uint64_t value)
+{
+	const struct hc_heap *heap = search->roots->heap;
+	bool is_aligned = !(slot & (heap->mem->word - 1));
+	uint64_t address = is_aligned ? value & UNTAGGED : value;
+
+	if (address - search->window.start >= search->window.size ||
+	    (is_aligned && address == value))
+		return;
+	hc_id id = hc_heap_find(heap, address);
+	if (id != HC_NO_ID && hc_bit_test(search->leaked, id) &&
+	    address - hc_heap_get(heap, id).address < (address >> 32 ? FRONT : 1) &&
+	    is_live(search, slot))
+		hc_bit_set_shared(is_aligned ? search->tagged : search->unaligned, id);
+}
+
+static void search_piece(void *context, size_t index, unsigned worker)
+{
+	const struct search *search = context;
+	const struct hc_mem *mem = search->roots->heap->mem;
+	const struct hc_filter *filter = hc_filter_at(0);
+	struct hc_range piece = search->pieces.items[index];
+	const struct hc_span *span = HC_RANGE_FIND(&mem->spans, piece.start);
+	// The last words of a piece reach into the next.
+	uint64_t readable = span->range.end - piece.start, size = hc_range_size(piece);
+	const uint8_t *bytes = span->bytes + (piece.start - span->range.start);
+	size_t lines = mem->word == 8 && readable >= 8 ? HC_MIN(size, readable - 8) / HC_LINE : 0;
+
+	(void)worker;
+	for (size_t line = 0; (line += filter->find_disguised(bytes + line * HC_LINE, lines - line,
+							      &search->window)) < lines;
+	     line++)
+		for (size_t at = line * HC_LINE; at < (line + 1) * HC_LINE; at++)
+			test_word(search, piece.start + at, hc_load(bytes + at, 8));
+	for (size_t at = lines * HC_LINE; at < size && at + mem->word <= readable; at++)
+		test_word(search, piece.start + at, hc_load(bytes + at, mem->word));
+	hc_progress_add(1);
+}
+
+static void add_pieces(struct search *search, struct hc_range range)
+{
+	const struct hc_mem *mem = search->roots->heap->mem;
+
+	range.start = hc_align_up(range.start, mem->word);
+	HC_EACH_SPAN(span, mem, range) {
+		span.range.end = span.range.start + HC_MIN(hc_range_size(span.range), PIECE);
+		HC_PUSH(&search->pieces, span.range);
+	}
+}
+
+void hc_find_disguised(const struct hc_roots *roots, const uint64_t *anchored,
+		       const uint64_t *leaked, uint64_t *tagged, uint64_t *unaligned)
+{
+	const struct hc_heap *heap = roots->heap;
+	struct search search = {.roots = roots, .anchored = anchored, .leaked = leaked};
+	size_t first = hc_bitmap_next(leaked, 0, heap->count), last = first;
+
+	if (first == heap->count)
+		return;
+	search.tagged = tagged;
+	search.unaligned = unaligned;
+	HC_EACH_BIT(id, leaked, heap->count)
+		last = id;
+	uint64_t start = hc_heap_get(heap, first).address;
+	search.window = (struct hc_window){UNTAGGED, start,
+					   hc_heap_get(heap, last).address + FRONT - start};
+	HC_EACH(root, &roots->ranges)
+		add_pieces(&search, root->range);
+	HC_EACH(region, &heap->regions)
+		add_pieces(&search, region->range);
+	hc_progress_begin("looking for disguised pointers", search.pieces.count);
+	hc_parallel(search.pieces.count, search_piece, &search);
+	free(search.pieces.items);
+}
