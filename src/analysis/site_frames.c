@@ -5,7 +5,9 @@
 
 enum {
 	// An allocator's exported wrapper may call this many functions that have no symbol.
-	MOST_UNNAMED_IN_WRAPPER = 3
+	MOST_UNNAMED_IN_WRAPPER = 3,
+// Code without a symbol that calls malloc for this many others is a wrapper itself.
+CALLERS_OF_A_WRAPPER = 16,
 };
 
 #define STARTS_WITH_ANY(text, list) matches_any(text, list, HC_LENGTH(list), hc_starts_with)
@@ -47,7 +49,7 @@ static bool is_standard_rust(const char *function)
 {
 	static const char *const types[] = {
 		"Vec<",	  "RawVec", "VecDeque<", "Box<",  "Arc<",	"Rc<",	     "HashMap<",
-		"BTreeMap<", "String::", "String ", "T ", "[T]", "u8 ", "str ",
+		"BTreeMap<", "String::", "String ", "String>", "Global>", "T ", "[T]", "u8 ", "str ",
 	};
 
 	return STARTS_WITH_ANY(function + strspn(function, "<&"), types);
@@ -58,7 +60,7 @@ static bool is_runtime(const struct hc_site_frame *frame)
 	static const char *const modules[] = {"libc.so",   "libc-",	"ld-",	       "ld.so",
 					      "libpthread", "libstdc++", "libc++",	"libstd-"};
 	static const char *const folders[] = {"/include/c++/", "/rustc/", "/rust/deps/",
-					      "/rustlib/src/", "/usr/src/rustc-"};
+					      "/rustlib/src/", "library/alloc/src", "library/core/src", "library/std/src", "/usr/src/rustc-"};
 	static const char *const scopes[] = {"std::",  "__gnu_cxx::", "alloc::",
 					     "core::", "hashbrown::", "<hashbrown::"};
 
@@ -133,6 +135,17 @@ void hc_site_frames_add_stack(struct hc_site_frames *frames, const struct hc_rec
 	}
 }
 
+void hc_site_frames_note_caller(struct hc_site_frames *frames, const hc_u32s *stack)
+{
+	struct hc_site_frame *first = &frames->list.items[stack->items[0]];
+
+	if (stack->count < 2 || first->function || first->is_unloaded ||
+	    (*hc_map_at(&frames->calls, (uint64_t)stack->items[0] << 32 | stack->items[1]))++)
+		return;
+	if (++*hc_map_at(&frames->caller_counts, stack->items[0]) >= CALLERS_OF_A_WRAPPER)
+		first->is_runtime = true;
+}
+
 size_t hc_site_frames_fold(const struct hc_site_frames *frames, const hc_u32s *stack,
 			   const char **via)
 {
@@ -148,12 +161,29 @@ size_t hc_site_frames_fold(const struct hc_site_frames *frames, const hc_u32s *s
 		else if (frame->function || i - folded >= MOST_UNNAMED_IN_WRAPPER)
 			break;
 	}
-	// The runtime allocates for itself too, and below `main` or a thread it has no caller
-	// but the entry point.
+	// The runtime also allocates for itself, with none of the program's frames above it.
 	if (folded == stack->count)
 		folded = allocators < stack->count ? allocators : 0;
 	*via = folded > allocators ? frames->list.items[stack->items[folded - 1]].function : NULL;
 	return folded;
+}
+
+char *hc_site_frames_shorten(const char *function)
+{
+	struct hc_text out = {0};
+	size_t depth = 0;
+
+	for (const char *at = function; *at; at++) {
+		bool is_operator = hc_ends_with(hc_text_get(&out), "operator") ||
+				   hc_ends_with(hc_text_get(&out), "operator<");
+		if (*at == '<' && (depth || (at != function && !is_operator)))
+			depth++;
+		else if (depth)
+			depth -= *at == '>' && at[-1] != '-';
+		else
+			hc_text_append(&out, at, 1);
+	}
+	return out.chars ? hc_text_take(&out) : hc_strdup(function);
 }
 
 void hc_site_frames_deinit(struct hc_site_frames *frames)
@@ -162,6 +192,8 @@ void hc_site_frames_deinit(struct hc_site_frames *frames)
 	free(frames->expanded.items);
 	hc_names_deinit(&frames->keys);
 	hc_map_deinit(&frames->by_place);
+hc_map_deinit(&frames->calls);
+hc_map_deinit(&frames->caller_counts);
 }
 
 void hc_site_frame_describe(const struct hc_site_frame *frame, struct hc_text *out)

@@ -10,15 +10,20 @@ struct hc_site_frames {
 	struct hc_names keys;	// numbered as `list` is
 	struct hc_map by_place; // from a recorded frame to a part of `expanded`
 	hc_u32s expanded;
+struct hc_map calls, caller_counts; // of innermost frames that have no symbol
 };
 
 // Appends the indexes of a stack's frames, inlined ones included.
 void hc_site_frames_add_stack(struct hc_site_frames *frames, const struct hc_record_tables *tables,
 			      size_t stack, hc_u32s *out);
+// Called for every stack before any is folded, to find the wrappers of malloc in stripped code.
+void hc_site_frames_note_caller(struct hc_site_frames *frames, const hc_u32s *stack);
 // How many innermost frames are the allocator's or the standard library's; never all of them.
 // `*via` is the one that the program called, or NULL where that says nothing.
 size_t hc_site_frames_fold(const struct hc_site_frames *frames, const hc_u32s *stack,
 			   const char **via);
+// A copy without template arguments.
+char *hc_site_frames_shorten(const char *function);
 void hc_site_frames_deinit(struct hc_site_frames *frames);
 
 struct hc_stack_site {

@@ -8,6 +8,11 @@ static const struct hc_site_frame *frame_at(const struct hc_sites *sites, uint32
 	return &sites->frames.list.items[index];
 }
 
+static hc_u32s frames_of(const struct hc_sites *sites, const struct hc_stack_site *stack)
+{
+	return (hc_u32s){sites->stack_frames.items + stack->first_frame, stack->depth, 0};
+}
+
 // A frame without a symbol is told by its module and by the first caller that has one.
 static const char *name_site(struct hc_sites *sites, const struct hc_site *site)
 {
@@ -56,7 +61,9 @@ static void name_stacks(struct hc_sites *sites)
 		stack->first_frame = sites->stack_frames.count;
 		hc_site_frames_add_stack(&sites->frames, sites->tables, i, &sites->stack_frames);
 		stack->depth = sites->stack_frames.count - stack->first_frame;
-		hc_progress_add(1);
+		hc_u32s frames = frames_of(sites, stack);
+hc_site_frames_note_caller(&sites->frames, &frames);
+hc_progress_add(1);
 	}
 }
 
@@ -66,9 +73,10 @@ static void merge_stacks(struct hc_sites *sites)
 
 	for (size_t i = sites->tables->stacks.count; i-- && !hc_cancelled();) {
 		struct hc_stack_site *stack = &sites->stacks[i];
-		hc_u32s frames = {sites->stack_frames.items + stack->first_frame, stack->depth, 0};
-		const char *via;
-		size_t folded = hc_site_frames_fold(&sites->frames, &frames, &via);
+		hc_u32s frames = frames_of(sites, stack);
+const char *called;
+		size_t folded = hc_site_frames_fold(&sites->frames, &frames, &called);
+HC_FREE char *via = called ? hc_site_frames_shorten(called) : NULL;
 		stack->site = find_or_add(
 			sites, &by_hash,
 			(struct hc_site){.via = via ? hc_names_intern(&sites->strings, via) : NULL,
