@@ -67,11 +67,12 @@ static enum hc_site_verdict decide(const struct evidence *site)
 	bool is_sampled = site->live.count != site->seen * HC_RECORD_ONE;
 	bool is_few = site->live.count < (uint64_t)FEW_BLOCKS * HC_RECORD_ONE ||
 		      site->seen <= STRAY_SAMPLES;
+bool frees_nearly_all = freed_share(site->allocated.count, site->live.count) >= NEARLY_ALL &&
+	    freed_share(site->allocated.bytes, site->live.bytes) >= NEARLY_ALL;
 
 	if (has_survivors_throughout(site) || is_outgrowing(site))
-		return HC_SITE_GROWING;
-	if (is_few && freed_share(site->allocated.count, site->live.count) >= NEARLY_ALL &&
-	    freed_share(site->allocated.bytes, site->live.bytes) >= NEARLY_ALL)
+		return frees_nearly_all ? HC_SITE_SEEPING : HC_SITE_GROWING;
+	if (is_few && frees_nearly_all)
 		return HC_SITE_TEMPORARY;
 	return is_sampled && site->seen < LEAST_SAMPLES ? HC_SITE_UNDECIDED : HC_SITE_BOUNDED;
 }
@@ -132,6 +133,7 @@ const char *hc_site_verdict_name(enum hc_site_verdict verdict)
 		[HC_SITE_BOUNDED] = "bounded",
 		[HC_SITE_GROWING] = "growing",
 		[HC_SITE_TEMPORARY] = "mostly temporary",
+[HC_SITE_SEEPING] = "mostly temporary, but growing",
 		[HC_SITE_UNDECIDED] = "too few samples",
 	};
 

@@ -28,6 +28,7 @@ enum hc_site_verdict {
 	HC_SITE_BOUNDED,
 	HC_SITE_GROWING,
 	HC_SITE_TEMPORARY,
+HC_SITE_SEEPING, // both: nearly all its blocks are freed, but the rest pile up
 	HC_SITE_UNDECIDED, // too few samples
 };
 const char *hc_site_verdict_name(enum hc_site_verdict verdict);
