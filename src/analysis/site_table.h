@@ -33,6 +33,7 @@ struct hc_stack_site {
 
 struct hc_sites {
 	const struct hc_heap *heap;
+	bool is_shortened; // then the next three are borrowed
 	struct hc_record_tables *tables;
 	struct hc_site_frames frames;
 	hc_u32s stack_frames;

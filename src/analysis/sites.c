@@ -67,7 +67,7 @@ hc_progress_add(1);
 	}
 }
 
-static void merge_stacks(struct hc_sites *sites)
+static void merge_stacks(struct hc_sites *sites, size_t depth)
 {
 	HC_AUTO_MAP by_hash = {0};
 
@@ -81,7 +81,7 @@ HC_FREE char *via = called ? hc_site_frames_shorten(called) : NULL;
 			sites, &by_hash,
 			(struct hc_site){.via = via ? hc_names_intern(&sites->strings, via) : NULL,
 					 .frames = frames.items + folded,
-					 .depth = frames.count - folded});
+					 .depth = HC_MIN(frames.count - folded, depth)});
 	}
 }
 
@@ -115,7 +115,7 @@ struct hc_sites *hc_sites_create(const struct hc_record *record, const struct hc
 	sites->frames.binaries = binaries;
 	sites->stacks = hc_alloc(tables->stacks.count + 1, sizeof(*sites->stacks));
 	name_stacks(sites);
-	merge_stacks(sites);
+	merge_stacks(sites, SIZE_MAX);
 	if (hc_cancelled())
 		return sites;
 	hc_sites_judge(sites);
@@ -123,14 +123,34 @@ struct hc_sites *hc_sites_create(const struct hc_record *record, const struct hc
 	return sites;
 }
 
+struct hc_sites *hc_sites_shorten(const struct hc_sites *whole, size_t depth)
+{
+	struct hc_sites *sites = HC_NEW(struct hc_sites);
+	size_t count = whole->tables->stacks.count;
+
+	*sites = (struct hc_sites){.heap = whole->heap,
+				   .is_shortened = true,
+				   .tables = whole->tables,
+				   .frames = whole->frames,
+				   .stack_frames = whole->stack_frames,
+				   .stacks = hc_alloc(count + 1, sizeof(*sites->stacks))};
+	memcpy(sites->stacks, whole->stacks, count * sizeof(*sites->stacks));
+	merge_stacks(sites, depth);
+	if (!hc_cancelled())
+		hc_sites_judge(sites);
+	return sites;
+}
+
 void hc_sites_destroy(struct hc_sites *sites)
 {
 	if (!sites)
 		return;
-	hc_record_tables_destroy(sites->tables);
-	hc_site_frames_deinit(&sites->frames);
+	if (!sites->is_shortened) {
+		hc_record_tables_destroy(sites->tables);
+		hc_site_frames_deinit(&sites->frames);
+		free(sites->stack_frames.items);
+	}
 	hc_names_deinit(&sites->strings);
-	free(sites->stack_frames.items);
 	free(sites->stacks);
 	free(sites->list.items);
 	free(sites);
