@@ -11,11 +11,12 @@ enum {
 };
 
 enum word_class {
-	WORD_SMALL = 1, // zero too
-	WORD_PAIR = 2,	// of small halves
+	WORD_SMALL = 1,
+	WORD_PAIR = 2, // of small halves
 	WORD_TEXT = 4,
 	WORD_ADDRESS = 8,
 	WORD_OTHER = 16,
+	WORD_ZERO = 32,
 };
 
 struct profile {
@@ -59,7 +60,7 @@ static struct hc_candidates *candidates_of(struct hc_dwarf *dwarf)
 }
 
 // The standard libraries have thousands of helper structs that never get a block of their own.
-static bool is_programs_own(const struct hc_definition *entry)
+static bool is_programs_own(const struct hc_definition *entry, unsigned word)
 {
 	static const char *const libraries[] = {
 		"std::",   "__gnu_cxx::",      "core::",       "alloc::",
@@ -68,8 +69,7 @@ static bool is_programs_own(const struct hc_definition *entry)
 
 	if (hc_starts_with(entry->name, "RcInner<") || hc_starts_with(entry->name, "RcBox<") ||
 	    hc_starts_with(entry->name, "ArcInner<"))
-		return !strstr(entry->name, "<std::") || strstr(entry->name, "Mutex<") ||
-		       strstr(entry->name, "RwLock<");
+		return entry->size > 2 * word; // unlike one of a slice or a trait object
 	for (size_t i = 0; i < HC_LENGTH(libraries); i++)
 		if (hc_starts_with(entry->scope, libraries[i]))
 			return false;
@@ -115,7 +115,8 @@ static void list_candidates(struct hc_dwarf *dwarf, const struct hc_allocation *
 			continue;
 		struct hc_index *index = hc_catalog_index(&dwarf->catalog, module);
 		HC_EACH(entry, &index->definitions)
-			if (hc_fit(block, entry->size) >= HC_FIT_LOOSE && is_programs_own(entry))
+			if (hc_fit(block, entry->size) >= HC_FIT_LOOSE &&
+			    is_programs_own(entry, dwarf->mem->word))
 				offer(dwarf, list, &listed,
 				      hc_layout_of(&dwarf->catalog, index, &entry->die));
 	}
@@ -145,7 +146,7 @@ static enum word_class classify(struct hc_dwarf *dwarf, const struct hc_allocati
 	struct hc_object place = hc_object_of(block, offset);
 
 	if (value < small)
-		return WORD_SMALL;
+		return value ? WORD_SMALL : WORD_ZERO;
 	if ((uint32_t)value < small && value >> 32 < small && !hc_mem_segment(dwarf->mem, value))
 		return WORD_PAIR;
 	if (hc_text_length(dwarf, &place, 4) == 4)
@@ -199,18 +200,20 @@ void hc_candidates_study_live(struct hc_dwarf *dwarf)
 	}
 }
 
-bool hc_resembles_live(struct hc_dwarf *dwarf, const struct hc_allocation *block,
-		       struct hc_layout *type)
+enum hc_likeness hc_likeness_to_live(struct hc_dwarf *dwarf, const struct hc_allocation *block,
+				     struct hc_layout *type)
 {
 	const uint64_t *number = hc_map_find(&dwarf->candidates->profiles_by_type, (uintptr_t)type);
+	enum hc_likeness likeness = number ? HC_NO_DIFFERENCE : HC_UNLIKE;
 
 	for (uint32_t rest = telling_words(dwarf, type); number && rest; rest &= rest - 1) {
 		unsigned at = __builtin_ctz(rest);
 		unsigned seen = dwarf->candidates->profiles.items[*number - 1].classes[at];
-		if (seen & (WORD_SMALL | WORD_PAIR))
-			seen |= WORD_SMALL | WORD_PAIR;
-		if (!(seen & classify(dwarf, block, at * dwarf->mem->word)))
-			return false;
+		enum word_class own = classify(dwarf, block, at * dwarf->mem->word);
+		if (own != WORD_ZERO && seen & own)
+			likeness = HC_ALIKE;
+		else if (own != WORD_ZERO && !(own == WORD_SMALL && seen & (WORD_ZERO | WORD_PAIR)))
+			return HC_UNLIKE;
 	}
-	return number;
+	return likeness;
 }

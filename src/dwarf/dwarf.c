@@ -95,6 +95,7 @@ struct hc_dwarf *hc_dwarf_create(struct hc_types *types, const uint64_t *anchore
 		start_over(dwarf);
 		spread(dwarf);
 	}
+	hc_sweep_for_descriptors(dwarf);
 	hc_guess_the_rest(dwarf);
 	hc_apply_roles(dwarf);
 	clear_map(&dwarf->visited);
@@ -114,6 +115,7 @@ void hc_dwarf_destroy(struct hc_dwarf *dwarf)
 		hc_map_deinit(maps[i]);
 	for (size_t i = 0; i < HC_LENGTH(owned); i++)
 		free(owned[i]);
+	hc_descriptors_destroy(dwarf->descriptors);
 	hc_candidates_destroy(dwarf->candidates);
 	hc_variables_destroy(dwarf->variables);
 	hc_signatures_destroy(dwarf->signatures);

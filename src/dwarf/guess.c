@@ -71,8 +71,8 @@ static void weigh_candidate(struct guesser *guesser, const struct hc_allocation 
 	unsigned points = evidence.typed + evidence.plain;
 	// Pointers of no particular type, and nothing else, may as well be an array of pointers.
 	unsigned support = evidence.typed || has_numbers ? points + (points && has_numbers) : 0;
-	if (candidate->is_live && (points || (has_numbers && is_tight)) &&
-	    hc_resembles_live(dwarf, block, type))
+	if (candidate->is_live && (points || is_tight) &&
+	    hc_likeness_to_live(dwarf, block, type) >= (points ? HC_NO_DIFFERENCE : HC_ALIKE))
 		support = HC_MAX(support, points) + LIVE_POINTS;
 	HC_PUSH(&guesser->matches,
 		{type, points + is_tight * CLEAR_LEAD, support >= needed + !is_tight});

@@ -305,7 +305,10 @@ void hc_library_recognize(struct hc_catalog *catalog, struct hc_layout *type)
 							      : !type->key[strlen(prefix)]))
 			return follow_recipe(catalog, type, &recipes[i]);
 	}
-	if (type->language == HC_LANGUAGE_RUST) {
+	if (hc_starts_with(type->key, "alloc::collections::linked_list::Node<")) {
+		type->block_name = hc_catalog_text(catalog, "LinkedList%s node",
+						   strchr(type->name, '<') ?: "");
+	} else if (type->language == HC_LANGUAGE_RUST) {
 		if (!recognize_counted(catalog, type) &&
 		    (strchr("&*", type->key[0]) || hc_starts_with(type->key, "alloc::boxed::Box<")))
 			recognize_wide_pointer(catalog, type);

@@ -45,8 +45,13 @@ static bool read_member(struct hc_catalog *catalog, const struct hc_layout *owne
 	out->type = hc_layout_complete(catalog, hc_layout_of_entry(catalog, owner->index, die));
 	if (hc_die_number(die, DW_AT_bit_size, &bits) && bits)
 		read_bit_field(die, bits, out);
+	// Rust gives an unsized last field the type of its elements.
+	if (owner->language == HC_LANGUAGE_RUST && owner->is_library &&
+	    out->offset == owner->size && out->offset)
+		return true;
 	return out->offset <= owner->size &&
-	       (out->bits ? hc_layout_is_number(out->type) : out->type->size <= owner->size - out->offset);
+	       (out->bits ? hc_layout_is_number(out->type)
+			  : out->type->size <= owner->size - out->offset);
 }
 
 static void read_cases(struct hc_catalog *catalog, struct hc_layout *type, Dwarf_Die *part)
@@ -60,7 +65,8 @@ static void read_cases(struct hc_catalog *catalog, struct hc_layout *type, Dwarf
 		type->tag_offset = member.offset;
 		type->tag_size = HC_MIN(member.type->size, sizeof(uint64_t));
 	}
-	HC_EACH_CHILD(variant, part) {
+	HC_EACH_CHILD(variant, part)
+	{
 		Dwarf_Die inner;
 		if (dwarf_tag(&variant) != DW_TAG_variant || dwarf_child(&variant, &inner) ||
 		    !read_member(catalog, type, &inner, &member))
@@ -81,7 +87,8 @@ static void sort_members(hc_members *members)
 	for (size_t i = 1; i < members->count; i++) {
 		struct hc_member moved = members->items[i];
 		size_t at = i;
-		for (; at && i - at < FARTHEST_MOVE && members->items[at - 1].offset > moved.offset; at--)
+		for (; at && i - at < FARTHEST_MOVE && members->items[at - 1].offset > moved.offset;
+		     at--)
 			members->items[at] = members->items[at - 1];
 		members->items[at] = moved;
 	}
@@ -95,7 +102,8 @@ struct hc_layout *hc_layout_open(struct hc_catalog *catalog, struct hc_layout *t
 		return type;
 	type->is_open = true;
 	catalog->depth++;
-	HC_EACH_CHILD(child, &type->die) {
+	HC_EACH_CHILD(child, &type->die)
+	{
 		int tag = dwarf_tag(&child);
 		if (tag == DW_TAG_variant_part)
 			read_cases(catalog, type, &child);
@@ -117,11 +125,12 @@ const struct hc_member *hc_members_at(const hc_members *members, uint64_t offset
 	const struct hc_member *found = NULL;
 
 	HC_EACH(member, members) {
-		bool is_open_array = member->type->form == HC_FORM_ARRAY && member->type->count <= 1 &&
-				     member == &HC_LAST(members);
+		bool is_open_array = member->type->form == HC_FORM_ARRAY &&
+				     member->type->count <= 1 && member == &HC_LAST(members);
 		if (member->offset <= offset &&
 		    (offset - member->offset < member->type->size || is_open_array) &&
-		    (!found || found->offset < member->offset || found->type->size < member->type->size))
+		    (!found || found->offset < member->offset ||
+		     found->type->size < member->type->size))
 			found = member;
 	}
 	return found;
@@ -150,13 +159,15 @@ static bool search(struct hc_catalog *catalog, struct hc_layout *outer, uint64_t
 		return false;
 	--*steps_left;
 	if (outer->form == HC_FORM_ARRAY)
-		return search(catalog, outer->target, offset % outer->target->size, inner, steps_left);
+		return search(catalog, outer->target, offset % outer->target->size, inner,
+			      steps_left);
 	hc_layout_open(catalog, outer);
 	const hc_members *lists[] = {&outer->members, &outer->cases};
 	for (size_t i = 0; i < HC_LENGTH(lists); i++)
 		HC_EACH(member, lists[i])
 			if (member->offset <= offset &&
-			    search(catalog, member->type, offset - member->offset, inner, steps_left))
+			    search(catalog, member->type, offset - member->offset, inner,
+				   steps_left))
 				return true;
 	return false;
 }

@@ -97,6 +97,8 @@ static void resolve(struct hc_dwarf *dwarf, struct enclosers *enclosers, hc_id i
 	if (role.shape != HC_SHAPE_PART || role.offset == HC_NO_FIELD || role.is_dynamic)
 		return;
 	struct hc_allocation block = hc_heap_get(dwarf->heap, id);
+	if (hc_take_by_descriptor(dwarf, &block, &role))
+		return;
 	struct hc_layout *encloser = NULL;
 	unsigned rivals = role.type->form == HC_FORM_POINTER
 				  ? 0

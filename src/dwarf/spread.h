@@ -65,6 +65,7 @@ typedef HC_VEC(struct hc_task) hc_tasks;
 
 struct hc_variables;
 struct hc_candidates;
+struct hc_descriptors;
 
 struct hc_dwarf {
 	struct hc_catalog catalog;
@@ -75,6 +76,7 @@ struct hc_dwarf {
 	struct hc_signatures *signatures;
 	struct hc_variables *variables;
 	struct hc_candidates *candidates;
+	struct hc_descriptors *descriptors;
 
 	HC_VEC(struct hc_role) roles;
 	struct hc_map roles_by_key, roles_by_vtable;
@@ -284,9 +286,22 @@ const hc_candidate_list *hc_candidates_for(struct hc_dwarf *dwarf,
 					   const struct hc_allocation *block);
 // Learns from the typed blocks what their numbers look like. Earlier lists lapse.
 void hc_candidates_study_live(struct hc_dwarf *dwarf);
-bool hc_resembles_live(struct hc_dwarf *dwarf, const struct hc_allocation *block,
-		       struct hc_layout *type);
+enum hc_likeness {
+	HC_UNLIKE,
+	HC_NO_DIFFERENCE,
+	HC_ALIKE
+};
+enum hc_likeness hc_likeness_to_live(struct hc_dwarf *dwarf, const struct hc_allocation *block,
+				     struct hc_layout *type);
 void hc_candidates_destroy(struct hc_candidates *candidates);
+
+// descriptors.c
+// Gives the block the struct that the part is the base of. False where no descriptor names one.
+bool hc_take_by_descriptor(struct hc_dwarf *dwarf, const struct hc_allocation *block,
+			   const struct hc_role *part);
+// Looks in untyped memory for more objects like those that were taken so.
+void hc_sweep_for_descriptors(struct hc_dwarf *dwarf);
+void hc_descriptors_destroy(struct hc_descriptors *descriptors);
 
 // parts.c: makes arrays or enclosing structs of the blocks in `parts`.
 void hc_resolve_parts(struct hc_dwarf *dwarf);

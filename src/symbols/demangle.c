@@ -3,11 +3,47 @@
 
 #include <ctype.h>
 #include <libiberty/demangle.h>
+#include <setjmp.h>
 #include <string.h>
 
 enum {
-	LONGEST_MANGLED = 4096
+	LONGEST_MANGLED = 4096,
+	LONGEST_DEMANGLED = 16 << 10
 };
+
+struct sink {
+	struct hc_text text;
+	jmp_buf overflow;
+};
+
+typedef int demangler(const char *mangled, int options, demangle_callbackref emit, void *context);
+
+static void collect(const char *chars, size_t length, void *context)
+{
+	struct sink *sink = context;
+
+	if (sink->text.length + length > LONGEST_DEMANGLED)
+		longjmp(sink->overflow, 1);
+	hc_text_append(&sink->text, chars, length);
+}
+
+static bool fill_sink(struct sink *sink, demangler *demangle, const char *mangled, int options)
+{
+	if (setjmp(sink->overflow))
+		return false;
+	return demangle(mangled, options, collect, sink);
+}
+
+// Back references let a short name expand exponentially, so the output is bounded. NULL on failure.
+static char *run_demangler(demangler *demangle, const char *mangled, int options)
+{
+	struct sink sink = {0};
+
+	if (strlen(mangled) <= LONGEST_MANGLED && fill_sink(&sink, demangle, mangled, options))
+		return sink.text.chars;
+	free(sink.text.chars);
+	return NULL;
+}
 
 static bool is_name_char(char c)
 {
@@ -120,7 +156,9 @@ char *hc_simplify_name(const char *name, enum hc_language language)
 	for (const char *at = name; *at;) {
 		bool starts_word = at == name || !is_name_char(at[-1]);
 		size_t taken = 0;
-		if (starts_word && !is_rust)
+		if (hc_starts_with(at, "[abi:"))
+			taken = strcspn(at, "]") + (strchr(at, ']') != NULL);
+		else if (starts_word && !is_rust)
 			taken = respell(at, &out);
 		else if (starts_word && (at == name || at[-1] != ':'))
 			taken = standard_path(at);
@@ -150,11 +188,11 @@ char *hc_demangle(const char *symbol)
 
 	if (suffix)
 		*suffix = '\0';
-	if (bare[0] == '_' && strlen(bare) <= LONGEST_MANGLED) {
-		HC_FREE char *rust = rust_demangle(bare, DMGL_NO_OPTS);
+	if (bare[0] == '_') {
+		HC_FREE char *rust = run_demangler(rust_demangle_callback, bare, DMGL_NO_OPTS);
 		if (rust)
 			return hc_simplify_name(rust, HC_LANGUAGE_RUST);
-		HC_FREE char *cxx = cplus_demangle_v3(bare, DMGL_ANSI);
+		HC_FREE char *cxx = run_demangler(cplus_demangle_v3_callback, bare, DMGL_ANSI);
 		if (cxx)
 			return hc_simplify_name(cxx, HC_LANGUAGE_CXX);
 	}
@@ -170,9 +208,8 @@ char *hc_demangle(const char *symbol)
 char *hc_demangle_type(const char *mangled)
 {
 	const char *bare = mangled + (mangled[0] == '*');
-	char *name = strlen(bare) > LONGEST_MANGLED
-			     ? NULL
-			     : cplus_demangle_v3(bare, DMGL_TYPES | DMGL_PARAMS | DMGL_ANSI);
+	char *name = run_demangler(cplus_demangle_v3_callback, bare,
+				   DMGL_TYPES | DMGL_PARAMS | DMGL_ANSI);
 
 	return name ? name : hc_strdup(bare);
 }
