@@ -79,7 +79,7 @@ static const struct hc_arch architectures[] = {
 		.vectors = {{"xmm", NT_FPREGSET, 160, 256, 16},
 			    {"a wide vector register", NT_X86_XSTATE, 576, 2112, 0}},
 		.waits_in_kernel = x86_64_waits,
-		.control_block = {.list_at = 704, .cancel_flags_at = 0x308, .size = 0xa00},
+		.control_block = {.list_at = 704, .cancel_flags_at = {0x308, 0x308}, .size = 0xa00},
 		.interrupted_sp_at = 144,
 	},
 	{
@@ -104,7 +104,7 @@ static const struct hc_arch architectures[] = {
 		.vectors = {{"xmm", NT_PRXFPREG, 160, 128, 16},
 			    {"xmm", NT_X86_XSTATE, 160, 128, 16}},
 		.waits_in_kernel = i386_waits,
-		.control_block = {.list_at = 96, .cancel_flags_at = 0x84, .size = 0x580},
+		.control_block = {.list_at = 96, .cancel_flags_at = {0x84, 0x80}, .size = 0x580},
 		.interrupted_sp_at = 40,
 	},
 	{
@@ -128,7 +128,7 @@ static const struct hc_arch architectures[] = {
 		.vectors = {{"v", NT_FPREGSET, 0, 512, 16}},
 		.waits_in_kernel = aarch64_waits,
 		.control_block = {.list_at = 192,
-				  .cancel_flags_at = 0x108,
+				  .cancel_flags_at = {0x108, 0x108},
 				  .size = 0x810,
 				  .below_pointer = 0x740},
 		.interrupted_sp_at = 416,

@@ -49,6 +49,18 @@ static struct hc_range find_stack(const struct search *search, uint64_t block)
 	return (struct hc_range){0};
 }
 
+// In a release that has the flags at the one offset, the other holds a pointer or no such bit.
+static bool has_exited(const struct hc_core *core, uint64_t block)
+{
+	for (size_t i = 0; i < HC_LENGTH(core->arch->control_block.cancel_flags_at); i++) {
+		uint32_t flags = hc_mem_peek32(
+			&core->mem, block + core->arch->control_block.cancel_flags_at[i]);
+		if (flags <= UINT8_MAX && flags & EXITING)
+			return true;
+	}
+	return false;
+}
+
 static bool add_block(struct search *search, uint64_t address)
 {
 	const struct hc_core *core = search->core;
@@ -63,9 +75,7 @@ static bool add_block(struct search *search, uint64_t address)
 		.address = address,
 		.tid = hc_mem_peek32(mem,
 				     address + core->arch->control_block.list_at + 2 * mem->word),
-		.has_exited =
-			hc_mem_peek32(mem, address + core->arch->control_block.cancel_flags_at) &
-			EXITING,
+		.has_exited = has_exited(core, address),
 		.stack = find_stack(search, address),
 	};
 	if (!points_at_itself && !block.stack.end &&

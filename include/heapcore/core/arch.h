@@ -41,9 +41,9 @@ struct hc_arch {
 
 	// glibc's struct pthread.
 	struct {
-		unsigned list_at; // the tid follows the two links
-		unsigned cancel_flags_at;
-		unsigned size; // no release has a larger one
+		unsigned list_at;	     // the tid follows the two links
+		unsigned cancel_flags_at[2]; // in older and newer releases
+		unsigned size;		     // no release has a larger one
 		// 0: the block is at the thread pointer and TLS lies below it. Otherwise TLS lies
 		// above, and this is the usual distance from the block up to the thread pointer.
 		unsigned below_pointer;
