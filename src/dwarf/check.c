@@ -10,6 +10,7 @@ enum {
 	SAMPLED_ELEMENTS = 4,
 	SHORTEST_TEXT = 3,
 	MOST_NESTING = 8,
+	SLOTS_FOR_A_FLAW = 32,
 	MOST_CHECKED_SLOTS = 512
 };
 
@@ -46,8 +47,14 @@ static bool is_null_or_marker(const struct hc_dwarf *dwarf, uint64_t value)
 	       (dwarf->mem->word == 4 ? UINT32_MAX : UINT64_MAX) - value < HC_PAGE;
 }
 
-static bool is_mapped(const struct hc_dwarf *dwarf, uint64_t address)
+static bool may_point_to(const struct hc_dwarf *dwarf, uint64_t address,
+			 const struct hc_layout *type)
 {
+	if (type->form == HC_FORM_FUNCTION) {
+		const struct hc_segment *segment = hc_mem_segment(dwarf->mem, address);
+		if (segment)
+			return segment->flags & HC_EXECUTE;
+	}
 	return hc_heap_region(dwarf->heap, address) || hc_mem_segment(dwarf->mem, address) ||
 	       hc_core_mapping(dwarf->catalog.core, address);
 }
@@ -87,11 +94,7 @@ static void weigh_target(struct hc_dwarf *dwarf, uint64_t address, struct hc_lay
 	hc_id id = hc_heap_find(dwarf->heap, address);
 
 	if (type->form == HC_FORM_FUNCTION) {
-		const struct hc_segment *segment = hc_mem_segment(dwarf->mem, address);
-		if (segment ? segment->flags & HC_EXECUTE : id == HC_NO_ID)
-			evidence->typed += 2;
-		else
-			evidence->against++;
+		evidence->typed += 2;
 		return;
 	}
 	if (!hc_heap_is_used(dwarf->heap, id)) {
@@ -146,7 +149,7 @@ static void weigh_slot(struct hc_dwarf *dwarf, const struct hc_object *place,
 		if (is_null_or_marker(dwarf, value)) {
 			evidence->neutral++;
 			evidence->against += deep && value > 1 && value < HC_PAGE;
-		} else if (!is_mapped(dwarf, value & dwarf->mem->address_mask)) {
+		} else if (!may_point_to(dwarf, value & dwarf->mem->address_mask, slot->type)) {
 			evidence->against++;
 		} else {
 			evidence->neutral++;
@@ -218,6 +221,14 @@ bool hc_is_plausible(struct hc_dwarf *dwarf, const struct hc_object *object, str
 
 	hc_weigh(dwarf, object, type, false, &evidence);
 	return evidence.against <= evidence.neutral;
+}
+
+bool hc_is_sound(struct hc_dwarf *dwarf, const struct hc_object *object, struct hc_layout *type)
+{
+	struct hc_evidence evidence = {0};
+
+	hc_weigh(dwarf, object, type, false, &evidence);
+	return evidence.against * SLOTS_FOR_A_FLAW <= evidence.neutral;
 }
 
 // Text at the very start says little: any buffer may have that.

@@ -122,9 +122,11 @@ static bool may_hold_a_pointer(const struct hc_dwarf *dwarf, const struct hc_loc
 {
 	for (unsigned i = 0; i < location->count; i++) {
 		const struct hc_piece *piece = &location->pieces[i];
+		uint64_t address = piece->value & dwarf->mem->address_mask;
 		if (piece->kind != HC_PIECE_UNKNOWN &&
-		    hc_mem_segment(dwarf->mem, piece->value & dwarf->mem->address_mask) &&
-		    !hc_core_module(dwarf->catalog.core, piece->value))
+		    (hc_heap_region(dwarf->heap, address) ||
+		     (hc_mem_segment(dwarf->mem, address) &&
+		      !hc_core_module(dwarf->catalog.core, address))))
 			return true;
 	}
 	return false;

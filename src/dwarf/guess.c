@@ -19,7 +19,10 @@ enum {
 	// After so many misses in a row at one size, only every so manieth block is tried.
 	PATIENCE = 1024,
 	SAMPLING = 64,
-	MOST_WEIGHINGS = 30 << 20
+	MOST_WEIGHINGS = 30 << 20,
+	// Beyond this many, anchored blocks are left to be named after their owners, which is
+	// quicker.
+	MOST_ANCHORED = 1 << 19
 };
 
 struct match {
@@ -160,6 +163,24 @@ static bool is_unknown(const struct hc_dwarf *dwarf, hc_id id)
 	return dwarf->role_of[id] == HC_NO_ROLE;
 }
 
+// The blocks to guess at, as a bitmap to free().
+static uint64_t *list_unknown(struct hc_dwarf *dwarf)
+{
+	uint64_t *unknown = hc_bitmap_create(dwarf->heap->count);
+	size_t anchored = 0;
+
+	HC_EACH_BIT(id, dwarf->heap->used, dwarf->heap->count) {
+		if (is_unknown(dwarf, id)) {
+			hc_bit_set(unknown, id);
+			anchored += hc_bit_test(dwarf->anchored, id);
+		}
+	}
+	dwarf->spares_anchored = anchored > MOST_ANCHORED;
+	if (dwarf->spares_anchored)
+		hc_bitmap_subtract(unknown, dwarf->anchored, dwarf->heap->count);
+	return unknown;
+}
+
 static unsigned caution_for(struct hc_dwarf *dwarf)
 {
 	HC_EACH(module, &dwarf->catalog.core->modules)
@@ -172,12 +193,16 @@ static unsigned caution_for(struct hc_dwarf *dwarf)
 
 void hc_guess_the_rest(struct hc_dwarf *dwarf)
 {
+	HC_FREE uint64_t *unknown = list_unknown(dwarf);
+
+	if (!hc_bitmap_count(unknown, dwarf->heap->count))
+		return;
 	struct guesser guesser = {.dwarf = dwarf, .caution = caution_for(dwarf)};
 	HC_FREE_VEC hc_u32s undecided = {0};
 	struct hc_allocation block = {0};
 
 	hc_candidates_study_live(dwarf);
-	HC_EACH_BIT(id, dwarf->heap->used, dwarf->heap->count) {
+	HC_EACH_BIT(id, unknown, dwarf->heap->count) {
 		if (!is_unknown(dwarf, id) || hc_cancelled())
 			continue;
 		hc_heap_seek(dwarf->heap, &block, id);

@@ -140,13 +140,18 @@ static void add_typedef(struct walk *walk, Dwarf_Die *die)
 		add_definition(walk, &target, "", name);
 }
 
-static void add_variable(struct walk *walk, Dwarf_Die *die)
+static void add_variable(struct walk *walk, int depth)
 {
+	Dwarf_Die *die = &walk->levels[depth].die;
 	Dwarf_Attribute attribute;
 	Dwarf_Block block;
 	Dwarf_Op *ops;
 	size_t count;
 
+	if (walk->catalog->core->arch->machine == EM_AARCH64 && !depth &&
+	    !dwarf_hasattr(die, DW_AT_location) && !dwarf_hasattr(die, DW_AT_declaration) &&
+	    dwarf_diename(die))
+		HC_PUSH(&walk->index->unplaced, {hc_hash_text(dwarf_diename(die)), *die});
 	// The first byte rules out locals before libdw parses and keeps their expressions.
 	if (!dwarf_attr(die, DW_AT_location, &attribute) || dwarf_formblock(&attribute, &block) ||
 	    !block.length || (block.data[0] >= DW_OP_lit0 && block.data[0] <= DW_OP_bregx) ||
@@ -154,7 +159,8 @@ static void add_variable(struct walk *walk, Dwarf_Die *die)
 		return;
 
 	// With bases of 1 and 0 the result tells which kind it is.
-	struct hc_setting setting = {.core = walk->catalog->core, .attribute = &attribute, .tls_base = 1};
+	struct hc_setting setting = {
+		.core = walk->catalog->core, .attribute = &attribute, .tls_base = 1};
 	struct hc_location location;
 	hc_locate(&setting, ops, count, &location);
 	struct hc_piece place = location.pieces[0];
@@ -189,7 +195,7 @@ static bool visit(struct walk *walk, int depth)
 			add_typedef(walk, die);
 		return false;
 	case DW_TAG_variable:
-		add_variable(walk, die);
+		add_variable(walk, depth);
 		return false;
 	case DW_TAG_subprogram:
 		return !dwarf_hasattr(die, DW_AT_declaration);
@@ -216,7 +222,8 @@ static void walk_unit(struct walk *walk, Dwarf_Die *root)
 		    !dwarf_child(&levels[depth].die, &levels[depth + 1].die))
 			levels[++depth].prefix = NULL;
 		else
-			while (depth >= 0 && dwarf_siblingof(&levels[depth].die, &levels[depth].die))
+			while (depth >= 0 &&
+			       dwarf_siblingof(&levels[depth].die, &levels[depth].die))
 				depth--;
 	}
 }
@@ -225,8 +232,9 @@ static int compare_globals(const void *left, const void *right)
 {
 	const struct hc_global *a = left, *b = right;
 
-	return a->address != b->address ? HC_COMPARE(a->address, b->address)
-					: HC_COMPARE((uintptr_t)a->die.addr, (uintptr_t)b->die.addr);
+	return a->address != b->address
+		       ? HC_COMPARE(a->address, b->address)
+		       : HC_COMPARE((uintptr_t)a->die.addr, (uintptr_t)b->die.addr);
 }
 
 static void walk_module(struct walk *walk, Dwarf *dwarf)
@@ -239,11 +247,13 @@ static void walk_module(struct walk *walk, Dwarf *dwarf)
 		index->language = HC_MAX(index->language, hc_index_language(index, &root));
 	for (Dwarf_CU *unit = NULL; !hc_cancelled() && hc_units_next(dwarf, &unit, &root);)
 		walk_unit(walk, &root);
-	for (Dwarf_CU *unit = NULL; shared && !hc_cancelled() && hc_units_next(shared, &unit, &root);)
+	for (Dwarf_CU *unit = NULL;
+	     shared && !hc_cancelled() && hc_units_next(shared, &unit, &root);)
 		walk_unit(walk, &root);
 	HC_SORT(&index->scopes, hc_compare_u64);
 	HC_SORT(&index->globals, compare_globals);
 	HC_SORT(&index->thread_locals, compare_globals);
+	HC_SORT(&index->unplaced, compare_globals);
 	HC_SORT(&index->vtables, compare_globals);
 }
 
@@ -272,6 +282,7 @@ void hc_index_destroy(struct hc_index *index)
 	free(index->globals.items);
 	free(index->thread_locals.items);
 	free(index->vtables.items);
+	free(index->unplaced.items);
 	free(index->definitions.items);
 	free(index->scopes.items);
 	hc_map_deinit(&index->by_name);

@@ -153,6 +153,8 @@ struct hc_index {
 	uint64_t bias;
 	enum hc_language language; // for units that state none
 	hc_globals globals, thread_locals, vtables;
+	// gcc gives thread-locals no location on aarch64. These go by the hash of their name.
+	hc_globals unplaced;
 	HC_VEC(struct hc_definition) definitions;
 	struct hc_map by_name, typedef_names;
 	HC_VEC(struct hc_scope_run) scopes;

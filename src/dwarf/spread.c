@@ -78,7 +78,7 @@ void hc_scan_doubtful(struct hc_dwarf *dwarf, const struct hc_object *object,
 		return;
 	for (uint64_t i = 0; i < HC_MIN(count, object->size / type->size) && !hc_cancelled(); i++) {
 		struct hc_object element = hc_object_from(object, i * type->size);
-		if (!hc_is_plausible(dwarf, &element, type))
+		if (!(count == 1 ? hc_is_sound : hc_is_plausible)(dwarf, &element, type))
 			return;
 		hc_scan(dwarf, &element, type, 1, at_most_likely(tier));
 	}
@@ -173,7 +173,8 @@ static bool is_covered(struct hc_dwarf *dwarf, hc_id id)
 void hc_scan_later(struct hc_dwarf *dwarf, uint64_t address, struct hc_layout *type, uint64_t count,
 		   enum hc_tier tier)
 {
-	if (!count || !type->size || !hc_plan(dwarf, type)->has_pointers)
+	if (!count || !type->size || !hc_plan(dwarf, type)->has_pointers ||
+	    address % type->plan.alignment)
 		return;
 	hc_id id = hc_heap_find(dwarf->heap, address);
 	uint64_t end;
@@ -228,7 +229,8 @@ static void claim_part(struct hc_dwarf *dwarf, const struct hc_object *place,
 			       .offset = offset < FARTHEST_PART ? offset : HC_NO_FIELD};
 	bool is_first = hc_role_of(dwarf, block->id).shape < HC_SHAPE_PART;
 
-	if (is_covered(dwarf, block->id) || !hc_is_plausible(dwarf, &object, type))
+	if (is_covered(dwarf, block->id) ||
+	    !(offset ? hc_is_sound : hc_is_plausible)(dwarf, &object, type))
 		return;
 	enum hc_outcome outcome = hc_claim(dwarf, block->id, hc_role_add(dwarf, role));
 	if (outcome == HC_TAKEN) {
@@ -318,7 +320,8 @@ static void follow_pointer(struct hc_dwarf *dwarf, const struct hc_object *place
 				      1, tier);
 		return;
 	}
-	if (!hc_heap_is_used(dwarf->heap, id))
+	if (!hc_heap_is_used(dwarf->heap, id) ||
+	    (dwarf->spares_anchored && hc_bit_test(dwarf->anchored, id)))
 		return;
 	struct hc_role held = hc_role_of(dwarf, id);
 	if (held.shape == HC_SHAPE_OBJECT && held.type == target && held.tier <= tier)

@@ -88,7 +88,8 @@ struct hc_dwarf {
 	hc_u32s parts;	       // blocks whose role may yet be improved on
 	uint64_t *counted;     // a number near the pointer to it is its length as an array
 	hc_u32s disputes;
-	bool must_repeat; // a disputed block had already passed its type on
+	bool spares_anchored; // guesses stay among the leaked blocks
+	bool must_repeat;     // a disputed block had already passed its type on
 
 	hc_u64s idle_words;
 	struct hc_map rivals; // for an id, how many more containers claimed it
@@ -188,6 +189,8 @@ struct hc_evidence hc_weigh_block(struct hc_dwarf *dwarf, const struct hc_alloca
 // Tolerates a few members that were never set.
 bool hc_is_plausible(struct hc_dwarf *dwarf, const struct hc_object *object,
 		     struct hc_layout *type);
+// Stricter, for where no block's size confirms the type.
+bool hc_is_sound(struct hc_dwarf *dwarf, const struct hc_object *object, struct hc_layout *type);
 // The case or union member that an object holds, or NULL where that cannot be told.
 const struct hc_member *hc_active_case(struct hc_dwarf *dwarf, const struct hc_object *object,
 				       const struct hc_layout *type);

@@ -82,6 +82,28 @@ static void add_statics(struct hc_dwarf *dwarf, struct hc_variables *variables,
 	}
 }
 
+// Lists the thread-locals that only the symbol table can place.
+static void place_by_symbols(struct hc_dwarf *dwarf, const struct hc_index *index,
+			     struct hc_range block, uint64_t thread_pointer, hc_globals *out)
+{
+	struct hc_words words = {.mem = dwarf->mem, .rest = block};
+	struct hc_symbol symbol = {0};
+
+	while (index->unplaced.count && hc_words_next(&words)) {
+		if (hc_range_has(symbol.range, words.address) ||
+		    !hc_heap_region(dwarf->heap, words.value) ||
+		    !hc_binaries_tls_symbol(dwarf->catalog.binaries, thread_pointer, words.address,
+					    &symbol))
+			continue;
+		const char *colon = strrchr(symbol.name, ':');
+		uint64_t key = hc_hash_text(colon ? colon + 1 : symbol.name);
+		size_t after = HC_COUNT_UP_TO(&index->unplaced, key);
+		const struct hc_global *found = after ? &index->unplaced.items[after - 1] : NULL;
+		if (found && found->address == key && (after == 1 || found[-1].address != key))
+			HC_PUSH(out, {symbol.range.start - block.start, found->die});
+	}
+}
+
 static void add_module(struct hc_dwarf *dwarf, struct hc_variables *variables,
 		       const struct hc_module *module)
 {
@@ -100,8 +122,11 @@ static void add_module(struct hc_dwarf *dwarf, struct hc_variables *variables,
 		if (!base || !leads_anywhere(dwarf, block))
 			continue;
 		struct hc_index *index = hc_catalog_index(&dwarf->catalog, module);
-		add_statics(dwarf, variables, index, &index->thread_locals, base, block,
-			    storage->thread_pointer);
+		HC_FREE_VEC hc_globals placed = {0};
+		if (!index->thread_locals.count)
+			place_by_symbols(dwarf, index, block, storage->thread_pointer, &placed);
+		add_statics(dwarf, variables, index, placed.count ? &placed : &index->thread_locals,
+			    base, block, storage->thread_pointer);
 	}
 }
 

@@ -119,5 +119,6 @@ fn main() {
     escape(&keeper);
     println!("ready {}", std::process::id());
     let _ = std::io::stdin().read_line(&mut String::new());
+    escape(&keeper);
     std::process::exit((keeper.speaker.speak() + keeper.shared_speaker.speak()) as i32);
 }
