@@ -86,7 +86,9 @@ static void scan_blocks(void *context, size_t from, size_t to, unsigned worker)
 	struct hc_finder *finder = &search->finders[worker];
 
 	finder->on_stack = false;
-	HC_EACH_ALLOCATION(block, search->heap, search->heap->used, from, to) {
+	struct hc_allocation block = {0};
+	for (size_t id = from; (id = hc_bitmap_next(search->heap->used, id, to)) < to; id++) {
+		hc_block_advance(search->heap, &block, id);
 		struct hc_range range = hc_allocation_range(&block);
 		if (block.bytes && block.size < SMALLEST_STACK)
 			scan_span(finder, (struct hc_span){range, block.bytes}, range, range.start);
@@ -144,28 +146,32 @@ static void finish_shapes(struct search *search)
 	hc_rivals_settle(search->types, &rivals);
 }
 
-// Notes the references among the words that `range` touches.
+static void note_idle_in(struct hc_finder *finder, hc_id id, struct hc_span span)
+{
+	for (uint64_t at = 0; at + finder->word <= hc_range_size(span.range); at += finder->word)
+		if (hc_heap_is_used(
+			    finder->heap,
+			    hc_heap_find(finder->heap, hc_load(span.bytes + at, finder->word))))
+			HC_PUSH(&finder->idle, {id, span.range.start + at});
+}
+
+// Notes the references among the words that `range` touches, on the authority of `block`.
 static void note_idle(struct hc_finder *finder, const struct hc_allocation *block,
 		      struct hc_range range)
 {
-	enum {
-		SHORT = 256
-	};
-	struct hc_words words = {.mem = finder->heap->mem};
-	struct hc_reference reference;
+	const struct hc_region *region = block->region;
 
 	range.start = hc_align_down(range.start, finder->word);
 	if (hc_range_size(range) < finder->word)
 		return;
-	const struct hc_region *region = hc_heap_region(finder->heap, range.start);
-	if (region && region->bytes && range.end <= region->range.end &&
-	    hc_range_size(range) < SHORT)
-		words.span = (struct hc_span){range,
-					      region->bytes + (range.start - region->range.start)};
-	else
-		words.rest = range;
-	while (hc_next_reference(finder->types->roots, &words, &reference))
-		HC_PUSH(&finder->idle, {block->id, reference.slot});
+	if (region->bytes && range.start >= region->range.start && range.end <= region->range.end &&
+	    hc_range_size(range) < HC_PAGE) {
+		const uint8_t *bytes = region->bytes + (range.start - region->range.start);
+		note_idle_in(finder, block->id, (struct hc_span){range, bytes});
+		return;
+	}
+	HC_EACH_SPAN(span, finder->heap->mem, range)
+		note_idle_in(finder, block->id, span);
 }
 
 static void label_blocks(void *context, size_t from, size_t to, unsigned worker)
@@ -184,7 +190,7 @@ static void label_blocks(void *context, size_t from, size_t to, unsigned worker)
 		search->types->labels[id] = search->labels[claim >> HC_HOLDER_BITS];
 		if (shape->pattern.is_node)
 			continue;
-		hc_heap_seek(search->heap, &block, id);
+		hc_block_advance(search->heap, &block, id);
 		if (!hc_claim_use(search->heap, claim, &block, &use))
 			continue;
 		note_idle(finder, &block, (struct hc_range){block.address, use.used.start});

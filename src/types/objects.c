@@ -1,5 +1,6 @@
 // Labels blocks by their first word. Looking a word up may read a file, so the distinct words are
 // collected in parallel, looked up in turn, and applied in parallel again.
+#include "block.h"
 #include "runtime.h"
 
 #include <heapcore/types/shapes.h>
@@ -26,10 +27,12 @@ static void collect_words(void *context, size_t from, size_t to, unsigned worker
 {
 	struct search *search = context;
 	const struct hc_core *core = search->types->roots->process->core;
+	struct hc_allocation block = {0};
 
-	HC_EACH_ALLOCATION(block, search->heap, search->heap->used, from, to) {
-		if (search->types->labels[block.id])
+	for (size_t id = from; id < to; id++) {
+		if (search->types->labels[id] || !hc_bit_test(search->heap->used, id))
 			continue;
+		hc_block_advance(search->heap, &block, id);
 		uint64_t word = hc_allocation_word(search->heap, &block, 0);
 		if (word < HC_PAGE || hc_heap_region(search->heap, word))
 			continue;
@@ -88,9 +91,11 @@ static void look_up_words(struct search *search, struct hc_signatures *signature
 static void apply_labels(void *context, size_t from, size_t to, unsigned worker)
 {
 	struct search *search = context;
+	struct hc_allocation block = {0};
 
 	(void)worker;
-	HC_EACH_ALLOCATION(block, search->heap, search->candidates, from, to) {
+	for (size_t id = from; (id = hc_bitmap_next(search->candidates, id, to)) < to; id++) {
+		hc_block_advance(search->heap, &block, id);
 		const uint64_t *index =
 			hc_map_find(&search->by_word, hc_allocation_word(search->heap, &block, 0));
 		if (!index)

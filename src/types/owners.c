@@ -21,6 +21,7 @@
 enum {
 	OFFSET_BITS = 24,
 	DEEPEST = 3,
+	FILTER_BITS = 1 << 18,
 	MOST_MEMBERS = 24 // a variable or class that owns through more is taken for an array
 };
 
@@ -28,6 +29,7 @@ struct naming {
 	struct hc_types *types;
 	const struct hc_heap *heap;
 	uint64_t *unknown;
+	uint64_t *filter; // has a bit for each unknown block's address; NULL where they are many
 	struct {
 		_Alignas(64) struct hc_map uses; // of each place
 		uint32_t *instances;		 // of each label
@@ -122,6 +124,33 @@ static void follow_globals(void *context, size_t index, unsigned worker)
 		follow(naming, &(struct hc_words){.mem = naming->heap->mem, .rest = root->range});
 }
 
+static size_t filter_bit(uint64_t address)
+{
+	return (address >> 3) % FILTER_BITS;
+}
+
+// Where most blocks have names, this spares nearly every pointer its look-up.
+static void build_filter(struct naming *naming)
+{
+	if (hc_bitmap_count(naming->unknown, naming->heap->count) > FILTER_BITS / 16)
+		return;
+	naming->filter = hc_bitmap_create(FILTER_BITS);
+	HC_EACH_ALLOCATION(block, naming->heap, naming->unknown, 0, naming->heap->count)
+		hc_bit_set(naming->filter, filter_bit(block.address));
+}
+
+static bool may_point_at_unknown(const struct naming *naming, const struct hc_allocation *block)
+{
+	unsigned word = naming->heap->mem->word;
+
+	if (!naming->filter || !block->bytes || block->size > HC_PAGE)
+		return true;
+	for (uint64_t at = 0; at + word <= block->size; at += word)
+		if (hc_bit_test(naming->filter, filter_bit(hc_load(block->bytes + at, word))))
+			return true;
+	return false;
+}
+
 static void follow_blocks(void *context, size_t from, size_t to, unsigned worker)
 {
 	struct naming *naming = context;
@@ -135,7 +164,9 @@ static void follow_blocks(void *context, size_t from, size_t to, unsigned worker
 		if (shape ? shape->holds_text
 			  : !naming->types->holders[id] && !is_class(naming->types, id))
 			continue;
-		hc_heap_seek(naming->heap, &block, id);
+		hc_block_advance(naming->heap, &block, id);
+		if (!may_point_at_unknown(naming, &block))
+			continue;
 		struct hc_words words = hc_allocation_words(naming->heap, &block);
 		follow(naming, &words);
 	}
@@ -259,6 +290,7 @@ void hc_types_name_the_rest(struct hc_types *types)
 							     .source = HC_SOURCE_CONTENTS});
 
 	hc_heap_parallel(heap, "finding owners", find_unknown, &naming);
+	build_filter(&naming);
 	hc_parallel(types->roots->ranges.count, follow_globals, &naming);
 	hc_heap_parallel(heap, "finding owners", follow_blocks, &naming);
 	hc_heap_parallel(heap, "finding owners", count_uses, &naming);
@@ -271,4 +303,5 @@ void hc_types_name_the_rest(struct hc_types *types)
 	}
 	hc_map_deinit(&naming.labels);
 	free(naming.unknown);
+	free(naming.filter);
 }

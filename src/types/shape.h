@@ -7,6 +7,8 @@
 // reused at the same size; rivals.c settles what it can of the second kind.
 #pragma once
 
+#include "block.h"
+
 #include <heapcore/types/shapes.h>
 
 // Of two shapes that claim a block with equal right, the later row wins.
@@ -119,38 +121,6 @@ void hc_rivals_settle(struct hc_types *types, hc_rivals *rivals);
 bool hc_header_is_stale(const struct hc_types *types, uint64_t header);
 // True where the word lies in the inline buffer of a short string, and so is no pointer.
 bool hc_site_in_short_string(const struct hc_site *site);
-
-// The used allocation that starts at the address.
-static inline bool hc_block_at(const struct hc_heap *heap, uint64_t address,
-			       struct hc_allocation *out)
-{
-	hc_id id = hc_heap_find_start(heap, address);
-
-	if (!hc_heap_is_used(heap, id))
-		return false;
-	*out = hc_heap_get(heap, id);
-	return true;
-}
-
-static inline uint64_t hc_block_word(const struct hc_heap *heap, const struct hc_allocation *block,
-				     uint64_t index)
-{
-	return hc_allocation_word(heap, block, index * heap->mem->word);
-}
-
-// True where malloc could have answered a request of this size with the block.
-static inline bool hc_block_fits(const struct hc_allocation *block, uint64_t request)
-{
-	// Rounding, and a remainder too small to split off; or whole pages of the largest kind.
-	enum {
-		IN_ARENA = 40,
-		IN_MAPPING = 64 << 10
-	};
-
-	return request && request <= block->size &&
-	       block->size - request <
-		       (block->region->arena == HC_NO_ARENA ? IN_MAPPING : IN_ARENA);
-}
 
 // True where `count` bytes at the offset, four at most, are there and all zero.
 bool hc_block_has_zeros(const struct hc_heap *heap, const struct hc_allocation *block,

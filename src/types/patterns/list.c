@@ -99,8 +99,8 @@ static uint64_t go_round(const struct hc_heap *heap, const struct hc_allocation 
 	return members;
 }
 
-// The header holds the count, or is the only member of its size; best both.
-static void claim_ring(struct hc_finder *finder, struct hc_allocation node, uint64_t members)
+// The header holds the count, or is the only member of its size; best both. False for neither.
+static bool claim_ring(struct hc_finder *finder, struct hc_allocation node, uint64_t members)
 {
 	const struct hc_heap *heap = finder->heap;
 	uint64_t header = 0, ties = 0;
@@ -123,13 +123,59 @@ static void claim_ring(struct hc_finder *finder, struct hc_allocation node, uint
 		}
 		node = next;
 	}
-	if (header && (!ties || best > 1) && count_nodes(heap, header))
-		claim_nodes(finder, header, members - 1, ties ? 0 : header);
+	if (!header || (ties && best == 1))
+		return false;
+	claim_nodes(finder, header, count_nodes(heap, header), ties ? 0 : header);
+	return true;
+}
+
+static void note_entrances(const struct hc_heap *heap, struct hc_words words,
+			   const uint64_t *members, uint64_t *entered)
+{
+	while (hc_words_next(&words)) {
+		hc_id id = hc_heap_find_start(heap, words.value);
+		if (id != HC_NO_ID && hc_bit_test(members, id))
+			hc_bit_set(entered, id);
+	}
+}
+
+// In a ring whose members are all alike, the header is the only one that the outside points at.
+static void claim_by_entrance(struct hc_finder *finder, const hc_u32s *rings)
+{
+	const struct hc_heap *heap = finder->heap;
+	HC_FREE uint64_t *members = hc_bitmap_create(heap->count);
+	HC_FREE uint64_t *entered = hc_bitmap_create(heap->count);
+
+	HC_EACH(ring, rings) {
+		struct hc_allocation node = hc_heap_get(heap, *ring);
+		while (hc_bit_set_shared(members, node.id))
+			hc_block_at(heap, hc_block_word(heap, &node, NEXT), &node);
+	}
+	HC_EACH(root, &finder->types->roots->ranges)
+		note_entrances(heap, (struct hc_words){.mem = heap->mem, .rest = root->range},
+			       members, entered);
+	HC_EACH_ALLOCATION(block, heap, heap->used, 0, heap->count)
+		if (!hc_bit_test(members, block.id))
+			note_entrances(heap, hc_allocation_words(heap, &block), members, entered);
+	HC_EACH(ring, rings) {
+		struct hc_allocation node = hc_heap_get(heap, *ring);
+		uint64_t header = 0, entrances = 0;
+		do {
+			if (hc_bit_test(entered, node.id)) {
+				header = node.address;
+				entrances++;
+			}
+			hc_block_at(heap, hc_block_word(heap, &node, NEXT), &node);
+		} while (node.id != *ring);
+		if (entrances == 1)
+			claim_nodes(finder, header, count_nodes(heap, header), header);
+	}
 }
 
 static void conclude(struct hc_finder *finder)
 {
 	const struct hc_heap *heap = finder->heap;
+	HC_FREE_VEC hc_u32s alike = {0};
 	HC_FREE uint64_t *seen = hc_bitmap_create(heap->count);
 	HC_FREE uint64_t *waiting = hc_bitmap_copy(
 		finder->new_abi_lead < 0 ? heap->used : finder->visited, heap->count);
@@ -140,9 +186,11 @@ static void conclude(struct hc_finder *finder)
 		if (finder->types->holders[block.id] & HC_CLAIM_VERIFIED)
 			continue;
 		uint64_t members = go_round(heap, &block, waiting, seen);
-		if (members > 1)
-			claim_ring(finder, block, members);
+		if (members > 1 && !claim_ring(finder, block, members) && finder->new_abi_lead < 0)
+			HC_PUSH(&alike, block.id);
 	}
+	if (alike.count)
+		claim_by_entrance(finder, &alike);
 }
 
 static bool use(const struct hc_heap *heap, uint64_t header, const struct hc_allocation *block,
