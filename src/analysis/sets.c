@@ -1,4 +1,4 @@
-#include <heapcore/analysis/sets.h>
+#include "analysis/set_builders.h"
 
 #include <heapcore/analysis/reach.h>
 
@@ -7,7 +7,35 @@
 void hc_set_deinit(struct hc_set *set)
 {
 	free(set->members);
+	free(set->order.items);
 	free(set->areas.items);
+}
+
+bool hc_set_next(const struct hc_heap *heap, const struct hc_set *set, size_t *position, hc_id *id)
+{
+	if (!set->order.count) {
+		*id = hc_bitmap_next(set->members, *position, heap->count);
+		*position = *id + 1;
+		return *id < heap->count;
+	}
+	while (*position < set->order.count) {
+		*id = set->order.items[(*position)++];
+		if (hc_bit_test(set->members, *id))
+			return true;
+	}
+	return false;
+}
+
+static void *create_derived(struct hc_analysis *analysis)
+{
+	return hc_bitmap_create(analysis->heap->count);
+}
+
+uint64_t *hc_analysis_derived(struct hc_analysis *analysis)
+{
+	static const struct hc_stage stage = {create_derived, free};
+
+	return hc_analysis_stage(analysis, &stage);
 }
 
 struct hc_error *hc_allocation_at(struct hc_analysis *analysis, uint64_t address, hc_id *out)
@@ -33,16 +61,17 @@ static struct hc_error *add(const struct hc_analysis *analysis, const uint64_t *
 }
 
 #define PLAIN_SET(name, members)                                                              \
-	static struct hc_error *name(struct hc_analysis *analysis, const uint64_t *arguments, \
+	static struct hc_error *name(struct hc_analysis *analysis, const struct hc_set_request *request, \
 				     struct hc_set *out)                                      \
 	{                                                                                     \
-		(void)arguments;                                                              \
+		(void)request;                                                              \
 		return add(analysis, members, out);                                           \
 	}
 
 PLAIN_SET(build_used, analysis->heap->used)
 PLAIN_SET(build_free, analysis->heap->free)
 PLAIN_SET(build_thread_cached, analysis->heap->thread_cached)
+PLAIN_SET(build_derived, hc_analysis_derived(analysis))
 PLAIN_SET(build_anchored, hc_analysis_anchored(analysis))
 PLAIN_SET(build_leaked, hc_analysis_leaked(analysis))
 PLAIN_SET(build_unreferenced, hc_analysis_unreferenced(analysis))
@@ -51,104 +80,21 @@ PLAIN_SET(build_doubtful_anchored,
 PLAIN_SET(build_doubtful_leaked,
 	  hc_analysis_doubts(analysis) ? hc_analysis_doubts(analysis)->leaked : NULL)
 
-static struct hc_error *build_allocations(struct hc_analysis *analysis, const uint64_t *arguments,
+static struct hc_error *build_allocations(struct hc_analysis *analysis, const struct hc_set_request *request,
 					  struct hc_set *out)
 {
-	struct hc_error *error = build_used(analysis, arguments, out);
+	struct hc_error *error = build_used(analysis, request, out);
 
-	return error ? error : build_free(analysis, arguments, out);
+	return error ? error : build_free(analysis, request, out);
 }
 
-static struct hc_error *build_doubtful(struct hc_analysis *analysis, const uint64_t *arguments,
+static struct hc_error *build_doubtful(struct hc_analysis *analysis, const struct hc_set_request *request,
 				       struct hc_set *out)
 {
-	struct hc_error *error = build_doubtful_anchored(analysis, arguments, out);
+	struct hc_error *error = build_doubtful_anchored(analysis, request, out);
 
-	return error ? error : build_doubtful_leaked(analysis, arguments, out);
+	return error ? error : build_doubtful_leaked(analysis, request, out);
 }
-
-static struct hc_error *build_allocation(struct hc_analysis *analysis, const uint64_t *arguments,
-					 struct hc_set *out)
-{
-	hc_id id;
-	struct hc_error *error = hc_allocation_at(analysis, arguments[0], &id);
-
-	out->members = hc_bitmap_create(analysis->heap->count);
-	if (!error)
-		hc_bit_set(out->members, id);
-	return error;
-}
-
-struct neighbours {
-	const struct hc_roots *roots;
-	hc_id id;
-	uint64_t *found;
-};
-
-static void keep_sources(void *context, const struct hc_link *links, size_t count)
-{
-	struct neighbours *neighbours = context;
-
-	for (size_t i = 0; i < count; i++)
-		if (links[i].target == neighbours->id && links[i].source != neighbours->id)
-			hc_bit_set(neighbours->found, links[i].source);
-}
-
-static void find_sources(void *context, size_t from, size_t to, unsigned worker)
-{
-	struct neighbours *neighbours = context;
-
-	(void)worker;
-	hc_scan_links(neighbours->roots, neighbours->roots->heap->used, from, to, keep_sources,
-		      context);
-}
-
-static struct hc_error *build_incoming(struct hc_analysis *analysis, const uint64_t *arguments,
-				       struct hc_set *out)
-{
-	struct neighbours neighbours = {analysis->roots, 0,
-					hc_bitmap_create(analysis->heap->count)};
-	struct hc_error *error = hc_allocation_at(analysis, arguments[0], &neighbours.id);
-
-	out->members = neighbours.found;
-	if (!error)
-		hc_heap_parallel(analysis->heap, "finding references", find_sources, &neighbours);
-	return error;
-}
-
-static struct hc_error *build_outgoing(struct hc_analysis *analysis, const uint64_t *arguments,
-				       struct hc_set *out)
-{
-	hc_id id;
-	struct hc_error *error = hc_allocation_at(analysis, arguments[0], &id);
-
-	if (error)
-		return error;
-	struct hc_allocation allocation = hc_heap_get(analysis->heap, id);
-	struct hc_words words = hc_allocation_words(analysis->heap, &allocation);
-	out->members = hc_bitmap_create(analysis->heap->count);
-	for (struct hc_reference reference; hc_next_reference(analysis->roots, &words, &reference);)
-		hc_bit_set(out->members, reference.target);
-	hc_bit_clear(out->members, id);
-	return NULL;
-}
-
-#define RANGE_SET(name, list)                                                                 \
-	static struct hc_error *name(struct hc_analysis *analysis, const uint64_t *arguments, \
-				     struct hc_set *out)                                      \
-	{                                                                                     \
-		const struct hc_areas *areas = hc_analysis_areas(analysis);                   \
-		(void)arguments;                                                              \
-		if (!areas)                                                                   \
-			return hc_error_cancelled();                                          \
-		HC_EACH(area, &areas->list)                                                   \
-			HC_PUSH(&out->areas, *area);                                          \
-		return NULL;                                                                  \
-	}
-
-RANGE_SET(build_arenas, arenas)
-RANGE_SET(build_stacks, stacks)
-RANGE_SET(build_modules, modules)
 
 static const struct hc_set_kind kinds[] = {
 	{"allocations", "", "all that are used or free", NULL, build_allocations},
@@ -165,45 +111,34 @@ static const struct hc_set_kind kinds[] = {
 	{"doubtfulleaked", "", "leaked, but a tagged or unaligned pointer may hold it", NULL,
 	 build_doubtful_leaked},
 	{"doubtful", "", "doubtfulanchored and doubtfulleaked", NULL, build_doubtful},
-	{"allocation", "ADDR", "the one that holds the address", NULL, build_allocation},
-	{"incoming", "ADDR", "used, and points into that allocation", NULL, build_incoming},
-	{"outgoing", "ADDR", "used, and that allocation points into it", NULL, build_outgoing},
-	{"arenas", "", "malloc's arenas", "arenas", build_arenas},
-	{"stacks", "", "the stacks of threads, live and finished", "stacks", build_stacks},
-	{"modules", "", "the executable and its libraries", "modules", build_modules},
+	{"anchorpoints", "", "a root points into it", NULL, hc_build_anchor_points},
+	{"staticanchorpoints", "", "a root other than a stack or register does", NULL, hc_build_static_points},
+	{"stackanchorpoints", "", "a live stack does", NULL, hc_build_stack_points},
+	{"registeranchorpoints", "", "a register does", NULL, hc_build_register_points},
+	{"threadonlyanchorpoints", "", "a stack or register does, and it is not staticanchored", NULL, hc_build_thread_only_points},
+	{"staticanchored", "", "reachable from a root other than a stack or register", NULL, hc_build_static_anchored},
+	{"stackanchored", "", "reachable from a live stack", NULL, hc_build_stack_anchored},
+	{"registeranchored", "", "reachable from a register", NULL, hc_build_register_anchored},
+	{"threadonlyanchored", "", "reachable from stacks and registers alone", NULL, hc_build_thread_only_anchored},
+	{"allocation", "ADDR", "the one that holds the address", NULL, hc_build_allocation},
+	{"incoming", "ADDR", "used, and points into that allocation", NULL, hc_build_incoming},
+	{"exactincoming", "ADDR", "used, and points at its start", NULL, hc_build_exact_incoming},
+	{"outgoing", "ADDR", "used, and that allocation points into it", NULL, hc_build_outgoing},
+	{"freeoutgoing", "ADDR", "free, and that allocation points into it", NULL, hc_build_free_outgoing},
+	{"chain", "ADDR OFFSET", "the list that goes on through the link at the offset", NULL, hc_build_chain},
+	{"reversechain", "ADDR OFFSET TO", "the list backwards; each link points at offset TO", NULL, hc_build_reverse_chain},
+	{"derived", "", "what /setOperation has put aside", NULL, build_derived},
+	{"pointers", "ADDR", "the aligned words, anywhere, that equal the address", "pointers", hc_build_pointers},
+	{"arenas", "", "malloc's arenas", "arenas", hc_build_arenas},
+	{"stacks", "", "the stacks of threads, live and finished", "stacks", hc_build_stacks},
+	{"modules", "", "the executable and its libraries", "modules", hc_build_modules},
+	{"writable", "", "ranges that can be written", "writable ranges", hc_build_writable},
+	{"readonly", "", "ranges that can only be read", "read-only ranges", hc_build_read_only},
+	{"rxonly", "", "ranges that can be executed, but not written", "rx-only ranges", hc_build_executable},
+	{"inaccessible", "", "ranges that allow nothing, such as guards", "inaccessible ranges", hc_build_inaccessible},
 };
 
 const struct hc_set_kind *hc_set_kind_at(size_t index)
 {
 	return index < HC_LENGTH(kinds) ? &kinds[index] : NULL;
-}
-
-struct size_filter {
-	const struct hc_heap *heap;
-	uint64_t *members;
-	uint64_t smallest, largest;
-};
-
-static void filter_block(void *context, size_t from, size_t to, unsigned worker)
-{
-	const struct size_filter *filter = context;
-
-	(void)worker;
-	HC_EACH_ALLOCATION(allocation, filter->heap, filter->members, from, to)
-		if (allocation.size < filter->smallest || allocation.size > filter->largest)
-			hc_bit_clear(filter->members, allocation.id);
-}
-
-void hc_set_keep_sizes(const struct hc_heap *heap, struct hc_set *set, uint64_t smallest,
-		       uint64_t largest)
-{
-	size_t kept = 0;
-
-	if (set->members && (smallest || largest != UINT64_MAX))
-		hc_heap_parallel(heap, "comparing sizes", filter_block,
-				 &(struct size_filter){heap, set->members, smallest, largest});
-	HC_EACH(area, &set->areas)
-		if (hc_range_size(area->range) >= smallest && hc_range_size(area->range) <= largest)
-			set->areas.items[kept++] = *area;
-	set->areas.count = kept;
 }

@@ -15,15 +15,15 @@ struct summary {
 
 // Blocks of one size stay together whatever they hold: contents are often left over from earlier
 // use.
-static uint64_t key_of(const struct hc_group *group)
+static uint64_t key_of(const struct hc_type *type, uint64_t size)
 {
-	return hc_type_is_known(group->type) ? (uintptr_t)group->type->name : ~group->size;
+	return hc_type_is_known(type) ? (uintptr_t)type->name : ~size;
 }
 
 static void add_group(const struct hc_types *types, struct tally *tally,
 		      const struct hc_group *more)
 {
-	uint64_t *index = hc_map_at(&tally->index_of, key_of(more));
+	uint64_t *index = hc_map_at(&tally->index_of, key_of(more->type, more->size));
 
 	if (!*index) {
 		HC_PUSH(&tally->groups, *more);
@@ -51,10 +51,10 @@ static void tally_block(void *context, size_t from, size_t to, unsigned worker)
 
 	HC_EACH_ALLOCATION(allocation, types->roots->heap, summary->members, from, to)
 		add_group(types, &summary->tallies[worker],
-			  &(struct hc_group){{1, allocation.size},
-					     hc_types_of(types, allocation.id),
-					     allocation.size,
-					     allocation.id});
+			  &(struct hc_group){.total = {1, allocation.size},
+					     .type = hc_types_of(types, allocation.id),
+					     .size = allocation.size,
+					     .example = allocation.id});
 }
 
 static int larger_first(const void *left, const void *right)
@@ -81,4 +81,128 @@ void hc_summarize(const struct hc_naming *naming, const uint64_t *members, hc_gr
 	hc_map_deinit(&all.index_of);
 	HC_SORT(&all.groups, larger_first);
 	*out = all.groups;
+}
+
+struct waste {
+	uint64_t spare, rounding, headers, measured;
+};
+
+struct details {
+	const struct hc_naming *naming;
+	const struct hc_sites *sites;
+	const uint64_t *members;
+	struct hc_map index_of;
+	uint32_t *index_of_label; // plus one; 0 for a label whose blocks are grouped by size
+	uint64_t *declared;	  // members that debug information may know the fill of
+	struct waste *wastes[HC_MAX_THREADS];
+};
+
+static size_t group_of(const struct details *details, const struct hc_allocation *allocation)
+{
+	const struct hc_types *types = details->naming->types;
+	uint32_t index = details->index_of_label[types->labels[allocation->id]];
+	const uint64_t *by_size = index ? NULL : hc_map_find(&details->index_of, ~allocation->size);
+
+	return by_size ? *by_size : index - (index != 0);
+}
+
+static void add_fill(struct waste *waste, const struct hc_allocation *allocation,
+		     struct hc_fill fill)
+{
+	uint64_t capacity = HC_MIN(fill.capacity, allocation->size);
+
+	waste->spare += capacity - HC_MIN(fill.used, capacity);
+	waste->rounding += allocation->size - capacity;
+	waste->measured++;
+}
+
+static void measure_block(void *context, size_t from, size_t to, unsigned worker)
+{
+	struct details *details = context;
+	const struct hc_types *types = details->naming->types;
+	struct hc_fill fill;
+
+	HC_EACH_ALLOCATION(allocation, types->roots->heap, details->members, from, to) {
+		struct waste *waste = &details->wastes[worker][group_of(details, &allocation)];
+		enum hc_type_source source = hc_types_of(types, allocation.id)->source;
+		const struct hc_pattern *pattern = hc_types_pattern(types, allocation.id);
+		waste->headers += allocation.region->cells ? allocation.region->gap
+							   : allocation.region->header;
+		if (pattern && !pattern->is_node &&
+		    hc_types_pattern_fill(types, &allocation, &fill))
+			add_fill(waste, &allocation, fill);
+		else if (source == HC_SOURCE_DWARF || source == HC_SOURCE_GUESS)
+			hc_bit_set(details->declared, allocation.id);
+	}
+}
+
+static void find_main_sites(const struct details *details, hc_groups *groups)
+{
+	const struct hc_heap *heap = details->naming->types->roots->heap;
+	HC_FREE uint64_t *most = hc_alloc(groups->count, sizeof(*most));
+	HC_AUTO_MAP bytes_of = {0};
+
+	HC_EACH_ALLOCATION(allocation, heap, details->members, 0, heap->count) {
+		const struct hc_site *site = hc_sites_of(details->sites, allocation.id);
+		if (!site)
+			continue;
+		size_t index = group_of(details, &allocation);
+		uint64_t bytes =
+			*hc_map_at(&bytes_of, hc_hash_mix(hc_hash_text(site->name), index)) +=
+			allocation.size;
+		if (bytes > most[index]) {
+			most[index] = bytes;
+			groups->items[index].site = site;
+		}
+	}
+}
+
+void hc_summary_add_details(const struct hc_naming *naming, const struct hc_sites *sites,
+			    const uint64_t *members, hc_groups *groups)
+{
+	const struct hc_types *types = naming->types;
+	const struct hc_heap *heap = types->roots->heap;
+	struct hc_fill fill;
+
+	if (!groups->count || hc_cancelled())
+		return;
+	struct details details = {.naming = naming,
+				  .sites = sites,
+				  .members = members,
+				  .index_of_label = hc_alloc(types->list.count, sizeof(uint32_t)),
+				  .declared = hc_bitmap_create(heap->count)};
+	HC_EACH(group, groups)
+		*hc_map_at(&details.index_of, key_of(group->type, group->size)) =
+			group - groups->items;
+	HC_EACH(type, &types->list) {
+		const uint64_t *index = hc_type_is_known(type)
+						? hc_map_find(&details.index_of, key_of(type, 0))
+						: NULL;
+		details.index_of_label[type - types->list.items] = index ? *index + 1 : 0;
+	}
+	// The extra rows keep the threads' tables off each other's cache lines.
+	for (unsigned i = 0; i < hc_threads(); i++)
+		details.wastes[i] = hc_alloc(groups->count + 2, sizeof(struct waste));
+
+	hc_heap_parallel(heap, "measuring capacity", measure_block, &details);
+	HC_EACH_ALLOCATION(allocation, heap, details.declared, 0, heap->count)
+		if (!hc_cancelled() && hc_naming_fill(naming, &allocation, &fill))
+			add_fill(&details.wastes[0][group_of(&details, &allocation)], &allocation,
+				 fill);
+	if (sites)
+		find_main_sites(&details, groups);
+
+	for (unsigned i = 0; i < hc_threads(); i++) {
+		HC_EACH(group, groups) {
+			const struct waste *waste = &details.wastes[i][group - groups->items];
+			group->spare += waste->spare;
+			group->rounding += waste->rounding;
+			group->headers += waste->headers;
+			group->measured += waste->measured;
+		}
+		free(details.wastes[i]);
+	}
+	hc_map_deinit(&details.index_of);
+	free(details.index_of_label);
+	free(details.declared);
 }

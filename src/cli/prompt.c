@@ -75,7 +75,8 @@ static char **complete(const char *typed, int start, int end)
 
 	(void)end;
 	hc_error_destroy(hc_split_words(before, &storage, &words));
-	hc_complete(current, (struct hc_args){words.items, words.count}, offer, (void *)typed);
+	hc_complete(current, (struct hc_args){words.items, words.count}, typed, offer,
+		    (void *)typed);
 	if (words.count)
 		hc_error_destroy(hc_command_find(words.items[0], &command));
 	// Where nothing is on offer, readline completes file names.

@@ -72,10 +72,12 @@ void hc_write_contents(struct hc_session *session, struct hc_range range, bool w
 static void write_member(struct hc_session *session, const struct hc_query *query,
 			 const struct hc_allocation *allocation)
 {
-	(void)query;
+	struct hc_range shown = {allocation->address,
+				 allocation->address + HC_MIN(allocation->size, query->show_up_to)};
+
 	if (session->settings->json)
 		hc_write_description(session, allocation);
-	hc_write_contents(session, hc_allocation_range(allocation), false);
+	hc_write_contents(session, shown, query->shows_ascii);
 }
 
 static struct hc_error *run_show(struct hc_session *session, struct hc_args args)
@@ -85,7 +87,7 @@ static struct hc_error *run_show(struct hc_session *session, struct hc_args args
 
 const struct hc_command hc_command_show = {
 	.name = "show",
-	.usage = "SET [/switch VALUE]...",
+	.usage = "SET [TYPE] [/switch VALUE]...",
 	.summary = "List the members with their contents",
 	.examples = "show leaked /limit 3\nshow allocation 55d90dacc2a0\n",
 	.group = HC_GROUP_SETS,

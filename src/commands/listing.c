@@ -8,6 +8,10 @@
 
 void hc_query_write_total(struct hc_session *session, const struct hc_query *query)
 {
+	if (query->matches_as_decimal && !session->settings->json)
+		hc_out_styled_line(session->out, HC_DIM,
+				   "Sizes are hexadecimal. Read as decimal, yours would match: "
+				   "write 0n before them.");
 	if (session->settings->json)
 		hc_json_total(session->out, query->total);
 	else
@@ -94,13 +98,34 @@ static struct hc_error *run_count(struct hc_session *session, struct hc_args arg
 
 const struct hc_command hc_command_count = {
 	.name = "count",
-	.usage = "SET [/switch VALUE]...",
+	.usage = "SET [TYPE] [/switch VALUE]...",
 	.summary = "Count a set's members and their bytes",
-	.examples = "count leaked\ncount used /minsize 4K\n",
+	.examples = "count leaked\ncount used /minsize 4K\ncount used %LongString\n",
 	.group = HC_GROUP_SETS,
 	.option = HC_QUERY_OPTION,
 	.run = run_count,
 };
+
+static void write_json_steps(struct hc_session *session, const struct hc_query *query)
+{
+	const struct hc_heap *heap = session->analysis->heap;
+	struct hc_out *out = session->out;
+
+	if (!session->settings->json || !query->comments_extensions)
+		return;
+	hc_json_array(out, "extensions");
+	HC_EACH(step, &query->steps) {
+		if (step->reached >= query->limit || !hc_out_is_open(out))
+			break;
+		hc_json_object(out, NULL);
+		hc_json_address(out, "from", hc_heap_get(heap, step->from).address);
+		hc_json_address(out, "to", hc_heap_get(heap, step->to).address);
+		hc_json_string(out, "rule", query->extensions.items[step->rule]);
+		hc_json_bool(out, "repeat", step->is_repeat);
+		hc_json_object_end(out);
+	}
+	hc_json_array_end(out);
+}
 
 static void write_address(struct hc_session *session, uint64_t address)
 {
@@ -128,6 +153,7 @@ static struct hc_error *run_enumerate(struct hc_session *session, struct hc_args
 		write_address(session, each.address);
 	if (session->settings->json)
 		hc_json_array_end(session->out);
+	write_json_steps(session, &query);
 	if (session->settings->json && query.kind->range_noun)
 		hc_query_write_ranges(session, &query);
 	return NULL;
@@ -135,7 +161,7 @@ static struct hc_error *run_enumerate(struct hc_session *session, struct hc_args
 
 const struct hc_command hc_command_enumerate = {
 	.name = "enumerate",
-	.usage = "SET [/switch VALUE]...",
+	.usage = "SET [TYPE] [/switch VALUE]...",
 	.summary = "Print each member's address",
 	.examples = "enumerate unreferenced\n",
 	.group = HC_GROUP_SETS,
@@ -171,6 +197,7 @@ struct hc_error *hc_query_list(struct hc_session *session, struct hc_args args,
 	}
 	if (json)
 		hc_json_array_end(out);
+	write_json_steps(session, &query);
 	hc_query_write_total(session, &query);
 	return NULL;
 }
@@ -182,7 +209,7 @@ static struct hc_error *run_list(struct hc_session *session, struct hc_args args
 
 const struct hc_command hc_command_list = {
 	.name = "list",
-	.usage = "SET [/switch VALUE]...",
+	.usage = "SET [TYPE] [/switch VALUE]...",
 	.summary = "Print each member's address and size",
 	.examples = "list leaked /limit 10\nlist stacks\n",
 	.group = HC_GROUP_SETS,

@@ -1,42 +1,9 @@
 #include "commands/query.h"
 
+#include <heapcore/analysis/set_types.h>
 #include <heapcore/util/work.h>
 
-static struct hc_error *apply_size(struct hc_query *query, const char *value)
-{
-	struct hc_error *error = hc_parse_hex(value, "size", &query->smallest);
-
-	query->largest = query->smallest;
-	return error;
-}
-
-static struct hc_error *apply_minsize(struct hc_query *query, const char *value)
-{
-	return hc_parse_hex(value, "size", &query->smallest);
-}
-
-static struct hc_error *apply_maxsize(struct hc_query *query, const char *value)
-{
-	return hc_parse_hex(value, "size", &query->largest);
-}
-
-static struct hc_error *apply_limit(struct hc_query *query, const char *value)
-{
-	return hc_take_limit(&(struct hc_args){(const char *[]){"/limit", value}, 2},
-			     &query->limit);
-}
-
-static const struct hc_switch switches[] = {
-	{"/size", "SIZE", "of exactly this size", apply_size},
-	{"/minsize", "SIZE", "at least this large", apply_minsize},
-	{"/maxsize", "SIZE", "at most this large", apply_maxsize},
-	{"/limit", "N", "show only the first N; the total still counts all", apply_limit},
-};
-
-const struct hc_switch *hc_switch_at(size_t index)
-{
-	return index < HC_LENGTH(switches) ? &switches[index] : NULL;
-}
+#include <inttypes.h>
 
 static struct hc_error *parse_set(struct hc_args *args, struct hc_query *query)
 {
@@ -57,11 +24,12 @@ static struct hc_error *parse_set(struct hc_args *args, struct hc_query *query)
 	size_t taken = 1;
 	for (const char *word = query->kind->arguments; word && *word;
 	     word = strchr(word + 1, ' '), taken++) {
-		if (taken == args->count)
+		if (taken == args->count || args->items[taken][0] == '/')
 			return hc_error_new("the set lacks an argument; write '%s %s'",
 					    query->kind->name, query->kind->arguments);
 		struct hc_error *error =
-			hc_parse_hex(args->items[taken], "address", &query->arguments[taken - 1]);
+			hc_parse_hex(args->items[taken], taken > 1 ? "offset" : "address",
+				     &query->request.arguments[taken - 1]);
 		if (error)
 			return error;
 	}
@@ -69,38 +37,68 @@ static struct hc_error *parse_set(struct hc_args *args, struct hc_query *query)
 	return NULL;
 }
 
-static struct hc_error *parse_switch(const char *name, const char *value, struct hc_query *query)
+struct hc_error *hc_query_parse(struct hc_args args, struct hc_query *query)
 {
-	struct hc_suggester suggester = {.typed = name};
-	HC_AUTO_TEXT advice = {0};
-
-	for (const struct hc_switch *known = switches; known < switches + HC_LENGTH(switches);
-	     known++) {
-		if (!strcmp(known->name, name))
-			return value ? known->apply(query, value)
-				     : hc_error_new("%s needs a value; write '%s %s'", name, name,
-						    known->value);
-		hc_suggester_offer(&suggester, known->name);
-	}
-	hc_suggester_write(&suggester, "; 'help switches' lists them", &advice);
-	return hc_error_new("unknown switch '%.80s'%s", name, advice.chars);
-}
-
-struct hc_error *hc_query_run(struct hc_session *session, struct hc_args args,
-			      struct hc_query *query)
-{
-	const struct hc_heap *heap = session->analysis->heap;
 	struct hc_error *error = parse_set(&args, query);
 
-	query->largest = query->limit = UINT64_MAX;
-	for (size_t i = 0; !error && i < args.count; i += 2)
-		error = parse_switch(args.items[i], i + 1 < args.count ? args.items[i + 1] : NULL,
-				     query);
-	if (!error)
-		error = query->kind->build(session->analysis, query->arguments, &query->set);
 	if (error)
 		return error;
+	query->largest = query->limit = query->oldest = query->show_up_to = UINT64_MAX;
+	// A type's name may have blanks, and so be several words.
+	for (; args.count && args.items[0][0] != '/'; args.items++, args.count--)
+		hc_text_printf(&query->type, "%s%s", query->type.length ? " " : "", args.items[0]);
+	if (query->type.length && query->kind->range_noun)
+		return hc_error_new("'%s' is a set of ranges, which have no type; drop '%.80s'",
+				    query->kind->name, query->type.chars);
+	return hc_query_parse_switches(args, query);
+}
+
+struct hc_error *hc_query_type(struct hc_analysis *analysis, const struct hc_query *query,
+			       const char *text, uint64_t **out)
+{
+	struct hc_type_request request = {text, !query->is_exact_type, query->allows_missing_types};
+
+	return text && *text ? hc_set_of_type(analysis, request, out) : NULL;
+}
+
+static struct hc_error *keep_recorded(struct hc_analysis *analysis, struct hc_query *query)
+{
+	const struct hc_sites *sites = hc_analysis_sites(analysis);
+
+	if (!sites)
+		return hc_cancelled() ? hc_error_cancelled()
+				      : hc_error_new("%s needs call stacks; " HC_SITES_ADVICE,
+						     query->has_ages ? "an age" : "/function");
+	HC_EACH(function, &query->functions)
+		hc_sites_keep_function(sites, *function, query->set.members);
+	if (query->has_ages)
+		hc_sites_keep_ages(sites, query->youngest, query->oldest, query->set.members);
+	return NULL;
+}
+
+static struct hc_error *find_members(struct hc_analysis *analysis, struct hc_query *query)
+{
+	const struct hc_heap *heap = analysis->heap;
+	HC_FREE uint64_t *typed = NULL;
+	struct hc_error *error = query->kind->build(analysis, &query->request, &query->set);
+
+	if (error || (error = hc_query_type(analysis, query, query->type.chars, &typed)))
+		return error;
+	if (typed)
+		hc_bitmap_intersect(query->set.members, typed, heap->count);
 	hc_set_keep_sizes(heap, &query->set, query->smallest, query->largest);
+	if ((query->functions.count || query->has_ages) && (error = keep_recorded(analysis, query)))
+		return error;
+	HC_EACH(each, &query->bounds) {
+		if ((error = hc_query_type(analysis, query, each->type, &each->bound.others)))
+			return error;
+		hc_set_keep_linked(analysis, &query->set, &each->bound, query->request.skips);
+	}
+	if (query->sample_base)
+		hc_set_keep_sample(heap, &query->set, query->sample_base);
+	if (query->extensions.count && (error = hc_query_extend(analysis, query)))
+		return error;
+
 	if (query->set.members)
 		query->total = hc_heap_total(heap, query->set.members);
 	HC_EACH(area, &query->set.areas)
@@ -108,16 +106,93 @@ struct hc_error *hc_query_run(struct hc_session *session, struct hc_args args,
 	return hc_cancelled() ? hc_error_cancelled() : NULL;
 }
 
+static bool matches_as_decimal(struct hc_analysis *analysis, struct hc_args args,
+			       const struct hc_query *as_written)
+{
+	HC_AUTO_QUERY query = {.sizes_are_decimal = true};
+	HC_AUTO(hc_error) *error = hc_query_parse(args, &query);
+
+	if (error ||
+	    (query.smallest == as_written->smallest && query.largest == as_written->largest))
+		return false;
+	error = find_members(analysis, &query);
+	return !error && query.total.count;
+}
+
+static void change_derived(struct hc_analysis *analysis, const struct hc_query *query)
+{
+	uint64_t *derived = hc_analysis_derived(analysis);
+	size_t count = analysis->heap->count;
+
+	if (derived && query->operation == HC_DERIVED_ASSIGN)
+		hc_bitmap_intersect(derived, query->set.members, count);
+	if (derived)
+		(query->operation == HC_DERIVED_SUBTRACT ? hc_bitmap_subtract : hc_bitmap_unite)(
+			derived, query->set.members, count);
+}
+
+struct hc_error *hc_query_run(struct hc_session *session, struct hc_args args,
+			      struct hc_query *query)
+{
+	struct hc_error *error = hc_query_parse(args, query);
+
+	if (error || (error = find_members(session->analysis, query)))
+		return error;
+	if (query->sorting && !query->set.members)
+		hc_set_sort_by_size(session->analysis->heap, &query->set);
+	if (query->operation)
+		change_derived(session->analysis, query);
+	if (session->is_interactive && !query->total.count)
+		query->matches_as_decimal = matches_as_decimal(session->analysis, args, query);
+	return NULL;
+}
+
 void hc_query_deinit(struct hc_query *query)
 {
+	HC_EACH(each, &query->bounds) {
+		free(each->bound.others);
+		free(each->type);
+	}
+	free(query->bounds.items);
+	free(query->type.chars);
+	free(query->functions.items);
+	free(query->extensions.items);
+	free(query->steps.items);
 	hc_set_deinit(&query->set);
+}
+
+// Those that came before the member which is next.
+static void write_comments(const struct hc_session *session, struct hc_query *query)
+{
+	const struct hc_heap *heap = session->analysis->heap;
+
+	for (; query->steps_told < query->steps.count; query->steps_told++) {
+		const struct hc_extension_step *step = &query->steps.items[query->steps_told];
+		if (step->reached > query->visited)
+			break;
+		hc_out_styled_line(
+			session->out, HC_DIM, "# From %" PRIx64 " by '%s' to %" PRIx64 "%s",
+			hc_heap_get(heap, step->from).address, query->extensions.items[step->rule],
+			hc_heap_get(heap, step->to).address,
+			step->is_repeat ? ", which was reached before" : "");
+	}
 }
 
 bool hc_query_next(const struct hc_session *session, struct hc_query *query,
 		   struct hc_allocation *allocation)
 {
 	const struct hc_heap *heap = session->analysis->heap;
+	hc_id id;
 
-	return query->limit-- && hc_out_is_open(session->out) &&
-	       hc_heap_next(heap, query->set.members, 0, heap->count, allocation);
+	if (query->visited == query->limit || !hc_out_is_open(session->out))
+		return false;
+	if (query->sorting && !query->visited)
+		hc_set_sort_by_size(heap, &query->set);
+	if (!session->settings->json && !query->sorting)
+		write_comments(session, query);
+	if (!hc_set_next(heap, &query->set, &query->position, &id))
+		return false;
+	query->visited++;
+	hc_heap_seek(heap, allocation, id);
+	return true;
 }

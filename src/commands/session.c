@@ -1,5 +1,5 @@
 // Runs a command, and wraps its answer in what every answer has: warnings, notes and a status.
-#include <heapcore/commands/command.h>
+#include "commands/redirect.h"
 
 #include <heapcore/output/status.h>
 #include <heapcore/util/work.h>
@@ -135,6 +135,8 @@ static void end_answer(struct hc_session *session, struct hc_error *failure)
 		error = hc_error_new(
 			"a file shrank while it was being read, so the answer is void; wait until "
 			"the core is written, and open it again");
+	if (error)
+		error = hc_session_locate(session, error);
 	if (session->settings->json)
 		close_json(session, damage, is_reliable, error);
 	else if (hc_cancelled())
@@ -158,18 +160,66 @@ void hc_session_fail(struct hc_session *session, struct hc_error *error)
 	end_answer(session, error);
 }
 
+static void answer(struct hc_session *session, const struct hc_command *command,
+		   struct hc_args args)
+{
+	begin_answer(session, command->name);
+	session->reports_damage = command->reports_damage;
+	struct hc_error *error = command->needs_no_core ? NULL : hc_session_prepare(session);
+	end_answer(session, error ? error : command->run(session, args));
+}
+
+// The answer goes to a file, and the usual output says which.
+static void answer_aside(struct hc_session *session, const struct hc_command *command,
+			 struct hc_args args, const char *suffix)
+{
+	HC_FREE struct hc_redirection redirection = {0};
+	struct hc_error *error = hc_redirection_begin(&redirection, session, command, args, suffix);
+	enum hc_status before = session->status;
+
+	if (!error) {
+		session->status = HC_ANSWERED;
+		answer(session, command, args);
+		bool has_failed = session->status == HC_ERROR;
+		session->status = hc_status_worse(before, session->status);
+		error = hc_redirection_end(&redirection, session, !has_failed);
+		if (has_failed && !session->settings->json)
+			return;
+		if (has_failed)
+			error = hc_error_new("the command failed, so nothing was written");
+	}
+	begin_answer(session, command->name);
+	if (!error && session->settings->json)
+		hc_json_string(session->out, "redirected", redirection.path);
+	else if (!error)
+		hc_out_line(session->out, "Wrote results to %s", redirection.path);
+	end_answer(session, error);
+}
+
 void hc_session_run_words(struct hc_session *session, const char *const *words, size_t count)
 {
 	const struct hc_command *command;
 	struct hc_error *error = hc_command_find(words[0], &command);
+	HC_FREE_VEC hc_strs rest = {0};
+	const char *suffix = NULL;
 
-	begin_answer(session, words[0]);
-	session->reports_damage = !error && command->reports_damage;
-	if (!error && !command->needs_no_core)
-		error = hc_session_prepare(session);
-	if (!error)
-		error = command->run(session, (struct hc_args){words + 1, count - 1});
-	end_answer(session, error);
+	if (error) {
+		session->reports_damage = false;
+		begin_answer(session, words[0]);
+		end_answer(session, error);
+		return;
+	}
+	for (size_t i = 1; i < count; i++)
+		if (i + 1 < count && !strcmp(words[i], "/redirectSuffix"))
+			suffix = words[++i];
+		else
+			HC_PUSH(&rest, words[i]);
+	struct hc_args args = {rest.count ? rest.items : words + 1, rest.count};
+	if ((suffix || session->redirects) && !command->needs_no_core)
+		answer_aside(session, command, args, suffix);
+	else
+		answer(session, command, args);
+	hc_session_run_sourced(session);
 }
 
 void hc_session_run(struct hc_session *session, const char *line)

@@ -161,7 +161,7 @@ static void follow_blocks(void *context, size_t from, size_t to, unsigned worker
 		if (!naming->types->labels[id])
 			continue;
 		const struct hc_shape *shape = hc_claim_shape(naming->types->holders[id]);
-		if (shape ? shape->holds_text
+		if (shape ? shape->pattern.holds_text
 			  : !naming->types->holders[id] && !is_class(naming->types, id))
 			continue;
 		hc_block_advance(naming->heap, &block, id);

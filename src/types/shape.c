@@ -40,6 +40,22 @@ bool hc_types_pattern_fill(const struct hc_types *types, const struct hc_allocat
 	return true;
 }
 
+bool hc_types_is_unfavored(const struct hc_types *types, const struct hc_allocation *source,
+			   struct hc_reference reference)
+{
+	const struct hc_shape *shape = hc_claim_shape(types->holders[reference.target]);
+	uint64_t header = hc_types_holder(types, reference.target);
+	unsigned word = types->roots->heap->mem->word;
+
+	if (!shape || !header ||
+	    (shape->entry != HC_NO_ENTRY && reference.slot == header + shape->entry * word))
+		return false;
+	const struct hc_pattern *pattern = hc_types_pattern(types, source->id);
+	uint64_t index = (reference.slot - source->address) / word;
+	return !pattern || hc_types_holder(types, source->id) != header ||
+	       !(pattern->owning_words >> HC_MIN(index, 63) & 1);
+}
+
 bool hc_block_has_zeros(const struct hc_heap *heap, const struct hc_allocation *block,
 			uint64_t offset, unsigned count)
 {

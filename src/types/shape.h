@@ -82,11 +82,14 @@ struct hc_use {
 	struct hc_range idle_in_header;
 };
 
+#define HC_NO_ENTRY (-1)
+
 struct hc_shape {
 	struct hc_pattern pattern;
 	const char *container;
 	bool is_verified; // by links that lead back, which chance and stale headers do not give
-	bool holds_text;
+	// The header's word through which it owns a first block; HC_NO_ENTRY where it has none.
+	int entry;
 	// Each may be NULL. `match` claims blocks, or puts the header off until all have been seen.
 	void (*match)(struct hc_finder *finder, const struct hc_site *site);
 	void (*finish)(struct hc_finder *finder, uint64_t header);

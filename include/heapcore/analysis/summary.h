@@ -8,8 +8,16 @@ struct hc_group {
 	const struct hc_type *type; // its name is NULL where unknown
 	uint64_t size;		    // 0 where mixed
 	hc_id example;
+
+	// From hc_summary_add_details(), in bytes. The first two are of the `measured` members.
+	uint64_t spare, rounding, headers;
+	uint64_t measured;
+	const struct hc_site *site; // where most of its bytes were allocated; or NULL
 };
 typedef HC_VEC(struct hc_group) hc_groups;
 
 // Largest first. The caller frees the items.
 void hc_summarize(const struct hc_naming *naming, const uint64_t *members, hc_groups *out);
+// Adds to the groups of these members what they waste, and their call sites. `sites` may be NULL.
+void hc_summary_add_details(const struct hc_naming *naming, const struct hc_sites *sites,
+			    const uint64_t *members, hc_groups *groups);

@@ -55,8 +55,10 @@ struct hc_error *hc_take_limit(struct hc_args *args, uint64_t *limit);
 // An error that shows the command's usage.
 struct hc_error *hc_usage_error(const struct hc_command *command, const char *problem);
 
-// Offers what may follow the words before the cursor.
-void hc_complete(struct hc_session *session, struct hc_args before,
+// What `help` explains besides commands; NULL past the last.
+const char *hc_help_topic_at(size_t index);
+// Offers what may follow the words before the cursor. `typed` only spares it needless work.
+void hc_complete(struct hc_session *session, struct hc_args before, const char *typed,
 		 void (*offer)(void *context, const char *word), void *context);
 
 // "count" and "bytes".

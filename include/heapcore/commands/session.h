@@ -38,6 +38,9 @@ struct hc_session {
 	bool names_core; // one of several, so each answer says which
 	enum hc_status status;
 	bool has_quit;
+	struct hc_script *script;  // the innermost one that is running
+	struct hc_script *sourced; // to run once the command under way has answered
+	bool redirects;		   // each answer goes to a file of its own
 
 	// Of the command under way.
 	bool reports_damage;
@@ -59,6 +62,13 @@ void hc_session_run_words(struct hc_session *session, const char *const *words, 
 void hc_session_fail(struct hc_session *session, struct hc_error *error);
 // Runs the lines of a script until it ends, a command quits, or the output closes.
 void hc_session_run_script(struct hc_session *session, FILE *file, const char *name);
+
+// Runs the script that `source` has left in the session.
+void hc_session_run_sourced(struct hc_session *session);
+// Adds the script's name and line to an error, unless the command came from elsewhere.
+struct hc_error *hc_session_locate(const struct hc_session *session, struct hc_error *error);
+// True where the file is a script that is running.
+bool hc_session_is_reading(const struct hc_session *session, const char *path);
 
 // Refuses a path that is an input, or an existing ELF or compressed file.
 struct hc_error *hc_check_output_path(const struct hc_settings *settings, const char *path);

@@ -21,6 +21,11 @@ const char *hc_pattern_container(const struct hc_pattern *pattern);
 bool hc_types_pattern_fill(const struct hc_types *types, const struct hc_allocation *allocation,
 			   struct hc_fill *out);
 
+// True for a reference into a container's block that is not the one through which the container
+// owns it: a back link, an iterator, a bucket.
+bool hc_types_is_unfavored(const struct hc_types *types, const struct hc_allocation *source,
+			   struct hc_reference reference);
+
 // A word at the start of an allocation that tells its type: the address of a vtable or of
 // something else that is read-only. Needs no other pass, so `list` can afford it.
 struct hc_signature {

@@ -28,6 +28,7 @@ struct hc_type {
 struct hc_pattern {
 	const char *name; // with its '%'
 	bool is_node;	  // one of many blocks, each with one element
+	bool holds_text;
 	// A bit for each leading word of the block through which it owns further blocks of the same
 	// container. Other references to those, such as back links, own nothing. The last bit
 	// stands for all later words too.

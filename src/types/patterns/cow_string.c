@@ -47,9 +47,8 @@ static void match(struct hc_finder *finder, const struct hc_site *site)
 }
 
 const struct hc_shape hc_shape_cow_string = {
-	.pattern = {.name = "%COWStringBody"},
+	.pattern = {.name = "%COWStringBody", .holds_text = true},
 	.container = "std::string",
-	.holds_text = true,
 	.match = match,
 	.use = use,
 };

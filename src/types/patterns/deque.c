@@ -113,5 +113,6 @@ const struct hc_shape hc_shape_deque_block = {
 	.pattern = {.name = "%DequeBlock"},
 	.container = "std::deque",
 	.is_verified = true,
+	.entry = HC_NO_ENTRY,
 	.use = use_block,
 };

@@ -119,6 +119,7 @@ const struct hc_shape hc_shape_hash_node = {
 	.pattern = {.name = "%UnorderedMapOrSetNode", .is_node = true, .owning_words = 1},
 	.container = CONTAINER,
 	.is_verified = true,
+	.entry = FIRST,
 	.match = match_node,
 	.use = use_node,
 };

@@ -65,9 +65,8 @@ bool hc_site_in_short_string(const struct hc_site *site)
 }
 
 const struct hc_shape hc_shape_long_string = {
-	.pattern = {.name = "%LongString"},
+	.pattern = {.name = "%LongString", .holds_text = true},
 	.container = "std::string",
-	.holds_text = true,
 	.match = match,
 	.use = use,
 };

@@ -76,6 +76,7 @@ const struct hc_shape hc_shape_tree_node = {
 		    .owning_words = 1 << LEFT | 1 << RIGHT},
 	.container = "std::map or set",
 	.is_verified = true,
+	.entry = PARENT,
 	.match = match,
 	.use = use,
 };
