@@ -35,7 +35,9 @@ struct hc_session {
 
 	struct hc_analysis *analysis; // owned
 	bool is_interactive;
-	bool names_core; // one of several, so each answer says which
+	bool names_core;		// one of several, so each answer says which
+	struct hc_gate *gate;		// shared by the sessions of one `check`; may be NULL
+	const struct hc_ending *ending; // how the process ended, under --run; otherwise NULL
 	enum hc_status status;
 	bool has_quit;
 	struct hc_script *script;  // the innermost one that is running
