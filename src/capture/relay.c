@@ -32,6 +32,12 @@ static bool stops_job(int number)
 	return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
+static void forget_stop(void)
+{
+	asked_to_stop = false;
+	stopped_by = 0;
+}
+
 // heapcore stops only after the program, whose handler may first have a terminal to put right.
 // It does not stop with a program that was stopped on its own: nobody would continue it.
 static void follow_program(void)
@@ -59,7 +65,7 @@ static void pass_on(int number, siginfo_t *signal, void *context)
 
 	(void)context;
 	if (number == SIGCONT)
-		asked_to_stop = stopped_by = 0;
+		forget_stop();
 	if (signal->si_code <= 0 ? signal->si_pid != program : is_ours_alone || number == SIGALRM) {
 		senders[number] = signal->si_pid;
 		kill(program, number);
@@ -76,7 +82,7 @@ void hc_relay_begin(pid_t pid)
 	struct sigaction action = {.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART};
 
 	program = pid;
-	asked_to_stop = stopped_by = 0;
+	forget_stop();
 	for (size_t i = 0; i < HC_LENGTH(relayed); i++)
 		sigaction(relayed[i], &action, &earlier[i]);
 }

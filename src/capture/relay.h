@@ -6,7 +6,7 @@
 
 #include <signal.h>
 
-void hc_relay_begin(pid_t program);
+void hc_relay_begin(pid_t pid);
 // Puts the earlier handlers back.
 void hc_relay_end(void);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+// NOLINTBEGIN(clang-analyzer-unix.Malloc): the functions never return
 static void (*volatile finish)(int) = exit;
 
 static __attribute__((noinline)) void hold_more(void)
@@ -23,5 +24,6 @@ int main(int count, char **arguments)
 		finish = _exit;
 	hold_more();
 	__asm__ volatile("" : : "g"(a), "g"(b), "g"(c));
-	return 0; // NOLINT(clang-analyzer-unix.Malloc): not reached
+	return 0;
 }
+// NOLINTEND(clang-analyzer-unix.Malloc)
