@@ -46,7 +46,6 @@ static void read_detail(const char *line, struct hc_area *area)
 	if (!hc_starts_with(line, "VmFlags:"))
 		return;
 	area->is_device = strstr(line, " io") || strstr(line, " pf");
-	area->is_withheld = strstr(line, " dd");
 	area->is_huge = strstr(line, " ht");
 }
 

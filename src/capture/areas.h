@@ -14,7 +14,6 @@ struct hc_area {
 	bool is_shared;
 	bool has_file;	   // shared anonymous memory has one too
 	bool is_device;	   // reading it could have effects
-	bool is_withheld;  // MADV_DONTDUMP
 	bool is_huge;	   // from hugetlbfs, whose pages the next two leave out
 	bool has_pages;	   // some are in memory or in swap
 	bool has_own_pages; // some of them were written, and are no file's

@@ -100,7 +100,7 @@ static struct hc_error *take(struct hc_dump *dump, const struct hc_subject *subj
 		return hc_error_new("it is not an x86-64, i386 or aarch64 process");
 	struct hc_error *error = hc_areas_read(reader->tid, &areas);
 	if (!error)
-		error = hc_plan_make(reader, &areas, dump->save_path, &dump->plan);
+		error = hc_plan_make(reader, &areas, &dump->plan);
 	if (!error)
 		error = hc_describe(subject, machine, &areas, &dump->plan, &notes);
 	if (error)

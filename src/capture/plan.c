@@ -1,5 +1,6 @@
 // The choice follows the kernel's default coredump_filter, whatever the process has set: all
-// that it wrote, and the first page of each ELF file, which names the build.
+// that it wrote, and the first page of each ELF file, which names the build. MADV_DONTDUMP is not
+// heeded, since such memory may hold roots.
 #include "capture/plan.h"
 
 #include "capture/pages.h"
@@ -31,12 +32,11 @@ static bool begins_elf_file(const struct hc_reader *reader, const struct hc_area
 	       !memcmp(magic, ELFMAG, SELFMAG);
 }
 
-static enum extent choose_extent(const struct hc_reader *reader, const struct hc_area *area,
-				 bool withhold)
+static enum extent choose_extent(const struct hc_reader *reader, const struct hc_area *area)
 {
 	if (!strcmp(area->name, "[vdso]"))
 		return EVERY_PAGE;
-	if (area->is_device || (withhold && area->is_withheld))
+	if (area->is_device )
 		return NOTHING;
 	if (!area->is_shared && (!area->has_file || area->is_huge))
 		return area->flags & HC_WRITE || area->has_pages || area->is_huge
@@ -121,7 +121,7 @@ static void add_area(struct hc_plan *plan, const struct hc_area *area, enum exte
 	}
 }
 
-struct hc_error *hc_plan_make(const struct hc_reader *reader, const hc_areas *areas, bool withhold,
+struct hc_error *hc_plan_make(const struct hc_reader *reader, const hc_areas *areas,
 			      struct hc_plan *out)
 {
 	int pagemap = hc_proc_open(reader->tid, "pagemap");
@@ -137,7 +137,7 @@ struct hc_error *hc_plan_make(const struct hc_reader *reader, const hc_areas *ar
 			error = hc_error_errno("cannot read its page tables");
 			break;
 		}
-		add_area(out, area, choose_extent(reader, area, withhold), &pages.touched);
+		add_area(out, area, choose_extent(reader, area), &pages.touched);
 	}
 	close(pagemap);
 	free(pages.touched.items);

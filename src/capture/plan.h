@@ -20,7 +20,6 @@ struct hc_plan {
 	uint64_t bytes;			// in all pieces
 };
 
-// With `withhold`, MADV_DONTDUMP memory is left out.
-struct hc_error *hc_plan_make(const struct hc_reader *reader, const hc_areas *areas, bool withhold,
+struct hc_error *hc_plan_make(const struct hc_reader *reader, const hc_areas *areas,
 			      struct hc_plan *out);
 void hc_plan_deinit(struct hc_plan *plan);

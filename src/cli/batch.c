@@ -2,6 +2,7 @@
 
 #include "cli/prompt.h"
 
+#include <heapcore/commands/check.h>
 #include <heapcore/core/container.h>
 #include <heapcore/output/status.h>
 #include <heapcore/util/lines.h>
@@ -53,11 +54,46 @@ static void open_only(struct hc_session *session)
 		session->status = hc_status_worse(session->status, HC_CANNOT_TELL);
 }
 
-void hc_run_requests(const struct hc_options *options, struct hc_session *session)
+static bool is_check(const struct hc_request *request)
+{
+	return request->command ? request->command == &hc_command_check
+				: !request->is_script && !strcmp(request->text, "check");
+}
+
+static size_t count_checks(const struct hc_options *options)
+{
+	size_t count = 0;
+
+	HC_EACH(request, &options->requests)
+		count += is_check(request);
+	return count;
+}
+
+static void announce(struct hc_session *session)
+{
+	if (session->names_core && !session->settings->json)
+		hc_out_styled_line(session->out, HC_BOLD, "==> %s <==", session->core_path);
+	hc_out_flush(session->out);
+}
+
+// A process of a run may have left no core. Only `check` has anything to say then.
+static void run_without_core(const struct hc_options *options, struct hc_session *session)
+{
+	if (!count_checks(options))
+		hc_session_fail(session, hc_error_new("no core could be taken of %s: %s",
+						      session->core_path,
+						      session->ending->failure->message));
+	else if (!session->names_core)
+		hc_session_run(session, "check");
+}
+
+static void run_each(const struct hc_options *options, struct hc_session *session)
 {
 	HC_EACH(request, &options->requests) {
 		if (session->has_quit || !hc_out_is_open(session->out))
 			break;
+		if (session->names_core && is_check(request))
+			continue;
 		if (request->command)
 			run_option(options, request, session);
 		else if (request->is_script)
@@ -65,8 +101,10 @@ void hc_run_requests(const struct hc_options *options, struct hc_session *sessio
 		else
 			hc_session_run(session, request->text);
 	}
-	if (options->requests.count)
-		return;
+}
+
+static void run_default(struct hc_session *session)
+{
 	if ((session->core_path && !strcmp(session->core_path, "-")) || session->names_core) {
 		hc_session_run(session, "overview");
 	} else if (isatty(STDIN_FILENO)) {
@@ -76,6 +114,28 @@ void hc_run_requests(const struct hc_options *options, struct hc_session *sessio
 		if (!session->analysis && !session->status)
 			open_only(session);
 	}
+}
+
+void hc_run_requests(const struct hc_options *options, struct hc_session *session)
+{
+	size_t checks = count_checks(options);
+
+	if (!checks || checks < options->requests.count)
+		announce(session);
+	if (session->ending && session->ending->failure)
+		run_without_core(options, session);
+	else if (options->requests.count)
+		run_each(options, session);
+	else
+		run_default(session);
+	if (checks && session->names_core)
+		hc_check_collect(session);
+}
+
+void hc_run_sum(struct hc_session *whole)
+{
+	if (whole->gate && whole->gate->verdicts.count)
+		hc_session_run(whole, "check");
 }
 
 static bool is_newer(struct timespec a, struct timespec b)
@@ -130,30 +190,44 @@ static struct hc_error *guess_core(struct hc_options *options)
 	return NULL;
 }
 
-enum hc_status hc_run_on_cores(struct hc_options *options, struct hc_out *out)
+static void run_on_cores(struct hc_options *options, struct hc_session *whole)
 {
-	struct hc_session blank = {.settings = &options->settings, .out = out};
 	struct hc_error *error = options->cores.count ? NULL : guess_core(options);
-	enum hc_status status = HC_ANSWERED;
+	struct hc_session each = *whole;
 	size_t first = 0;
 
 	if (error) {
-		hc_session_fail(&blank, error);
-		return blank.status;
+		hc_session_fail(whole, error);
+		return;
 	}
 	HC_EACH(request, &options->requests)
 		if (request->command && request->command->takes_earlier)
 			first = options->cores.count - 1;
-	blank.names_core = first + 1 < options->cores.count;
-	for (size_t i = first; i < options->cores.count && hc_out_is_open(out); i++) {
-		struct hc_session session = blank;
+	each.names_core = first + 1 < options->cores.count;
+	for (size_t i = first; i < options->cores.count && hc_out_is_open(whole->out); i++) {
+		struct hc_session session = each;
 		session.core_path = options->cores.items[i];
-		if (session.names_core && !options->settings.json)
-			hc_out_styled_line(out, HC_BOLD, "==> %s <==", session.core_path);
-		hc_out_flush(out);
 		hc_run_requests(options, &session);
-		status = hc_status_worse(status, session.status);
+		whole->status = hc_status_worse(whole->status, session.status);
 		hc_session_deinit(&session);
 	}
-	return status;
+	hc_run_sum(whole);
+}
+
+enum hc_status hc_run_all(struct hc_options *options, struct hc_out *out)
+{
+	struct hc_session whole = {.settings = &options->settings, .out = out};
+	// A fault in the policy should show before a long run, not after it.
+	struct hc_error *error =
+		count_checks(options) ? hc_check_open_gate(&options->settings, &whole.gate) : NULL;
+
+	if (error)
+		hc_session_fail(&whole, error);
+	else if (options->pid || options->wants_run)
+		hc_run_on_process(options, &whole);
+	else
+		run_on_cores(options, &whole);
+	hc_gate_destroy(whole.gate);
+	hc_session_deinit(&whole);
+	return whole.status;
 }

@@ -3,9 +3,15 @@
 
 #include "cli/options.h"
 
-// Runs the requests in a session; with none, the prompt or the commands on standard input.
+// Runs the requests on the cores named, or on the process of --pid or --run.
+enum hc_status hc_run_all(struct hc_options *options, struct hc_out *out);
+
+// Runs the requests in a session; with none, the prompt or the commands on standard input. For one
+// process of several, `check` only collects its verdict.
 void hc_run_requests(const struct hc_options *options, struct hc_session *session);
 
-// For the cores named, and for --pid or --run.
-enum hc_status hc_run_on_cores(struct hc_options *options, struct hc_out *out);
-enum hc_status hc_run_on_process(struct hc_options *options, struct hc_out *out);
+// `whole` is a session without a core, which gathers the status of all.
+
+// Gives the verdict on all that were collected, if any were.
+void hc_run_sum(struct hc_session *whole);
+void hc_run_on_process(const struct hc_options *options, struct hc_session *whole);

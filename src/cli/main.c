@@ -77,7 +77,7 @@ static enum hc_status run(struct hc_options *options, struct hc_out *out)
 	hc_set_threads(options->threads);
 	if (!options->settings.quiet && is_capable_terminal(stderr))
 		hc_status_allow_progress();
-	return hc_run_on_cores(options, out);
+	return hc_run_all(options, out);
 }
 
 int main(int argc, char **argv)

@@ -133,7 +133,7 @@ TEST(reads_protected_pages_and_past_guards)
 	munmap(memory, 8 * page);
 }
 
-TEST(saved_core_is_private_and_withholds)
+TEST(saved_core_is_private)
 {
 	HC_FREE char *path = hc_format("%s/test_capture.%d", hc_temporary_folder(), getpid());
 	char *memory = map(8 * page, MAP_PRIVATE);
@@ -144,7 +144,6 @@ TEST(saved_core_is_private_and_withholds)
 	unlink(path);
 	assert_int_equal(status.st_mode & 0777, 0600);
 	assert_int_equal(byte_at(core, memory + 5 * page), 5);
-	assert_int_equal(byte_at(core, memory + 6 * page), -1);
 	munmap(memory, 8 * page);
 }
 
@@ -250,7 +249,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(copies_touched_pages_and_counts_them),
 		cmocka_unit_test(reads_protected_pages_and_past_guards),
-		cmocka_unit_test(saved_core_is_private_and_withholds),
+		cmocka_unit_test(saved_core_is_private),
 		cmocka_unit_test(reads_shared_pages_that_only_the_parent_wrote),
 		cmocka_unit_test(huge_reserve_takes_no_room),
 		cmocka_unit_test(both_ways_of_finding_pages_agree),

@@ -18,5 +18,5 @@ void hc_capture_deinit(struct hc_capture *capture);
 
 // Stops all threads, copies the pages that were touched, and lets the process go on. It also
 // goes on if this process dies midway. The core is kept at `save_path` with mode 0600, or is a
-// temporary file where that is NULL. Only a temporary core holds MADV_DONTDUMP memory.
+// temporary file where that is NULL. 
 struct hc_error *hc_capture_process(pid_t pid, const char *save_path, struct hc_capture *out);

@@ -1,0 +1,252 @@
+#include "analysis/gate_steps.h"
+
+#include <heapcore/analysis/reach.h>
+#include <heapcore/util/work.h>
+
+enum {
+	MOST_PROGRAMS_NAMED = 3,
+	MOST_DAMAGE_TOLD = 10
+};
+
+const char *hc_reason_kind_name(enum hc_reason_kind kind)
+{
+	static const char *const names[] = {"program", "corruption", "leak", "growth", "gap"};
+
+	return names[kind];
+}
+
+const char *hc_outcome_name(enum hc_outcome outcome)
+{
+	static const char *const names[] = {"clean", "unknown", "failed"};
+
+	return names[outcome];
+}
+
+struct hc_error *hc_gate_create(const struct hc_policy *policy, struct hc_gate **out)
+{
+	HC_AUTO(hc_gate) *gate = HC_NEW(struct hc_gate);
+	struct hc_error *error = NULL;
+
+	gate->policy = *policy;
+	HC_EACH(path, &policy->suppressions)
+		if (!error)
+			error = hc_rules_read(*path, &gate->rules);
+	if (error)
+		return error;
+	gate->hits = hc_alloc(gate->rules.count + 1, sizeof(*gate->hits));
+	*out = HC_TAKE(gate);
+	return NULL;
+}
+
+static void verdict_deinit(struct hc_verdict *verdict)
+{
+	HC_EACH(reason, &verdict->reasons) {
+		free(reason->message);
+		free(reason->contents);
+		free(reason->rule);
+	}
+	free(verdict->reasons.items);
+	free(verdict->name);
+	free(verdict->program);
+	free(verdict->error);
+	hc_names_deinit(&verdict->notes);
+}
+
+void hc_gate_reset(struct hc_gate *gate)
+{
+	while (gate->verdicts.count)
+		verdict_deinit(&HC_POP(&gate->verdicts));
+	if (gate->hits)
+		memset(gate->hits, 0, gate->rules.count * sizeof(*gate->hits));
+	gate->saw_stacks = gate->ran_program = false;
+}
+
+void hc_gate_destroy(struct hc_gate *gate)
+{
+	if (!gate)
+		return;
+	hc_gate_reset(gate);
+	hc_rules_deinit(&gate->rules);
+	free(gate->verdicts.items);
+	free(gate->hits);
+	free(gate);
+}
+
+struct hc_reason *hc_verdict_add(struct hc_verdict *verdict, enum hc_reason_kind kind,
+				 const char *format, ...)
+{
+	enum hc_outcome outcome = kind == HC_REASON_GAP ? HC_OUTCOME_UNKNOWN : HC_OUTCOME_FAILED;
+	va_list args;
+
+	va_start(args, format);
+	HC_PUSH(&verdict->reasons, {.kind = kind, .message = hc_vformat(format, args)});
+	va_end(args);
+	verdict->outcome = HC_MAX(verdict->outcome, outcome);
+	return &HC_LAST(&verdict->reasons);
+}
+
+void hc_ending_add_caveats(const struct hc_ending *ending, struct hc_caveats *caveats)
+{
+	size_t programs = ending->unchecked_programs.list.count;
+	HC_AUTO_TEXT names = {0};
+
+	for (size_t i = 0; i < HC_MIN(programs, MOST_PROGRAMS_NAMED); i++)
+		hc_text_printf(&names, "%s%s", i ? ", " : "", ending->unchecked_programs.list.items[i]);
+	if (programs)
+		hc_caveats_gap(caveats,
+			       "%s started other programs (%s%s), which were not looked at; add "
+			       "--children, or run the one that matters directly",
+			       ending->capture.program, names.chars,
+			       programs > MOST_PROGRAMS_NAMED ? " and more" : "");
+	else if (ending->unchecked_forks)
+		hc_caveats_note(caveats, "%s forked %u time%s; --children looks at the copies too",
+				ending->capture.program, ending->unchecked_forks,
+				hc_plural(ending->unchecked_forks));
+	if (ending->outlived)
+		hc_caveats_note(caveats,
+				"%s was still running after the program, and was captured as it was",
+				ending->capture.program);
+}
+
+char *hc_ending_describe_failure(const struct hc_ending *ending)
+{
+	const char *name = ending->signal ? sigabbrev_np(ending->signal) : NULL;
+
+	if (name)
+		return hc_format("died of SIG%s", name);
+	if (ending->signal)
+		return hc_format("died of signal %d", ending->signal);
+	return ending->exit_status ? hc_format("exited with status %d", ending->exit_status) : NULL;
+}
+
+// A child may fail on purpose; what that means is for the program to say.
+static void judge_program(const struct hc_trial *trial, const struct hc_ending *ending)
+{
+	HC_FREE char *failure = hc_ending_describe_failure(ending);
+
+	if (ending->is_child)
+		return;
+	trial->gate->ran_program = true;
+	trial->gate->exit_status = ending->exit_status;
+	trial->gate->signal = ending->signal;
+	if (failure)
+		hc_verdict_add(trial->verdict, HC_REASON_PROGRAM, "%s %s", ending->capture.program,
+			       failure);
+}
+
+// The walk has left out already whatever damage a gap could explain.
+static void judge_damage(const struct hc_trial *trial)
+{
+	static const char *const names[] = {
+		[HC_DAMAGE_OVERFLOW] = "an overflow",
+		[HC_DAMAGE_OFF_BY_ONE] = "an overflow by one byte",
+		[HC_DAMAGE_DOUBLE_FREE] = "a double free",
+		[HC_DAMAGE_WRITE_AFTER_FREE] = "a write after free",
+		[HC_DAMAGE_INVALID_FREE] = "an invalid free",
+		[HC_DAMAGE_WILD_WRITE] = "a wild write",
+	};
+	const struct hc_heap *heap = trial->analysis->heap;
+
+	for (size_t i = 0; i < HC_MIN(heap->damage.count, MOST_DAMAGE_TOLD); i++) {
+		const struct hc_damage *damage = &heap->damage.items[i];
+		struct hc_reason *reason =
+			hc_verdict_add(trial->verdict, HC_REASON_CORRUPTION, "%s at %llx",
+				       names[damage->kind], (unsigned long long)damage->bytes.start);
+		reason->contents = hc_strdup(damage->message);
+	}
+	if (heap->damage.count > MOST_DAMAGE_TOLD)
+		hc_verdict_add(trial->verdict, HC_REASON_CORRUPTION, "%zu more places",
+			       heap->damage.count - MOST_DAMAGE_TOLD);
+	if (!heap->damage.count && heap->last_words.meaning)
+		hc_verdict_add(trial->verdict, HC_REASON_CORRUPTION, "malloc ended the process for %s",
+			       names[heap->last_words.kind])
+			->contents = hc_strdup(heap->last_words.message);
+}
+
+static bool judge_heap(const struct hc_trial *trial, const struct hc_ending *ending)
+{
+	struct hc_analysis *analysis = trial->analysis;
+	const uint64_t *leaked = hc_analysis_leaked(analysis);
+	size_t harmless_gaps = ending && ending->unchecked_programs.list.count;
+
+	if (!leaked)
+		return false;
+	judge_damage(trial);
+	trial->verdict->leaks.all = hc_heap_total(analysis->heap, leaked);
+	if (analysis->caveats.gaps.list.count <= harmless_gaps)
+		return hc_trial_judge_leaks(trial);
+	if (trial->verdict->leaks.all.count)
+		hc_caveats_note(&analysis->caveats,
+				"%s look leaked, but what the core lacks may hold them",
+				hc_human_size(trial->verdict->leaks.all.bytes).text);
+	return true;
+}
+
+static void add_caveats(struct hc_verdict *verdict, const struct hc_caveats *caveats)
+{
+	HC_EACH(gap, &caveats->gaps.list)
+		hc_verdict_add(verdict, HC_REASON_GAP, "%s", *gap);
+	HC_EACH(note, &caveats->notes.list)
+		hc_names_add(&verdict->notes, *note);
+}
+
+static void add_lack_of_core(struct hc_verdict *verdict, const struct hc_ending *ending)
+{
+	struct hc_caveats caveats = {0};
+
+	hc_caveats_gap(&caveats, "no core could be taken: %s", ending->failure->message);
+	hc_ending_add_caveats(ending, &caveats);
+	add_caveats(verdict, &caveats);
+	hc_caveats_deinit(&caveats);
+}
+
+struct hc_error *hc_gate_judge(struct hc_gate *gate, const char *name, struct hc_analysis *analysis,
+			       const struct hc_ending *ending)
+{
+	struct hc_verdict verdict = {.name = hc_strdup(name)};
+	struct hc_trial trial = {gate, analysis, &verdict};
+
+	verdict.program = ending ? hc_strdup(ending->capture.program) : NULL;
+	if (ending)
+		judge_program(&trial, ending);
+	if (analysis && (!judge_heap(&trial, ending) || hc_cancelled())) {
+		verdict_deinit(&verdict);
+		return hc_error_cancelled();
+	}
+	if (analysis)
+		add_caveats(&verdict, &analysis->caveats);
+	else
+		add_lack_of_core(&verdict, ending);
+	HC_PUSH(&gate->verdicts, verdict);
+	return NULL;
+}
+
+void hc_gate_add_error(struct hc_gate *gate, const char *name, const struct hc_error *error)
+{
+	HC_PUSH(&gate->verdicts, {.name = hc_strdup(name),
+				  .error = hc_strdup(error->message),
+				  .outcome = HC_OUTCOME_UNKNOWN});
+}
+
+enum hc_outcome hc_gate_outcome(const struct hc_gate *gate)
+{
+	enum hc_outcome outcome = HC_OUTCOME_CLEAN;
+
+	HC_EACH(verdict, &gate->verdicts)
+		outcome = HC_MAX(outcome, verdict->outcome);
+	return outcome;
+}
+
+struct hc_leak_totals hc_gate_totals(const struct hc_gate *gate)
+{
+	struct hc_leak_totals sum = {0};
+
+	HC_EACH(verdict, &gate->verdicts) {
+		hc_total_add(&sum.all, verdict->leaks.all);
+		hc_total_add(&sum.doubtful, verdict->leaks.doubtful);
+		hc_total_add(&sum.suppressed, verdict->leaks.suppressed);
+		hc_total_add(&sum.in_baseline, verdict->leaks.in_baseline);
+		hc_total_add(&sum.counted, verdict->leaks.counted);
+	}
+	return sum;
+}
