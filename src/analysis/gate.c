@@ -91,7 +91,8 @@ void hc_ending_add_caveats(const struct hc_ending *ending, struct hc_caveats *ca
 	HC_AUTO_TEXT names = {0};
 
 	for (size_t i = 0; i < HC_MIN(programs, MOST_PROGRAMS_NAMED); i++)
-		hc_text_printf(&names, "%s%s", i ? ", " : "", ending->unchecked_programs.list.items[i]);
+		hc_text_printf(&names, "%s%s", i ? ", " : "",
+			       ending->unchecked_programs.list.items[i]);
 	if (programs)
 		hc_caveats_gap(caveats,
 			       "%s started other programs (%s%s), which were not looked at; add "
@@ -103,9 +104,10 @@ void hc_ending_add_caveats(const struct hc_ending *ending, struct hc_caveats *ca
 				ending->capture.program, ending->unchecked_forks,
 				hc_plural(ending->unchecked_forks));
 	if (ending->outlived)
-		hc_caveats_note(caveats,
-				"%s was still running after the program, and was captured as it was",
-				ending->capture.program);
+		hc_caveats_note(
+			caveats,
+			"%s was still running after the program, and was captured as it was",
+			ending->capture.program);
 }
 
 char *hc_ending_describe_failure(const struct hc_ending *ending)
@@ -149,17 +151,17 @@ static void judge_damage(const struct hc_trial *trial)
 
 	for (size_t i = 0; i < HC_MIN(heap->damage.count, MOST_DAMAGE_TOLD); i++) {
 		const struct hc_damage *damage = &heap->damage.items[i];
-		struct hc_reason *reason =
-			hc_verdict_add(trial->verdict, HC_REASON_CORRUPTION, "%s at %llx",
-				       names[damage->kind], (unsigned long long)damage->bytes.start);
+		struct hc_reason *reason = hc_verdict_add(trial->verdict, HC_REASON_CORRUPTION,
+							  "%s at %llx", names[damage->kind],
+							  (unsigned long long)damage->bytes.start);
 		reason->contents = hc_strdup(damage->message);
 	}
 	if (heap->damage.count > MOST_DAMAGE_TOLD)
 		hc_verdict_add(trial->verdict, HC_REASON_CORRUPTION, "%zu more places",
 			       heap->damage.count - MOST_DAMAGE_TOLD);
 	if (!heap->damage.count && heap->last_words.meaning)
-		hc_verdict_add(trial->verdict, HC_REASON_CORRUPTION, "malloc ended the process for %s",
-			       names[heap->last_words.kind])
+		hc_verdict_add(trial->verdict, HC_REASON_CORRUPTION,
+			       "malloc ended the process for %s", names[heap->last_words.kind])
 			->contents = hc_strdup(heap->last_words.message);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <heapcore/analysis/gate.h>
+#include <heapcore/util/text.h>
 
 // One process before the gate.
 struct hc_trial {

@@ -67,8 +67,8 @@ static bool take_setting(char *text, char **name, char **value)
 	char *start = end;
 	while (start > text && (isalpha((unsigned char)start[-1]) || strchr("_-", start[-1])))
 		start--;
-	if (start == end || start == text || start[-1] != ' ' || hc_starts_with(start, "operator") ||
-	    strpbrk(equals, ">]"))
+	if (start == end || start == text || start[-1] != ' ' ||
+	    hc_starts_with(start, "operator") || strpbrk(equals, ">]"))
 		return false;
 	start[-1] = *equals = '\0';
 	*name = trim(start);
@@ -169,7 +169,8 @@ bool hc_rule_matches_name(const struct hc_rule *rule, const char *name)
 		if (is_last && length && pattern[length - 1] == '$')
 			return --length <= rest && (!at_start || length == rest) &&
 			       !memcmp(name + rest - length, pattern, length);
-		const char *found = memmem(name, at_start ? HC_MIN(length, rest) : rest, pattern, length);
+		const char *found =
+			memmem(name, at_start ? HC_MIN(length, rest) : rest, pattern, length);
 		if (!found || is_last)
 			return found;
 		name = found + length;
@@ -193,7 +194,8 @@ char *hc_rule_pattern_for(const char *name)
 
 	hc_text_add(&pattern, "^");
 	for (const unsigned char *c = (const unsigned char *)name; *c; c++) {
-		bool is_plain = *c >= ' ' && *c < 0x7f && !strchr("#=", *c) && (*c != ' ' || c[1] != ' ');
+		bool is_plain =
+			*c >= ' ' && *c < 0x7f && !strchr("#=", *c) && (*c != ' ' || c[1] != ' ');
 		hc_text_append(&pattern, is_plain ? (const char *)c : "*", 1);
 	}
 	hc_text_add(&pattern, "$");

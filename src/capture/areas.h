@@ -12,10 +12,10 @@ struct hc_area {
 	char *name;	// a path as the process sees it, a label such as [heap], or ""
 	unsigned flags; // HC_READ, HC_WRITE, HC_EXECUTE
 	bool is_shared;
-	bool has_file;	   // shared anonymous memory has one too
-	bool is_device;	   // reading it could have effects
-	bool is_huge;	   // from hugetlbfs, whose pages the next two leave out
-	bool has_pages;	   // some are in memory or in swap
+	bool has_file;	    // shared anonymous memory has one too
+	bool is_device;	    // reading it could have effects
+	bool is_huge;	    // from hugetlbfs, whose pages the next two leave out
+	bool has_pages;	    // some are in memory or in swap
 	bool has_own_pages; // some of them were written, and are no file's
 };
 typedef HC_VEC(struct hc_area) hc_areas;

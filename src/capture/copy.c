@@ -114,7 +114,8 @@ static void list_parts(const struct hc_copy *copy, size_t batch, struct parts *o
 
 static void write_parts(struct hc_copy *copy, const struct parts *parts, const uint8_t *bytes)
 {
-	for (size_t i = 0; i < parts->count && !copy->write_error; bytes += parts->runs[i++].iov_len)
+	for (size_t i = 0; i < parts->count && !copy->write_error;
+	     bytes += parts->runs[i++].iov_len)
 		if (!hc_write_sparse(copy->fd, bytes, parts->runs[i].iov_len, parts->offsets[i]))
 			copy->write_error = errno;
 }
@@ -174,7 +175,8 @@ static struct hc_error *outcome(const struct hc_copy *copy)
 	return copy->write_error ? hc_copy_write_error(copy->write_error) : NULL;
 }
 
-struct hc_error *hc_copy_read(struct hc_copy *copy, const struct hc_reader *reader, const struct hc_plan *plan, int fd, uint64_t base)
+struct hc_error *hc_copy_read(struct hc_copy *copy, const struct hc_reader *reader,
+			      const struct hc_plan *plan, int fd, uint64_t base)
 {
 	copy->reader = reader;
 	copy->plan = plan;

@@ -66,7 +66,8 @@ static bool add_thread(const struct writer *writer, pid_t tid)
 
 	HC_FREE uint8_t *contents = hc_realloc(NULL, 1, HC_LARGEST_REGISTER_SET);
 	for (const struct hc_register_set *set = writer->machine->other_sets; set->owner; set++) {
-		size_t size = hc_machine_read_set(tid, set->type, contents, HC_LARGEST_REGISTER_SET);
+		size_t size =
+			hc_machine_read_set(tid, set->type, contents, HC_LARGEST_REGISTER_SET);
 		if (size)
 			add_note(writer->out, set->owner, set->type, contents, size);
 	}

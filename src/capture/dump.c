@@ -119,9 +119,10 @@ struct hc_error *hc_dump_take(struct hc_dump *dump, const struct hc_subject *sub
 	pid_t tid = subject->threads.items[0];
 	struct hc_reader reader = {tid, hc_proc_open(tid, "mem")};
 	if (reader.fd < 0)
-		return errno == EACCES ? hc_error_new("it is not dumpable, so its memory is closed; "
-						      "run heapcore with sudo")
-				       : hc_error_errno("cannot read its memory");
+		return errno == EACCES
+			       ? hc_error_new("it is not dumpable, so its memory is closed; "
+					      "run heapcore with sudo")
+			       : hc_error_errno("cannot read its memory");
 	struct hc_error *error = take(dump, subject, &reader);
 	close(reader.fd);
 	dump->threads = subject->threads.count;

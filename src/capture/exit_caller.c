@@ -74,7 +74,8 @@ static const char *function_at(Dwfl_Module *module, uint64_t pc)
 	GElf_Off offset;
 	GElf_Sym symbol;
 	const char *name =
-		module ? dwfl_module_addrinfo(module, pc, &offset, &symbol, NULL, NULL, NULL) : NULL;
+		module ? dwfl_module_addrinfo(module, pc, &offset, &symbol, NULL, NULL, NULL)
+		       : NULL;
 
 	return name && offset < symbol.st_size ? name : NULL;
 }
@@ -125,7 +126,8 @@ static bool looks_like_exit(const struct trace *trace, size_t index)
 {
 	uint8_t code[EXIT_SIZE];
 
-	if (!is_unnamed_in_same_module(trace, index) || !is_unnamed_in_same_module(trace, index - 1) ||
+	if (!is_unnamed_in_same_module(trace, index) ||
+	    !is_unnamed_in_same_module(trace, index - 1) ||
 	    !hc_reader_read(&trace->reader, trace->frames[index].pc - EXIT_SIZE, code, EXIT_SIZE))
 		return false;
 	for (size_t i = 0; i < HC_EXIT_MARKS && trace->machine->exit_marks[i].size; i++)
@@ -182,7 +184,8 @@ bool hc_exit_caller_find(pid_t tid, const struct hc_machine *machine,
 		dwfl_getthread_frames(dwfl, tid, add_frame, &trace);
 	size_t live = first_live_frame(&trace);
 	if (live < trace.count)
-		memcpy(registers, trace.frames[live].registers, sizeof(trace.frames[live].registers));
+		memcpy(registers, trace.frames[live].registers,
+		       sizeof(trace.frames[live].registers));
 	dwfl_end(dwfl);
 	close(trace.reader.fd);
 	return live < trace.count;

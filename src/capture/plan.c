@@ -36,7 +36,7 @@ static enum extent choose_extent(const struct hc_reader *reader, const struct hc
 {
 	if (!strcmp(area->name, "[vdso]"))
 		return EVERY_PAGE;
-	if (area->is_device )
+	if (area->is_device)
 		return NOTHING;
 	if (!area->is_shared && (!area->has_file || area->is_huge))
 		return area->flags & HC_WRITE || area->has_pages || area->is_huge

@@ -87,7 +87,9 @@ bool hc_proc_status(pid_t tid, struct hc_task_status *out)
 		.caught = strtoull(field(text, "\nSigCgt:"), NULL, 16),
 		.capabilities = strtoull(field(text, "\nCapEff:"), NULL, 16),
 	};
-	out->own_bytes = 1024 * (strtoull(field(text, "\nRssAnon:"), NULL, 10) + strtoull(field(text, "\nRssShmem:"), NULL, 10) + strtoull(field(text, "\nVmSwap:"), NULL, 10));
+	out->own_bytes = 1024 * (strtoull(field(text, "\nRssAnon:"), NULL, 10) +
+				 strtoull(field(text, "\nRssShmem:"), NULL, 10) +
+				 strtoull(field(text, "\nVmSwap:"), NULL, 10));
 	out->inner_pid = innermost_id(field(text, "\nNStgid:"), out->pid);
 	snprintf(out->name, sizeof(out->name), "%.*s", (int)strcspn(name, "\n"), name);
 	return out->pid > 0;

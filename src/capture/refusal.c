@@ -18,8 +18,9 @@ static struct hc_error *find_cause(const struct hc_refusal *refusal)
 		return hc_error_new("process %d traces it already; detach that debugger or tracer",
 				    target->tracer);
 	if (refusal->yama_scope >= 3)
-		return hc_error_new("Yama forbids all tracing until the next boot "
-				    "(kernel.yama.ptrace_scope is 3); have the kernel write a core");
+		return hc_error_new(
+			"Yama forbids all tracing until the next boot "
+			"(kernel.yama.ptrace_scope is 3); have the kernel write a core");
 	if (!is_capable && (self->user != target->user || self->group != target->group))
 		return hc_error_new("it belongs to user %u and group %u, and heapcore lacks "
 				    "CAP_SYS_PTRACE; be that user, or " AS_ROOT,
@@ -34,8 +35,9 @@ static struct hc_error *find_cause(const struct hc_refusal *refusal)
 		return hc_error_new("it is privileged or not dumpable, and heapcore lacks "
 				    "CAP_SYS_PTRACE; " AS_ROOT);
 	if (self->has_seccomp_filter)
-		return hc_error_new("a seccomp filter, such as a container's, forbids ptrace; start "
-				    "the container with --cap-add=SYS_PTRACE");
+		return hc_error_new(
+			"a seccomp filter, such as a container's, forbids ptrace; start "
+			"the container with --cap-add=SYS_PTRACE");
 	if (refusal->number == ENOSYS)
 		return hc_error_new("this system, perhaps an emulator, has no ptrace; use a core");
 	return hc_error_new("%s; see whether SELinux or AppArmor forbids ptrace, or " AS_ROOT,

@@ -45,7 +45,8 @@ static void pass_early_signal(pid_t pid)
 
 	if (!waitid(P_PID, pid, &stop, WSTOPPED | WNOHANG | WNOWAIT) && stop.si_pid &&
 	    stop.si_status >> 8 != PTRACE_EVENT_EXEC)
-		ptrace(PTRACE_CONT, pid, NULL, (uintptr_t)(stop.si_status >> 8 ? 0 : stop.si_status));
+		ptrace(PTRACE_CONT, pid, NULL,
+		       (uintptr_t)(stop.si_status >> 8 ? 0 : stop.si_status));
 }
 
 static struct hc_error *release(const char *program, pid_t pid, int channel)
@@ -60,10 +61,11 @@ static struct hc_error *release(const char *program, pid_t pid, int channel)
 	if (read(channel, &number, sizeof(number)) != sizeof(number))
 		return NULL; // the exec closed the channel
 	bool is_bare_name = !strchr(program, '/');
-	return hc_error_new("cannot run %s: %s%s", program, strerror(number),
-			    number == ENOENT && is_bare_name
-				    ? "; it is looked for in PATH, so put ./ before a file that is here"
-				    : "");
+	return hc_error_new(
+		"cannot run %s: %s%s", program, strerror(number),
+		number == ENOENT && is_bare_name
+			? "; it is looked for in PATH, so put ./ before a file that is here"
+			: "");
 }
 
 struct hc_error *hc_spawn_traced(const struct hc_run_options *options, pid_t *pid)

@@ -76,8 +76,10 @@ static void find_who_ends(struct hc_tracee *tracee, const struct hc_machine *mac
 		hc_proc_threads(tracee->pid, &threads);
 		HC_EACH(tid, &threads) {
 			if (!hc_is_stopped(*tid)) {
-				some_run |= hc_proc_status(*tid, &status) && !hc_task_is_dead(&status);
-				executes |= hc_machine_call_of_sleeping(machine, *tid) == HC_CALL_EXEC;
+				some_run |=
+					hc_proc_status(*tid, &status) && !hc_task_is_dead(&status);
+				executes |=
+					hc_machine_call_of_sleeping(machine, *tid) == HC_CALL_EXEC;
 			} else if (hc_machine_call_of_stopped(*tid) == HC_CALL_EXIT_PROCESS) {
 				take_at_exit(tracee, *tid);
 				return;

@@ -42,8 +42,9 @@ static struct hc_tracee *add_tracee(struct tracer *tracer, pid_t pid, const char
 	tracee->is_wanted = !is_child || tracer->options->children;
 	if (path)
 		tracee->save_path = is_child ? hc_format("%s.%d", path, pid) : hc_strdup(path);
-	tracee->ending = (struct hc_ending){
-		.capture = {.fd = -1, .pid = pid, .program = hc_strdup(name)}, .is_child = is_child};
+	tracee->ending =
+		(struct hc_ending){.capture = {.fd = -1, .pid = pid, .program = hc_strdup(name)},
+				   .is_child = is_child};
 	*hc_map_at(&tracer->tracees, pid) = (uintptr_t)tracee;
 	return tracee;
 }

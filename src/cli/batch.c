@@ -80,9 +80,9 @@ static void announce(struct hc_session *session)
 static void run_without_core(const struct hc_options *options, struct hc_session *session)
 {
 	if (!count_checks(options))
-		hc_session_fail(session, hc_error_new("no core could be taken of %s: %s",
-						      session->core_path,
-						      session->ending->failure->message));
+		hc_session_fail(session,
+				hc_error_new("no core could be taken of %s: %s", session->core_path,
+					     session->ending->failure->message));
 	else if (!session->names_core)
 		hc_session_run(session, "check");
 }

@@ -101,7 +101,8 @@ static enum hc_status run_on_ending(const struct hc_options *options, struct hc_
 static void run_on_program(const struct hc_options *options, struct hc_session *whole)
 {
 	HC_FREE char **environment = NULL;
-	struct hc_error *error = options->record ? hc_record_environment(environ, &environment) : NULL;
+	struct hc_error *error =
+		options->record ? hc_record_environment(environ, &environment) : NULL;
 	struct hc_run_options run_options = {.command = options->program,
 					     .environment = environment,
 					     .save_path = options->save_core,
@@ -117,15 +118,16 @@ static void run_on_program(const struct hc_options *options, struct hc_session *
 	struct hc_session each = *whole;
 	each.names_core = options->children;
 	for (struct hc_ending ending; hc_run_next(run, &ending); hc_ending_deinit(&ending))
-		whole->status = hc_status_worse(whole->status, run_on_ending(options, each, &ending));
+		whole->status =
+			hc_status_worse(whole->status, run_on_ending(options, each, &ending));
 	hc_run_sum(whole);
 }
 
 void hc_run_on_process(const struct hc_options *options, struct hc_session *whole)
 {
-	struct hc_error *error = options->save_core
-					 ? hc_check_output_path(&options->settings, options->save_core)
-					 : NULL;
+	struct hc_error *error =
+		options->save_core ? hc_check_output_path(&options->settings, options->save_core)
+				   : NULL;
 
 	if (error)
 		hc_session_fail(whole, error);

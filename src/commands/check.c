@@ -49,7 +49,8 @@ static void adopt_caveats(struct hc_session *session, const struct hc_gate *gate
 			gate->verdicts.count > 1 ? hc_format("%s: ", verdict->name) : hc_strdup("");
 		HC_EACH(reason, &verdict->reasons)
 			if (reason->kind == HC_REASON_GAP)
-				hc_caveats_gap(&session->own_caveats, "%s%s", prefix, reason->message);
+				hc_caveats_gap(&session->own_caveats, "%s%s", prefix,
+					       reason->message);
 		HC_EACH(note, &verdict->notes.list)
 			hc_caveats_note(&session->own_caveats, "%s%s", prefix, *note);
 	}
@@ -105,9 +106,10 @@ const struct hc_command hc_command_check = {
 	.name = "check",
 	.usage = "",
 	.summary = "Fail on leaks, growth or corruption",
-	.details = "The status is 0 where the heap is clean, 1 where it is not or the program under\n"
-		   "--run failed, and 3 where the core does not allow an answer. The policy comes\n"
-		   "from --suppress, --max-leaked, --baseline, --max-growth and --strict.\n",
+	.details =
+		"The status is 0 where the heap is clean, 1 where it is not or the program under\n"
+		"--run failed, and 3 where the core does not allow an answer. The policy comes\n"
+		"from --suppress, --max-leaked, --baseline, --max-growth and --strict.\n",
 	.examples = "heapcore --check --run -- ./tests\n"
 		    "heapcore --check --suppress leaks.supp --junit heap.xml core.*\n",
 	.group = HC_GROUP_REPORTS,

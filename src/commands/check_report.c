@@ -88,12 +88,14 @@ static void list_reasons(const struct hc_verdict *verdict, bool with_contents,
 			 struct hc_names *storage, hc_strs *lines)
 {
 	HC_EACH(reason, &verdict->reasons) {
-		HC_PUSH(lines, keep(storage, hc_format("  %s: %s", hc_reason_kind_name(reason->kind),
-						       reason->message)));
+		HC_PUSH(lines,
+			keep(storage, hc_format("  %s: %s", hc_reason_kind_name(reason->kind),
+						reason->message)));
 		if (with_contents && reason->contents)
 			HC_PUSH(lines, keep(storage, hc_format("      %s", reason->contents)));
 		if (reason->rule)
-			HC_PUSH(lines, keep(storage, hc_format("      to accept it: %s", reason->rule)));
+			HC_PUSH(lines,
+				keep(storage, hc_format("      to accept it: %s", reason->rule)));
 	}
 }
 
@@ -171,13 +173,14 @@ static void write_advice(struct hc_out *out, const struct hc_gate *gate)
 		grew |= has_reason(verdict, HC_REASON_GROWTH);
 	}
 	if (corrupt || leaks || grew)
-		hc_out_styled_line(out, HC_DIM, "see: %s%s",
-				   corrupt ? "corruption"
-				   : leaks ? "leaks"
-					   : "top",
-				   leaks && gate->ran_program && !gate->saw_stacks
-					   ? "; with --record, each leak has the line that allocated it"
-					   : "");
+		hc_out_styled_line(
+			out, HC_DIM, "see: %s%s",
+			corrupt ? "corruption"
+			: leaks ? "leaks"
+				: "top",
+			leaks && gate->ran_program && !gate->saw_stacks
+				? "; with --record, each leak has the line that allocated it"
+				: "");
 }
 
 void hc_check_write_text(struct hc_session *session, const struct hc_gate *gate)
@@ -290,7 +293,8 @@ static const char *case_name(const struct hc_verdict *verdict, struct hc_map *us
 	return use > 1 ? keep(storage, hc_format("%s #%llu", name, (unsigned long long)use)) : name;
 }
 
-struct hc_error *hc_check_write_junit(const struct hc_settings *settings, const struct hc_gate *gate)
+struct hc_error *hc_check_write_junit(const struct hc_settings *settings,
+				      const struct hc_gate *gate)
 {
 	HC_FREE_VEC HC_VEC(struct hc_junit_case) cases = {0};
 	struct hc_names storage = {0};
@@ -309,7 +313,8 @@ struct hc_error *hc_check_write_junit(const struct hc_settings *settings, const 
 		list_reasons(verdict, settings->with_contents, &storage, &one.lines);
 		HC_PUSH(&cases, one);
 	}
-	struct hc_error *error = hc_junit_write(settings->junit, "heapcore", cases.items, cases.count);
+	struct hc_error *error =
+		hc_junit_write(settings->junit, "heapcore", cases.items, cases.count);
 	HC_EACH(one, &cases)
 		free(one->lines.items);
 	hc_names_deinit(&storage);

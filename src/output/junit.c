@@ -65,7 +65,8 @@ struct hc_error *hc_junit_write(const char *path, const char *suite,
 	HC_FREE char *counts = hc_format("tests=\"%zu\" failures=\"%zu\" errors=\"%zu\"", count,
 					 results[HC_JUNIT_FAILED], results[HC_JUNIT_ERROR]);
 	fprintf(file.stream,
-		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites %s>\n  <testsuite", counts);
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites %s>\n  <testsuite",
+		counts);
 	write_attribute(file.stream, "name", suite);
 	fprintf(file.stream, " %s>\n", counts);
 	for (size_t i = 0; i < count; i++)

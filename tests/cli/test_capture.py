@@ -209,7 +209,7 @@ def test_saved_core_of_a_crash_opens_in_gdb(flags, tmp_path):
     core = tmp_path / "saved"
     run("--count", "used", "--save-core", core, "--run", "--", endings(*flags), "crash", cwd=tmp_path)
     assert core.stat().st_mode & 0o777 == 0o600 and core.stat().st_blocks * 512 < core.stat().st_size / 20
-    gdb = subprocess.run(["gdb", "-nx", "-batch", "-readnever", "-ex", "thread apply all bt", "-ex", "p $_siginfo._sifields._sigfault",
+    gdb = subprocess.run(["gdb", "-nx", "-batch", "-ex", "thread apply all bt", "-ex", "p $_siginfo._sifields._sigfault",
                           endings(*flags), core], capture_output=True, text=True, env=ENV).stdout
     assert "SIGSEGV" in gdb and gdb.count(" in park ") == 8 and "si_addr = 0x10" in gdb
 

@@ -108,7 +108,8 @@ TEST(copies_touched_pages_and_counts_them)
 	}
 	assert_true(hc_capture_resident(core, range_of(memory, PAGES * page), &resident));
 	assert_int_equal(resident, PAGES * 2 / 3 * page);
-	assert_true(hc_capture_resident(core, range_of(memory + 3 * page - 10, page + 30), &resident));
+	assert_true(
+		hc_capture_resident(core, range_of(memory + 3 * page - 10, page + 30), &resident));
 	assert_int_equal(resident, 30);
 	assert_false(hc_capture_at_exit(core, &tid));
 	munmap(memory, PAGES * page);
@@ -235,7 +236,10 @@ TEST(refusal_names_its_cause)
 		{{.yama_scope = 1, .target.user = 33}, "belongs to user 33"},
 		{{.target.capabilities = all, .is_dumpable = true}, "--cap-add=SYS_PTRACE"},
 		{{.is_dumpable = false}, "not dumpable"},
-		{{.yama_scope = 1, .is_child = true, .is_dumpable = true, .self.has_seccomp_filter = true},
+		{{.yama_scope = 1,
+		  .is_child = true,
+		  .is_dumpable = true,
+		  .self.has_seccomp_filter = true},
 		 "seccomp"},
 		{{.number = EACCES, .yama_scope = 1, .self.capabilities = all}, "AppArmor"},
 	};

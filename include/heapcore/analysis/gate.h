@@ -25,9 +25,9 @@ const char *hc_reason_kind_name(enum hc_reason_kind kind);
 
 struct hc_reason {
 	enum hc_reason_kind kind;
-	char *message;	// holds none of the process's data
-	char *contents; // a further sentence that does, or NULL
-	char *rule;	// the suppression that would accept a leak, or NULL
+	char *message;	  // holds none of the process's data
+	char *contents;	  // a further sentence that does, or NULL
+	char *rule;	  // the suppression that would accept a leak, or NULL
 	uint64_t example; // an address, or 0
 };
 
