@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.heapcore import BINARY, SANITIZERS, ask, need_program, run
+from support.heapcore import BINARY, SANITIZERS, ask, need, need_program, run
 from support.programs import ENV, await_ready, build, running
 
 I386 = ("-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
@@ -274,3 +274,30 @@ def test_refusals(tmp_path):
         await_that(lambda: field(zombie.pid, "State") == "Z")
         assert "has ended" in run("--check", "--pid", zombie.pid, status=2).stderr
     assert "there is no process" in run("--check", "--pid", 2 ** 30, status=2).stderr
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("times", [4, pytest.param(100, marks=pytest.mark.full)])
+def test_threads_that_come_and_go_lose_no_signal(times, tmp_path):
+    program = build("capture/restless.c", "-O2")
+    with running([program], tmp_path) as process:
+        pid = await_ready(process)[0]
+        for _ in range(times):
+            run("--check", "--pid", pid)
+            check(program, status=(0, 3))
+        process.stdin.close()
+        assert process.wait() == 0
+
+
+@pytest.mark.full
+def test_process_in_a_container(tmp_path):
+    """Its executable exists only in its own mounts, and its threads have other ids inside."""
+    unshare = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "--kill-child"]
+    need(subprocess.run([*unshare, "true"]).returncode == 0, "user namespaces")
+    (tmp_path / "inside").mkdir()
+    script = f"mount -t tmpfs none inside && cp {build('capture/heartbeat.c', '-O2')} inside && exec inside/heartbeat"
+    with running([*unshare, "sh", "-c", script], tmp_path) as process:
+        assert await_ready(process)[0] == 1
+        pid = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip()
+        assert "work" in run("--pid", pid, "-c", "explain stackanchorpoints").stdout
+        run("--check", "--pid", pid)
