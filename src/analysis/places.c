@@ -47,6 +47,7 @@ static void name_without_dwarf(struct hc_analysis *analysis, const struct hc_anc
 	const struct hc_thread *thread = hc_anchor_thread(analysis->roots, anchor);
 	const struct hc_module *module = hc_core_module(analysis->core, anchor->slot);
 	const struct hc_thread_storage *storage;
+	const char *register_name;
 	struct hc_symbol symbol;
 
 	switch (hc_anchor_kind(analysis->roots, anchor)) {
@@ -76,8 +77,9 @@ static void name_without_dwarf(struct hc_analysis *analysis, const struct hc_anc
 		hc_text_add(&place->name, "damaged part of the heap");
 		break;
 	case HC_ROOT_REGISTER:
-		hc_text_printf(&place->name, "register %s",
-			       analysis->roots->values.items[anchor->root].name);
+		register_name = analysis->roots->values.items[anchor->root].name;
+		hc_text_printf(&place->name, "%s%s",
+			       strstr(register_name, "register") ? "" : "register ", register_name);
 		break;
 	case HC_ROOT_ALLOCATOR:
 		hc_text_add(&place->name, analysis->roots->values.items[anchor->root].name);

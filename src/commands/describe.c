@@ -53,6 +53,41 @@ static void write_type(struct hc_out *out, const struct hc_naming *naming,
 			    hc_grouped(fill.capacity).text);
 }
 
+static void write_json_fill(struct hc_out *out, const struct hc_naming *naming,
+			    const struct hc_allocation *allocation)
+{
+	struct hc_fill fill;
+
+	if (!hc_naming_fill(naming, allocation, &fill))
+		return;
+	hc_json_object(out, "fill");
+	hc_json_number(out, "used", fill.used);
+	hc_json_number(out, "capacity", fill.capacity);
+	hc_json_number(out, "elements", fill.elements);
+	hc_json_object_end(out);
+}
+
+// Where and when the recorder saw it made.
+static void write_origin(struct hc_session *session, const struct hc_allocation *allocation)
+{
+	const struct hc_sites *sites = hc_analysis_sites(session->analysis);
+	struct hc_origin origin;
+	HC_AUTO_TEXT site = {0};
+
+	if (!sites || !hc_sites_origin(sites, allocation, &origin))
+		return;
+	hc_sites_describe(sites, origin.site, &site);
+	if (session->settings->json) {
+		hc_json_string(session->out, "site", hc_text_get(&site));
+		hc_json_number(session->out, "requested", origin.requested);
+		hc_json_number(session->out, "age_us", origin.age);
+	} else {
+		hc_out_line(session->out, "  made:    by %s, %s ago, for %s byte%s",
+			    hc_text_get(&site), hc_human_age(origin.age).text,
+			    hc_grouped(origin.requested).text, hc_plural(origin.requested));
+	}
+}
+
 void hc_write_description(struct hc_session *session, const struct hc_allocation *allocation)
 {
 	struct hc_analysis *analysis = session->analysis;
@@ -76,6 +111,8 @@ void hc_write_description(struct hc_session *session, const struct hc_allocation
 		hc_json_string(out, "type", type->name);
 		hc_json_string(out, "type_source", hc_type_source_name(type->source));
 		hc_json_string(out, "remark", type->remark);
+		write_json_fill(out, naming, allocation);
+		write_origin(session, allocation);
 		return;
 	}
 	const char *detail = is_free ? where_free(analysis->heap, allocation) : doubt;
@@ -85,6 +122,7 @@ void hc_write_description(struct hc_session *session, const struct hc_allocation
 			      : ", but ",
 		    detail ? detail : "");
 	write_type(out, naming, allocation);
+	write_origin(session, allocation);
 	if (!is_free && hc_contents_sample(analysis->heap, allocation, &sample))
 		hc_out_line(out, "  holds:   %s", sample.chars);
 }

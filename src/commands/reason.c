@@ -5,15 +5,22 @@
 
 #include <inttypes.h>
 
-// Continues an expression such as `table.buckets[12]` through the pointer that it names.
-static void extend_expression(struct hc_text *expression, const char *member)
+// Continues an expression such as `table.buckets[12]` through the pointer that it names. A
+// container's nodes and links all come to one `[...]`.
+static void extend_expression(struct hc_text *expression, const char *member, enum hc_access access,
+			      bool stays_in_container)
 {
-	if (*member == '.')
+	if (access == HC_ACCESS_NODE) {
+		if (!stays_in_container)
+			hc_text_add(expression, "[...]");
+		hc_text_add(expression, *member == '[' ? strchr(member, ']') + 1 : member);
+	} else if (*member == '.' && access == HC_ACCESS_ARROW) {
 		hc_text_printf(expression, "->%s", member + 1);
-	else if (*member == '+')
+	} else if (*member == '+') {
 		hc_text_printf(expression, "->[%s]", member);
-	else
+	} else {
 		hc_text_add(expression, member);
+	}
 }
 
 static void write_step(struct hc_session *session, const struct hc_naming *naming,
@@ -72,21 +79,42 @@ static void write_path(struct hc_session *session, const struct hc_path *path)
 	hc_text_printf(&expression, "%s%s", hc_text_get(&place.name), hc_text_get(&place.member));
 	bool reads_like_source = place.source == HC_PLACE_VARIABLE;
 	write_step(session, naming, path->steps.items, expression.chars, expression.chars);
+	uint64_t container = 0;
 	for (size_t i = 1; i < path->steps.count; i++) {
 		const struct hc_step *step = &path->steps.items[i];
 		struct hc_allocation source = hc_heap_get(
 			analysis->heap,
 			step->slot ? hc_heap_find(analysis->heap, step->slot) : step->target);
+		enum hc_access access = hc_dwarf_access(naming->dwarf, source.id);
+		uint64_t holder = access == HC_ACCESS_NODE
+					  ? hc_types_holder(naming->types, source.id) ?: UINT64_MAX
+					  : 0;
+		bool stays_in_container = holder && holder == container;
+		container = holder;
 		if (path->omitted && i == path->omitted_before) {
-			hc_text_add(&expression, "->...");
+			if (!stays_in_container)
+				hc_text_add(&expression, "->...");
 			if (!session->settings->json)
 				hc_out_line(session->out, "    ... %s more steps",
 					    hc_grouped(path->omitted).text);
 		}
 		hc_text_truncate(&member, 0);
-		hc_member_write(naming, &source, step->slot, &member);
-		extend_expression(&expression, hc_text_get(&member));
-		write_step(session, naming, step, member.length ? member.chars : "*",
+		// The thread-locals of a library that was loaded late lie in a block.
+		const struct hc_variable *variable =
+			hc_dwarf_variable_at(naming->dwarf, step->slot, &member);
+		if (variable) {
+			hc_text_truncate(&expression, 0);
+			hc_text_printf(&expression, "%s%s", variable->name, hc_text_get(&member));
+			reads_like_source = true;
+		} else {
+			hc_member_write(naming, &source, step->slot, &member);
+			extend_expression(&expression, hc_text_get(&member), access,
+					  stays_in_container);
+		}
+		write_step(session, naming, step,
+			   variable	   ? expression.chars
+			   : member.length ? member.chars
+					   : "*",
 			   expression.chars);
 	}
 	if (!session->settings->json && reads_like_source && path->steps.count > 1)

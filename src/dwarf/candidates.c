@@ -74,7 +74,8 @@ static bool is_programs_own(const struct hc_definition *entry, unsigned word)
 		if (hc_starts_with(entry->scope, libraries[i]))
 			return false;
 	return !strchr("&*({<", entry->name[0]) && !hc_starts_with(entry->name, "__") &&
-	       !hc_starts_with(entry->name, "alloc::") && !hc_starts_with(entry->name, "_IO_");
+	       !strstr(entry->name, "__va_list") && !hc_starts_with(entry->name, "alloc::") &&
+	       !hc_starts_with(entry->name, "_IO_");
 }
 
 // A Rust enum's cases are structs inside it, and of its size.

@@ -62,8 +62,9 @@ void hc_write_way(struct hc_dwarf *dwarf, const struct hc_object *whole, struct 
 	}
 }
 
-bool hc_holder_extent(struct hc_dwarf *dwarf, const struct hc_allocation *block,
-		      struct hc_extent *out)
+// Reads the container that holds a block. False where it has no address.
+static bool read_holder(struct hc_dwarf *dwarf, const struct hc_allocation *block,
+			struct hc_extent *out)
 {
 	struct hc_role role = hc_role_of(dwarf, block->id);
 	uint64_t holder = hc_types_holder(dwarf->types, block->id);
@@ -86,8 +87,7 @@ static uint64_t index_in(struct hc_dwarf *dwarf, const struct hc_allocation *blo
 {
 	struct hc_extent extent;
 
-	if (!hc_holder_extent(dwarf, block, &extent) || !extent.first ||
-	    position >= extent.capacity)
+	if (!read_holder(dwarf, block, &extent) || !extent.first || position >= extent.capacity)
 		return position;
 	return (position + extent.capacity - extent.first) % extent.capacity;
 }
@@ -137,6 +137,18 @@ bool hc_dwarf_member(struct hc_dwarf *dwarf, const struct hc_allocation *allocat
 	return true;
 }
 
+enum hc_access hc_dwarf_access(const struct hc_dwarf *dwarf, hc_id id)
+{
+	struct hc_role role = hc_role_of(dwarf, id);
+
+	if (role.shape > HC_SHAPE_ELEMENTS ||
+	    (role.shape == HC_SHAPE_ELEMENTS && role.type->container->kind == HC_RUST_HASH) ||
+	    (role.type && hc_starts_with(role.type->key, "alloc::collections::linked_list::")))
+		return HC_ACCESS_NODE;
+	return role.type && role.type->language == HC_LANGUAGE_RUST ? HC_ACCESS_DOT
+								    : HC_ACCESS_ARROW;
+}
+
 const char *hc_dwarf_member_type(const struct hc_dwarf *dwarf)
 {
 	return dwarf->member_type;
@@ -149,7 +161,7 @@ static bool fill_of_node(struct hc_dwarf *dwarf, const struct hc_allocation *blo
 	uint64_t size = hc_container_header(dwarf, container) + container->element->size, keys = 0;
 	struct hc_object node = hc_object_of(block, 0);
 	struct hc_extent extent;
-	bool has_holder = hc_holder_extent(dwarf, block, &extent);
+	bool has_holder = read_holder(dwarf, block, &extent);
 
 	if (role->shape == HC_SHAPE_TABLE || container->kind == HC_STD_DEQUE) {
 		if (!hc_types_pattern_fill(dwarf->types, block, out))
@@ -183,7 +195,7 @@ bool hc_dwarf_fill(struct hc_dwarf *dwarf, const struct hc_allocation *allocatio
 		return fill_of_node(dwarf, allocation, &role, out);
 	if (role.shape != HC_SHAPE_ELEMENTS)
 		return false;
-	if (hc_holder_extent(dwarf, allocation, &extent)) {
+	if (read_holder(dwarf, allocation, &extent)) {
 		*out = hc_extent_fill(role.type->container, &extent);
 		return true;
 	}

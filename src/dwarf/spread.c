@@ -326,7 +326,9 @@ static void follow_pointer(struct hc_dwarf *dwarf, const struct hc_object *place
 	struct hc_role held = hc_role_of(dwarf, id);
 	if (held.shape == HC_SHAPE_OBJECT && held.type == target && held.tier <= tier)
 		return;
-	struct hc_allocation block = hc_heap_get(dwarf->heap, id);
+	struct hc_allocation block;
+	if (!hc_block_at(dwarf, address, &block))
+		block = hc_heap_get(dwarf->heap, id);
 	claim_target(dwarf, place, &block, address - block.address,
 		     hc_layout_complete(&dwarf->catalog, target), tier);
 }

@@ -154,15 +154,31 @@ static inline struct hc_object hc_object_of(const struct hc_allocation *block, u
 			      offset);
 }
 
-// The used allocation that starts at the address.
+// The used allocation that starts at the address. A small one ends at the next bit of the same
+// cells, which spares the way back from its id.
 static inline bool hc_block_at(const struct hc_dwarf *dwarf, uint64_t address,
 			       struct hc_allocation *out)
 {
-	hc_id id = hc_heap_find_start(dwarf->heap, address);
+	address &= dwarf->mem->address_mask;
+	const struct hc_region *region = hc_heap_region(dwarf->heap, address);
 
+	if (!region || !hc_region_starts_at(region, address))
+		return false;
+	hc_id id = hc_region_id(region, address);
 	if (!hc_heap_is_used(dwarf->heap, id))
 		return false;
-	*out = hc_heap_get(dwarf->heap, id);
+	uint64_t offset = address - region->range.start, later = 0;
+	if (region->bytes && id + 1 - region->first_id < region->count) {
+		const struct hc_cell *cell = hc_region_cell(region, address);
+		later = ((uint64_t)cell[1].starts << 32 | cell->starts) >>
+			(offset >> region->shift) % 32 >> 1;
+	}
+	if (later)
+		*out = (struct hc_allocation){
+			id, address, ((__builtin_ctzll(later) + 1) << region->shift) - region->gap,
+			region->bytes + offset, region};
+	else
+		*out = hc_heap_get(dwarf->heap, id);
 	return true;
 }
 
@@ -318,6 +334,3 @@ void hc_write_way(struct hc_dwarf *dwarf, const struct hc_object *object, struct
 		  uint64_t offset, struct hc_text *out);
 // The name to show for a member, or NULL for a base, an anonymous one or the library's own.
 const char *hc_member_name(const struct hc_layout *owner, const struct hc_member *member);
-// Reads the container that holds a block of elements. False where it has no address.
-bool hc_holder_extent(struct hc_dwarf *dwarf, const struct hc_allocation *block,
-		      struct hc_extent *out);

@@ -38,6 +38,14 @@ bool hc_dwarf_member(struct hc_dwarf *dwarf, const struct hc_allocation *allocat
 // The declared type of what the last of these three calls found, as people write it, or NULL.
 const char *hc_dwarf_member_type(const struct hc_dwarf *dwarf);
 
+// How source code reaches into a block.
+enum hc_access {
+	HC_ACCESS_ARROW,
+	HC_ACCESS_DOT,	// Rust
+	HC_ACCESS_NODE, // through its container, which hides nodes and links
+};
+enum hc_access hc_dwarf_access(const struct hc_dwarf *dwarf, hc_id id);
+
 // False where DWARF says nothing of the block's size. For a single object both are its size.
 bool hc_dwarf_fill(struct hc_dwarf *dwarf, const struct hc_allocation *allocation,
 		   struct hc_fill *out);
