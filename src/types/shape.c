@@ -56,16 +56,34 @@ bool hc_types_is_unfavored(const struct hc_types *types, const struct hc_allocat
 	       !(pattern->owning_words >> HC_MIN(index, 63) & 1);
 }
 
-bool hc_block_has_zeros(const struct hc_heap *heap, const struct hc_allocation *block,
-			uint64_t offset, unsigned count)
+// UINT32_MAX where it is absent.
+static uint32_t character_at(const struct hc_heap *heap, const struct hc_allocation *block,
+			     uint64_t offset, unsigned width)
 {
-	uint32_t value = 0;
+	uint32_t character = 0;
 
-	if (offset > block->size || count > block->size - offset)
+	if (offset > block->size || width > block->size - offset)
+		return UINT32_MAX;
+	if (block->bytes && width == 1)
+		return block->bytes[offset];
+	return hc_mem_read(heap->mem, block->address + offset, &character, width) ? character
+										  : UINT32_MAX;
+}
+
+bool hc_block_has_string(const struct hc_heap *heap, const struct hc_allocation *block,
+			 uint64_t offset, uint64_t length, unsigned width)
+{
+	enum {
+		LAST_CODE_POINT = 0x10ffff
+	};
+	uint64_t end = offset + length * width;
+
+	if (character_at(heap, block, end, width))
 		return false;
-	if (block->bytes && count == 1)
-		return !block->bytes[offset];
-	return hc_mem_read(heap->mem, block->address + offset, &value, count) && !value;
+	// An array of numbers has zeros here and there, so wide text must start and end as text.
+	return width == 1 ||
+	       (length && character_at(heap, block, offset, width) - 1 < LAST_CODE_POINT &&
+		character_at(heap, block, end - width, width) - 1 < LAST_CODE_POINT);
 }
 
 void hc_header_read(const struct hc_heap *heap, uint64_t header, uint64_t *words, unsigned count)

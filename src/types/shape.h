@@ -125,8 +125,8 @@ bool hc_header_is_stale(const struct hc_types *types, uint64_t header);
 // True where the word lies in the inline buffer of a short string, and so is no pointer.
 bool hc_site_in_short_string(const struct hc_site *site);
 
-// True where `count` bytes at the offset, four at most, are there and all zero.
-bool hc_block_has_zeros(const struct hc_heap *heap, const struct hc_allocation *block,
-			uint64_t offset, unsigned count);
+// True where a string of `length` characters, each `width` bytes, may lie at the offset.
+bool hc_block_has_string(const struct hc_heap *heap, const struct hc_allocation *block,
+			 uint64_t offset, uint64_t length, unsigned width);
 // Reads a header's first words. Those that are absent read as 0.
 void hc_header_read(const struct hc_heap *heap, uint64_t header, uint64_t *words, unsigned count);

@@ -9,6 +9,8 @@ from support.programs import build, core_of, phase_cores
 
 PATTERNS = ["%LongString", "%COWStringBody", "%VectorBody", "%ListNode", "%MapOrSetNode", "%UnorderedMapOrSetNode",
             "%UnorderedMapOrSetBuckets", "%DequeMap", "%DequeBlock"]
+# Debian's 32-bit libstdc++ comes without the link to the kernel's headers.
+HEADERS = "-idirafter/usr/include/x86_64-linux-gnu"
 
 
 def groups(core, members="used", *options):
@@ -43,7 +45,7 @@ def assert_patterns_as_planted(core):
     pytest.param("-m32 -D_GLIBCXX_USE_CXX11_ABI=0", marks=pytest.mark.full),
 ])
 def test_every_container_block_has_its_pattern(flags):
-    assert_patterns_as_planted(core_of([build("names/containers.cpp", "-s", *flags.split()), "all"]))
+    assert_patterns_as_planted(core_of([build("names/containers.cpp", "-s", HEADERS, *flags.split()), "all"]))
 
 
 @pytest.mark.full
@@ -87,7 +89,7 @@ def test_classes_by_vtable():
 @pytest.mark.full
 @pytest.mark.parametrize("flags", ["-s -static", "-s -no-pie -fno-pie", "-s -m32", "-fno-rtti", "-s -Wl,-z,norelro"])
 def test_classes_in_other_builds(flags):
-    assert groups(core_of([build("names/objects.cpp", *flags.split())]))["zoo::Duck"] == ("vtable", 7)
+    assert groups(core_of([build("names/objects.cpp", HEADERS, *flags.split())]))["zoo::Duck"] == ("vtable", 7)
 
 
 def test_without_binaries_classes_are_grouped_by_place():
@@ -124,3 +126,8 @@ def test_a_word_in_idle_capacity_is_weak_and_gives_no_name():
 
 def test_a_stale_header_claims_nothing():
     assert type_of(objects_core(), planted()["reuser"]) == "Red"
+
+
+def test_spare_capacity():
+    group, = ask(objects_core(), f"summarize allocation {planted()['popped_from']:x}")["groups"]
+    assert (group["type"], group["spare"], group["rounding"], group["headers"]) == ("%VectorBody", 32, 8, 8)

@@ -20,7 +20,7 @@ static bool use(const struct hc_heap *heap, uint64_t header, const struct hc_all
 		return false;
 	for (unsigned width = 1; width <= 4; width *= 4) {
 		if (!hc_block_fits(block, head + (capacity + 1) * width) ||
-		    !hc_block_has_zeros(heap, block, head + length * width, width))
+		    !hc_block_has_string(heap, block, head, length, width))
 			continue;
 		out->used.end = block->address + head + (length + 1) * width;
 		out->capacity = head + (capacity + 1) * width;
@@ -39,8 +39,9 @@ static void match(struct hc_finder *finder, const struct hc_site *site)
 	if (start & (2 * site->word - 1) || !hc_block_at(finder->heap, start, &block) ||
 	    !use(finder->heap, 0, &block, &unused))
 		return;
-	// The ends of an array of small numbers pass for such a pointer, too.
-	if (hc_site_word(site, -1) == start || hc_site_word(site, -2) == start)
+	// The ends of an array of small numbers pass for such a pointer, as does a block's own.
+	if (hc_site_word(site, -1) == start || hc_site_word(site, -2) == start ||
+	    hc_range_has(hc_allocation_range(&block), site->address))
 		return;
 	hc_finder_claim(finder, HC_SHAPE_cow_string, 0, block.id);
 	finder->new_abi_lead--;

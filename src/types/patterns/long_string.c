@@ -12,7 +12,7 @@ static unsigned width_of(const struct hc_heap *heap, const struct hc_allocation 
 	for (unsigned width = 1; width <= 4 && capacity < block->size; width *= 2)
 		if (capacity >= INLINE_BYTES / width &&
 		    hc_block_fits(block, (capacity + 1) * width) &&
-		    hc_block_has_zeros(heap, block, length * width, width))
+		    hc_block_has_string(heap, block, 0, length, width))
 			return width;
 	return 0;
 }
@@ -26,11 +26,7 @@ static void match(struct hc_finder *finder, const struct hc_site *site)
 	    site->after < 2 * site->word + INLINE_BYTES || (site->word == 8 && capacity >> 40) ||
 	    !hc_block_at(finder->heap, site->value, &block))
 		return;
-	unsigned width = width_of(finder->heap, &block, length, capacity);
-	// An array of numbers has zeros here and there, so wide text must also start as text.
-	if (!width ||
-	    (width > 1 && (!length || hc_block_has_zeros(finder->heap, &block, 0, width) ||
-			   hc_block_has_zeros(finder->heap, &block, (length - 1) * width, width))))
+	if (!width_of(finder->heap, &block, length, capacity))
 		return;
 	hc_finder_claim(finder, HC_SHAPE_long_string, site->address, block.id);
 	finder->new_abi_lead++;
