@@ -4,6 +4,7 @@
 #include <heapcore/analysis/reach.h>
 #include <heapcore/util/work.h>
 
+#include <elf.h>
 #include <inttypes.h>
 
 enum {
@@ -231,6 +232,11 @@ static struct hc_error *find_sites(struct hc_session *session, const struct hc_s
 	if (!*out && session->analysis->record)
 		return hc_error_new("the recorder's tables in this core are damaged, or of a later "
 				    "format than this heapcore reads");
+	if (!*out && session->analysis->core->auxv.size &&
+	    !hc_core_auxv(session->analysis->core, AT_BASE))
+		return hc_error_new(
+			"this core has no call stacks, and the recorder cannot be loaded into a "
+			"static program; link it dynamically, then " HC_SITES_ADVICE);
 	if (!*out)
 		return hc_error_new("this core has no call stacks; " HC_SITES_ADVICE);
 	if (hc_sites_tables(*out)->is_damaged)

@@ -11,30 +11,39 @@ enum {
 };
 
 static struct hcr_recent *recent;
-static uint8_t always = 1;
+static uint8_t *filter_counts;
+static uint32_t always = 1;
 struct hcr_filter hcr_filter = {&always, 0};
 
 bool hcr_blocks_start(bool is_sampling)
 {
-	uint8_t *counts = is_sampling ? hcr_memory_take(FILTER_SLOTS) : NULL;
+	uint32_t *bits = is_sampling ? hcr_memory_take(FILTER_SLOTS / 8 + FILTER_SLOTS) : NULL;
 
-	if (counts)
-		hcr_filter = (struct hcr_filter){counts, FILTER_SLOTS - 1};
+	if (bits) {
+		hcr_filter = (struct hcr_filter){bits, FILTER_SLOTS - 1};
+		filter_counts = (uint8_t *)bits + FILTER_SLOTS / 8;
+	}
 	recent = hcr_memory_take(HCR_RECENT_SLOTS * sizeof(*recent));
 	hcr_header.recent = (uintptr_t)recent;
 	return recent && hcr_tables_start();
 }
 
 // A count that reaches its limit stays there.
+static void change_filter(size_t slot, int change)
+{
+	uint32_t *word = &hcr_filter.bits[slot / 32], bit = 1U << slot % 32;
+
+	hcr_lock(HCR_LOCK_FILTER);
+	if (filter_counts[slot] != UINT8_MAX)
+		filter_counts[slot] += change;
+	HCR_PUBLISH(*word, filter_counts[slot] ? *word | bit : *word & ~bit);
+	hcr_unlock(HCR_LOCK_FILTER);
+}
+
 static inline void count_in_filter(const void *block, int change)
 {
-	if (!hcr_filter.mask)
-		return;
-	uint8_t *count = hcr_filter_count(block), seen = HCR_LOAD(*count);
-	while (seen != UINT8_MAX &&
-	       !__atomic_compare_exchange_n(count, &seen, seen + change, true, __ATOMIC_RELAXED,
-					    __ATOMIC_RELAXED))
-		;
+	if (filter_counts)
+		change_filter(hcr_filter_slot(block), change);
 }
 
 static unsigned stripe_of(const void *block)
@@ -71,7 +80,8 @@ static void write_back(struct hcr_recent *slot)
 	    hcr_tables_erase(address, NULL))
 		count_in_filter(HCR_AT(void, address), -1);
 	if (slot->entry) {
-		HCR_PUBLISH(slot->writers_own[IS_IN_TABLE], true); // for a child that is forked here
+		HCR_PUBLISH(slot->writers_own[IS_IN_TABLE],
+			    true); // for a child that is forked here
 		if (!hcr_tables_insert(address, (struct hcr_note){slot->entry, slot->stamp}))
 			HCR_ADD(hcr_header.missed, 1);
 	}

@@ -57,6 +57,7 @@ enum {
 	HCR_LOCK_MEMORY,
 	HCR_LOCK_STACKS,
 	HCR_LOCK_TIMELINE,
+	HCR_LOCK_FILTER,
 	HCR_LOCK_REGIONS,
 	HCR_REGION_LOCKS = 64
 };
@@ -108,15 +109,23 @@ void hcr_blocks_remove(const void *block);
 // The same, where the note may have to be put back.
 struct hcr_note hcr_blocks_take(const void *block);
 
-// Under sampling, counts the recorded blocks by the low bits of their addresses.
+// Under sampling, a bit that is set for the low address bits of every recorded block. Each free()
+// reads it, so it has to be small enough to stay in the cache.
 extern struct hcr_filter {
-	uint8_t *counts;
+	uint32_t *bits;
 	uintptr_t mask;
 } hcr_filter;
 
-static inline uint8_t *hcr_filter_count(const void *block)
+static inline size_t hcr_filter_slot(const void *block)
 {
-	return &hcr_filter.counts[(uintptr_t)block >> 4 & hcr_filter.mask];
+	return (uintptr_t)block >> 4 & hcr_filter.mask;
+}
+
+static inline bool hcr_filter_has(const void *block)
+{
+	size_t slot = hcr_filter_slot(block);
+
+	return __atomic_load_n(&hcr_filter.bits[slot / 32], __ATOMIC_RELAXED) >> slot % 32 & 1;
 }
 
 // timeline.c

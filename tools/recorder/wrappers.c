@@ -125,10 +125,10 @@ static bool add_note(void *block, size_t size, const struct hcr_cursor *cursor)
 		HCR_PUBLISH(stack->first_time, time);
 	HCR_ADD(stack->count, weight);
 	HCR_ADD(stack->bytes, hcr_weighted(weight, size));
-	hcr_blocks_add(
-		block, (struct hcr_note){hcr_entry(hcr_key(~(uintptr_t)block), stack->id, size),
+	hcr_blocks_add(block,
+		       (struct hcr_note){hcr_entry(hcr_key(~(uintptr_t)block), stack->id, size),
 					 hcr_stamp(time)});
-return true;
+	return true;
 }
 
 // For a request that the sampler did not pass. The plain pointer stays in a register throughout,
@@ -143,11 +143,6 @@ __attribute__((always_inline)) static inline void *record(void *block, size_t si
 		leave();
 	}
 	return block;
-}
-
-static bool may_be_recorded(const void *block)
-{
-	return __atomic_load_n(hcr_filter_count(block), __ATOMIC_RELAXED);
 }
 
 APART static void *allocate(size_t size, void *(**function)(size_t))
@@ -169,9 +164,9 @@ APART static void *reallocate(void *block, size_t size, bool is_passed)
 
 	start_once();
 	if (block && enter()) {
-note = hcr_blocks_take(block);
-leave();
-}
+		note = hcr_blocks_take(block);
+		leave();
+	}
 	void *moved = next.realloc(block, size);
 
 	if (!moved && size && note.entry && enter()) { // the old block stays
@@ -208,7 +203,7 @@ EXPORT void *malloc(size_t size)
 
 EXPORT void free(void *block)
 {
-	if (!may_be_recorded(block)) {
+	if (!hcr_filter_has(block)) {
 		next.free(block);
 		return;
 	}
@@ -228,7 +223,7 @@ EXPORT void *realloc(void *block, size_t size)
 {
 	bool is_passed = hcr_sampler_passes(size);
 
-	if (is_passed && !may_be_recorded(block))
+	if (is_passed && !hcr_filter_has(block))
 		return next.realloc(block, size);
 	return hcr_scrub(reallocate(block, size, is_passed));
 }

@@ -8,7 +8,8 @@ enum {
 	CACHED = 100,
 };
 
-static void *table[200], *cache[CACHED], *pool[CACHED], *hoard, *scratch, *vector;
+// Not static, or the compiler would drop stores that nothing reads.
+void *table[200], *cache[CACHED], *pool[CACHED], *hoard, *scratch, *vector;
 
 SITE void *allocate(size_t size)
 {
