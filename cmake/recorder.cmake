@@ -5,9 +5,13 @@ add_library(heapcore-record MODULE ${recorder_sources})
 set_target_properties(heapcore-record PROPERTIES C_VISIBILITY_PRESET hidden)
 # Optimized in every build type: what it leaves on the stack depends on that. Builtins are off so
 # that no call of the malloc family is rewritten into another.
-target_compile_options(heapcore-record PRIVATE -O2 -fno-sanitize=all -fno-stack-protector
-                       -fasynchronous-unwind-tables -fno-builtin-malloc -fno-builtin-free
-                       -fno-builtin-realloc -fno-plt)
+target_compile_options(heapcore-record PRIVATE -O2 -fomit-frame-pointer -fno-sanitize=all
+                       -fno-stack-protector -fasynchronous-unwind-tables -fno-plt
+                       -fno-builtin-malloc -fno-builtin-free -fno-builtin-realloc)
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  target_compile_options(heapcore-record PRIVATE -flto)
+  target_link_options(heapcore-record PRIVATE -flto -O2)
+endif()
 # Bound at once, because the lazy resolver saves registers deep in the stack.
 target_link_options(heapcore-record PRIVATE -fno-sanitize=all -static-libgcc
                     "LINKER:-z,now,-z,relro,-z,defs,-z,nodelete,-Bsymbolic-functions"

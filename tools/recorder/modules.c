@@ -8,12 +8,14 @@
 #include <string.h>
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `module` is a declarator
-#define EACH_MODULE(module)                                                                      \
-	for (struct hcr_module *module = HCR_AT(struct hcr_module, HCR_LOAD(hcr_header.newest_module)); \
+#define EACH_MODULE(module)                                                         \
+	for (struct hcr_module *module =                                            \
+		     HCR_AT(struct hcr_module, HCR_LOAD(hcr_header.newest_module)); \
 	     module; module = HCR_AT(struct hcr_module, module->previous))
 // NOLINTEND(bugprone-macro-parentheses)
 
-#ifdef DLFO_EH_SEGMENT_TYPE // glibc 2.35 has a look-up that takes no lock
+// glibc 2.35 has a look-up that takes no lock. The tests also build the other way.
+#if defined(DLFO_EH_SEGMENT_TYPE) && !defined(HCR_AS_FOR_OLD_GLIBC)
 
 bool hcr_object_at(uintptr_t address, struct hcr_object *out)
 {
@@ -27,6 +29,9 @@ bool hcr_object_at(uintptr_t address, struct hcr_object *out)
 }
 
 #else
+
+#include <sys/auxv.h>
+#include <unistd.h>
 
 struct search {
 	uintptr_t address;
@@ -53,9 +58,37 @@ static int try_object(struct dl_phdr_info *info, size_t size, void *context)
 	return search->address >= object.start && search->address < object.end;
 }
 
+static bool try_link_map(struct search *search)
+{
+	for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+		const ElfW(Ehdr) *file = HCR_AT(const ElfW(Ehdr), map->l_addr);
+		struct dl_phdr_info info = {.dlpi_addr = map->l_addr, .dlpi_name = map->l_name};
+		// A library's headers are at its base, and its dynamic section lies behind its
+		// code.
+		if (!map->l_prev) {
+			info.dlpi_phdr = HCR_AT(const ElfW(Phdr), getauxval(AT_PHDR));
+			info.dlpi_phnum = getauxval(AT_PHNUM);
+		} else if (file && search->address >= map->l_addr &&
+			   search->address < (uintptr_t)map->l_ld) {
+			info.dlpi_phdr = HCR_AT(const ElfW(Phdr), map->l_addr + file->e_phoff);
+			info.dlpi_phnum = file->e_phnum;
+		}
+		if (try_object(&info, sizeof(info), search))
+			return true;
+	}
+	return false;
+}
+
+// In a child, the loader's lock may be held by a thread that stayed in the parent.
 bool hcr_object_at(uintptr_t address, struct hcr_object *out)
 {
-	return dl_iterate_phdr(try_object, &(struct search){address, out});
+	static pid_t first_process;
+	struct search search = {address, out};
+
+	if (!first_process)
+		first_process = getpid();
+	return getpid() == first_process ? dl_iterate_phdr(try_object, &search)
+					 : try_link_map(&search);
 }
 
 #endif

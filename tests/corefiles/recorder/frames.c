@@ -1,10 +1,11 @@
 // Allocates 100 blocks under each kind of frame, so that both a first unwinding and the
-// recognition of a known stack are at work.
+// recognition of a known stack are at work. With an argument, a child process does it.
 #include "ready.h"
 
 #include <alloca.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 
 enum {
@@ -99,12 +100,15 @@ __asm__(".text\n.type under_false_information, @function\nunder_false_informatio
 CALLER(under_false_information, (KEEP(3), leaf()))
 #endif
 
-int main(void)
+int main(int argc, char **argv)
 {
 	static char stack[16 << 10];
 	static ucontext_t coroutine, home;
 	pthread_t thread;
 
+	KEEP(malloc(1));
+	if (argc > 1 && argv[1] && fork())
+		return wait(NULL) < 0;
 	signal(SIGUSR1, in_handler);
 	for (int i = 0; i < ROUNDS; i++) {
 		if (i % 4 < 2)
