@@ -5,8 +5,12 @@
 
 #include <stdio.h>
 
+enum {
+LEAST_FOR_A_BUSY_SITE = 100
+};
+
 static const struct {
-	const char *name, *short_name;
+const char *name, *short_name;
 	uint64_t length;
 } units[] = {
 	{"us", "us", 1},	 {"ms", "ms", 1000},	   {"s", "", 1000000},
@@ -146,7 +150,7 @@ struct hc_site_rows hc_sites_group(const struct hc_sites *sites, const uint64_t 
 			hc_total_add(&out.unrecorded, (struct hc_total){1, allocation.size});
 	}
 	HC_EACH(site, &sites->list)
-		if (tallies[site->index].row.total.count || (with_empty && site->allocated.count))
+		if (tallies[site->index].row.total.count || (with_empty && site->allocated.count >= LEAST_FOR_A_BUSY_SITE))
 			HC_PUSH(&out.rows, finish_row(&tallies[site->index], site));
 	HC_SORT(&out.rows, compare_rows);
 	return out;

@@ -44,7 +44,7 @@ static uint32_t find_or_add(struct hc_sites *sites, struct hc_map *by_hash, stru
 	for (size_t i = 0; i < site.depth; i++)
 		hash = hc_hash_mix(hash, site.frames[i] + 1);
 	uint64_t *number = hc_map_at(by_hash, hash);
-	if (*number && is_same(&sites->list.items[*number - 1], &site))
+	if (*number && sites->list.items && is_same(&sites->list.items[*number - 1], &site))
 		return *number - 1;
 	site.index = sites->list.count;
 	site.name = name_site(sites, &site);

@@ -11,7 +11,6 @@ enum {
 	SITES_ON_A_SCREEN = 6,
 	CALLERS_SHOWN = 2,
 	TEMPORARIES_SHOWN = 2,
-	LEAST_TEMPORARIES = 1000, // allocations that make a site with none alive worth a line
 	INDENT = 10,
 };
 
@@ -159,8 +158,6 @@ static void write_temporaries(const struct report *report)
 
 	for (size_t i = report->live_rows; i < end; i++) {
 		const struct hc_site *site = report->grouped.rows.items[i].site;
-		if (site->allocated.count < LEAST_TEMPORARIES)
-			return;
 		HC_AUTO_TEXT place = {0};
 		hc_sites_describe(report->sites, site, &place);
 		hc_out_line(report->out, "%*s  %s: %s; %s%s allocated (%s), all freed", INDENT - 2,
@@ -218,10 +215,14 @@ static struct hc_error *parse(struct hc_args args, hc_strs *query, uint64_t *dep
 }
 
 // Sites with nothing alive belong to no set, so only the plain report has them.
-static bool is_whole_heap(const hc_strs *query)
+static bool is_whole_heap(struct hc_args args)
 {
-	return strcmp(query->items[0], "used") == 0 &&
-	       (query->count == 1 || (query->count == 3 && strcmp(query->items[1], "/limit") == 0));
+	bool names_used = args.count && strcmp(args.items[0], "used") == 0;
+
+	for (size_t i = names_used; i < args.count; i += 2)
+		if (strcmp(args.items[i], "/limit") != 0 && strcmp(args.items[i], "/depth") != 0)
+			return false;
+	return true;
 }
 
 static struct hc_error *find_sites(struct hc_session *session, const struct hc_sites **out)
@@ -285,7 +286,7 @@ static struct hc_error *run_sites(struct hc_session *session, struct hc_args arg
 	report.sites = shortened ? shortened : report.sites;
 	report.grouped =
 		hc_sites_group(report.sites, query.set.members,
-			       hc_analysis_leaked(session->analysis), is_whole_heap(&words));
+			       hc_analysis_leaked(session->analysis), is_whole_heap(args));
 	if (!hc_cancelled())
 		write_report(session, &report, query.limit);
 	free(report.grouped.rows.items);

@@ -10,22 +10,17 @@
 #define HC_RECORDER_FOLDER "../lib/heapcore"
 #endif
 
-static struct hc_error *find_library(char **out)
+// NULL where it is in neither place.
+static char *find_library(const char *folder)
 {
 	static const char *const places[] = {".", HC_RECORDER_FOLDER};
-	HC_FREE char *folder = realpath("/proc/self/exe", NULL);
+	char *found = NULL;
 
-	if (!folder)
-		return hc_error_errno("cannot find " LIBRARY ": /proc/self/exe");
-	*strrchr(folder, '/') = '\0';
-	for (size_t i = 0; i < HC_LENGTH(places); i++) {
+	for (size_t i = 0; !found && i < HC_LENGTH(places); i++) {
 		HC_FREE char *path = hc_format("%s/%s/" LIBRARY, folder, places[i]);
-		if ((*out = realpath(path, NULL)))
-			return NULL;
+		found = realpath(path, NULL);
 	}
-	return hc_error_new(LIBRARY " is neither in %s nor in %s/" HC_RECORDER_FOLDER
-				    "; install it with heapcore",
-			    folder, folder);
+	return found;
 }
 
 static const char *value_of(char *const *environment, const char *prefix)
@@ -60,11 +55,15 @@ static char **pack(const hc_strs *variables)
 struct hc_error *hc_record_environment(char *const *environment, char ***out)
 {
 	static const char search[] = "LD_LIBRARY_PATH=";
-	HC_FREE char *library = NULL;
-	struct hc_error *error = find_library(&library);
+	HC_FREE char *home = realpath("/proc/self/exe", NULL);
 
-	if (error)
-		return error;
+	if (!home)
+		return hc_error_errno("cannot find " LIBRARY ": /proc/self/exe");
+	*strrchr(home, '/') = '\0';
+	HC_FREE char *library = find_library(home);
+	if (!library)
+		return hc_error_new(LIBRARY " is neither in %s nor in %s/" HC_RECORDER_FOLDER
+					    "; install it with heapcore", home, home);
 	if (strpbrk(library, ":;"))
 		return hc_error_new("%s cannot be preloaded from a path with ':' or ';'; move it",
 				    library);

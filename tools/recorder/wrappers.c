@@ -201,39 +201,39 @@ EXPORT void *malloc(size_t size)
 					: hcr_scrub(allocate(size, &next.malloc));
 }
 
-EXPORT void free(void *block)
+EXPORT void free(void *ptr)
 {
-	if (!hcr_filter_has(block)) {
-		next.free(block);
+	if (!hcr_filter_has(ptr)) {
+		next.free(ptr);
 		return;
 	}
-	release(block);
+	release(ptr);
 	hcr_scrub(NULL);
 }
 
 // Where the product overflows, the call fails and nothing is recorded.
-EXPORT void *calloc(size_t count, size_t size)
+EXPORT void *calloc(size_t nmemb, size_t size)
 {
-	if (hcr_sampler_passes(count * size))
-		return next.calloc(count, size);
-	return hcr_scrub(allocate_with(count, size, count * size, &next.calloc));
+	if (hcr_sampler_passes(nmemb * size))
+		return next.calloc(nmemb, size);
+	return hcr_scrub(allocate_with(nmemb, size, nmemb * size, &next.calloc));
 }
 
-EXPORT void *realloc(void *block, size_t size)
+EXPORT void *realloc(void *ptr, size_t size)
 {
 	bool is_passed = hcr_sampler_passes(size);
 
-	if (is_passed && !hcr_filter_has(block))
-		return next.realloc(block, size);
-	return hcr_scrub(reallocate(block, size, is_passed));
+	if (is_passed && !hcr_filter_has(ptr))
+		return next.realloc(ptr, size);
+	return hcr_scrub(reallocate(ptr, size, is_passed));
 }
 
-EXPORT void *reallocarray(void *block, size_t count, size_t size)
+EXPORT void *reallocarray(void *ptr, size_t nmemb, size_t size)
 {
 	size_t total;
 
-	if (!__builtin_mul_overflow(count, size, &total))
-		return realloc(block, total);
+	if (!__builtin_mul_overflow(nmemb, size, &total))
+		return realloc(ptr, total);
 	errno = ENOMEM;
 	return NULL;
 }
@@ -252,11 +252,11 @@ EXPORT void *aligned_alloc(size_t alignment, size_t size)
 	return hcr_scrub(allocate_with(alignment, size, size, &next.aligned_alloc));
 }
 
-EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
+EXPORT int posix_memalign(void **memptr, size_t alignment, size_t size)
 {
 	if (hcr_sampler_passes(size))
-		return next.posix_memalign(out, alignment, size);
-	int error = allocate_into(out, alignment, size);
+		return next.posix_memalign(memptr, alignment, size);
+	int error = allocate_into(memptr, alignment, size);
 	hcr_scrub(NULL);
 	return error;
 }
@@ -273,28 +273,28 @@ EXPORT void *pvalloc(size_t size)
 					: hcr_scrub(allocate(size, &next.pvalloc));
 }
 
-EXPORT void free_sized(void *block, size_t size)
+EXPORT void free_sized(void *ptr, size_t size)
 {
 	(void)size;
-	free(block);
+	free(ptr);
 }
 
-EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size)
+EXPORT void free_aligned_sized(void *ptr, size_t alignment, size_t size)
 {
 	(void)alignment;
-	free_sized(block, size);
+	free_sized(ptr, size);
 }
 
-EXPORT size_t malloc_usable_size(void *block)
+EXPORT size_t malloc_usable_size(void *ptr)
 {
 	start_once();
-	return next.malloc_usable_size(block);
+	return next.malloc_usable_size(ptr);
 }
 
-EXPORT int dlclose(void *library)
+EXPORT int dlclose(void *handle)
 {
 	start_once();
-	int result = next.dlclose(library);
+	int result = next.dlclose(handle);
 	if (is_recording)
 		hcr_stacks_check_modules();
 	return result;

@@ -106,7 +106,7 @@ struct hc_site_rows {
 	HC_VEC(struct hc_site_row) rows; // largest first
 	struct hc_total all, unrecorded; // exact, also under sampling
 };
-// `leaked` may be NULL. Sites with no member come last, busiest first, if `with_empty` is set.
+// `leaked` may be NULL. Busy sites with no member come last, if `with_empty` is set.
 // Release `rows.items` with free().
 struct hc_site_rows hc_sites_group(const struct hc_sites *sites, const uint64_t *members,
 				   const uint64_t *leaked, bool with_empty);

@@ -24,7 +24,7 @@ static void keep(void *block)
 	}
 
 BY(malloc, malloc(101))
-BY(nothing, malloc(0)) // NOLINT(clang-analyzer-optin.portability.UnixAPI)
+BY(nothing, malloc(0))
 BY(calloc, calloc(3, 34))
 BY(realloc, realloc(malloc(7), 103))
 BY(reallocarray, reallocarray(NULL, 4, 26))
@@ -46,7 +46,6 @@ SITE void by_posix_memalign(void)
 	KEEP(block);
 }
 
-// NOLINTBEGIN(clang-analyzer-unix.Malloc): these allocate nothing
 SITE void fail(void *block)
 {
 	errno = 0;
@@ -58,7 +57,6 @@ SITE void fail(void *block)
 	errno = 0;
 	CHECK(!malloc(too_much) && errno == ENOMEM);
 }
-// NOLINTEND(clang-analyzer-unix.Malloc)
 
 SITE void come_and_go(void)
 {
@@ -69,7 +67,7 @@ SITE void come_and_go(void)
 		if (i % 2)
 			free(block);
 		else
-			CHECK(!realloc(block, 0)); // NOLINT(clang-analyzer-unix.Malloc): frees it
+			CHECK(!realloc(block, 0));
 		CHECK(errno == EDOM);
 	}
 }

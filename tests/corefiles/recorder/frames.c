@@ -16,7 +16,7 @@ static void *volatile last;
 
 SITE void leaf(void)
 {
-	last = malloc(48);
+	last = malloc(48); // NOLINT(bugprone-signal-handler): the signal is raised outside malloc
 }
 
 #define CALLER(name, call)   \

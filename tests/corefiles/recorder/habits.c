@@ -28,7 +28,7 @@ SITE void build_table(void)
 SITE void lose(void)
 {
 	KEEP(calloc(1, 30));
-} // NOLINT(clang-analyzer-unix.Malloc): the leak
+}
 
 SITE void lose_rarely(int round)
 {
@@ -37,7 +37,7 @@ SITE void lose_rarely(int round)
 	KEEP(block);
 	if (round % 50 != 25)
 		free(block);
-} // NOLINT(clang-analyzer-unix.Malloc): the leak
+}
 
 SITE void keep_forever(void)
 {
