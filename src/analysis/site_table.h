@@ -10,7 +10,7 @@ struct hc_site_frames {
 	struct hc_names keys;	// numbered as `list` is
 	struct hc_map by_place; // from a recorded frame to a part of `expanded`
 	hc_u32s expanded;
-struct hc_map calls, caller_counts; // of innermost frames that have no symbol
+	struct hc_map calls, caller_counts; // of innermost frames that have no symbol
 };
 
 // Appends the indexes of a stack's frames, inlined ones included.
@@ -38,7 +38,7 @@ struct hc_sites {
 	struct hc_site_frames frames;
 	hc_u32s stack_frames;
 	struct hc_stack_site *stacks;
-	HC_VEC(struct hc_site) list;
+	HC_VEC(struct hc_site) list; // with room for a site for each stack
 	struct hc_names strings;
 };
 

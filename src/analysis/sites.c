@@ -44,11 +44,11 @@ static uint32_t find_or_add(struct hc_sites *sites, struct hc_map *by_hash, stru
 	for (size_t i = 0; i < site.depth; i++)
 		hash = hc_hash_mix(hash, site.frames[i] + 1);
 	uint64_t *number = hc_map_at(by_hash, hash);
-	if (*number && sites->list.items && is_same(&sites->list.items[*number - 1], &site))
+	if (*number && is_same(&sites->list.items[*number - 1], &site))
 		return *number - 1;
 	site.index = sites->list.count;
 	site.name = name_site(sites, &site);
-	HC_PUSH(&sites->list, site);
+	sites->list.items[sites->list.count++] = site;
 	*number = sites->list.count;
 	return site.index;
 }
@@ -62,8 +62,8 @@ static void name_stacks(struct hc_sites *sites)
 		hc_site_frames_add_stack(&sites->frames, sites->tables, i, &sites->stack_frames);
 		stack->depth = sites->stack_frames.count - stack->first_frame;
 		hc_u32s frames = frames_of(sites, stack);
-hc_site_frames_note_caller(&sites->frames, &frames);
-hc_progress_add(1);
+		hc_site_frames_note_caller(&sites->frames, &frames);
+		hc_progress_add(1);
 	}
 }
 
@@ -71,12 +71,13 @@ static void merge_stacks(struct hc_sites *sites, size_t depth)
 {
 	HC_AUTO_MAP by_hash = {0};
 
+	sites->list.items = hc_alloc(sites->tables->stacks.count + 1, sizeof(*sites->list.items));
 	for (size_t i = sites->tables->stacks.count; i-- && !hc_cancelled();) {
 		struct hc_stack_site *stack = &sites->stacks[i];
 		hc_u32s frames = frames_of(sites, stack);
-const char *called;
+		const char *called;
 		size_t folded = hc_site_frames_fold(&sites->frames, &frames, &called);
-HC_FREE char *via = called ? hc_site_frames_shorten(called) : NULL;
+		HC_FREE char *via = called ? hc_site_frames_shorten(called) : NULL;
 		stack->site = find_or_add(
 			sites, &by_hash,
 			(struct hc_site){.via = via ? hc_names_intern(&sites->strings, via) : NULL,
@@ -93,8 +94,9 @@ static void add_notes(const struct hc_record_tables *tables, struct hc_caveats *
 				"allocations have no call stack, and sites' totals are estimates",
 				hc_human_size(tables->sample_interval).text);
 	if (tables->is_damaged)
-		hc_caveats_note(caveats, "part of the recorder's tables is damaged or absent, so some "
-					 "call stacks are missing or wrong");
+		hc_caveats_note(caveats,
+				"part of the recorder's tables is damaged or absent, so some "
+				"call stacks are missing or wrong");
 	if (tables->missed)
 		hc_caveats_note(caveats,
 				"the recorder missed %s call%s, in signal handlers or for lack of "
@@ -206,7 +208,8 @@ bool hc_sites_any_frame(const struct hc_sites *sites, hc_id id,
 		return false;
 	const struct hc_stack_site *stack = &sites->stacks[index];
 	for (size_t i = 0; i < stack->depth; i++)
-		if (test(frame_at(sites, sites->stack_frames.items[stack->first_frame + i]), context))
+		if (test(frame_at(sites, sites->stack_frames.items[stack->first_frame + i]),
+			 context))
 			return true;
 	return false;
 }
