@@ -7,7 +7,6 @@
 // Lists are cut from large slabs, which get huge pages: they are read at random.
 enum {
 	SLAB_ITEMS = 2 << 20,
-	LARGEST_BATCH = 256
 };
 
 struct builder {
@@ -45,7 +44,7 @@ static void add_links(void *context, const struct hc_link *links, size_t count)
 {
 	struct block *block = context;
 	const struct hc_edge_rules *rules = block->builder->rules;
-	bool weak[LARGEST_BATCH] = {0};
+	bool weak[HC_LINK_BATCH] = {0};
 
 	for (size_t i = 0; i < count; i++)
 		__builtin_prefetch(&rules->members[links[i].target / 64]);

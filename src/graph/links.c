@@ -3,7 +3,7 @@
 #include <heapcore/util/work.h>
 
 enum {
-	BATCH = 128,
+
 	PIECE = 4 << 20
 };
 
@@ -12,13 +12,13 @@ struct batch {
 	void (*visit)(void *context, const struct hc_link *links, size_t count);
 	void *context;
 	size_t count;
-	struct hc_link links[BATCH + 1];
+	struct hc_link links[HC_LINK_BATCH + 1];
 };
 
 // In two rounds, so that the reads of the index overlap.
 static void flush(struct batch *batch)
 {
-	const struct hc_region *regions[BATCH + 1];
+	const struct hc_region *regions[HC_LINK_BATCH + 1];
 	size_t kept = 0;
 
 	for (size_t i = 0; i < batch->count; i++) {
@@ -50,7 +50,7 @@ static void scan_span(struct batch *batch, struct hc_link link, struct hc_span s
 			continue;
 		link.slot = span.range.start + at;
 		batch->links[batch->count++] = link;
-		if (batch->count == BATCH)
+		if (batch->count == HC_LINK_BATCH)
 			flush(batch);
 	}
 }

@@ -60,31 +60,6 @@ void hc_out_decimal(struct hc_out *out, uint64_t value)
 	write_digits(out, value, 10);
 }
 
-size_t hc_printable_length(const char *text)
-{
-	static const uint32_t smallest[] = {0, 0, 0xa0, 0x800, 0x10000};
-	const unsigned char *bytes = (const unsigned char *)text;
-
-	if (bytes[0] < 0x80)
-		return bytes[0] >= ' ' && bytes[0] != 0x7f;
-	size_t length = bytes[0] >= 0xf8   ? 0
-			: bytes[0] >= 0xf0 ? 4
-			: bytes[0] >= 0xe0 ? 3
-			: bytes[0] >= 0xc0 ? 2
-					   : 0;
-	uint32_t code = bytes[0] & 0x7f >> length;
-	for (size_t i = 1; i < length; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		code = code << 6 | (bytes[i] & 0x3f);
-	}
-	bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ||
-			code == 0x200e || code == 0x200f || code == 0x61c;
-	bool is_no_character =
-		(code >= 0xd800 && code <= 0xdfff) || code > 0x10ffff || (code | 1) == 0xffff;
-	return code < smallest[length] || reorders || is_no_character ? 0 : length;
-}
-
 void hc_escape(const char *text, struct hc_text *out)
 {
 	while (*text) {

@@ -68,6 +68,18 @@ bool hc_write_sparse(int fd, const uint8_t *bytes, size_t size, uint64_t offset)
 	return write_all(fd, bytes + unwritten, size - unwritten, offset + unwritten);
 }
 
+void hc_file_holes(int fd, uint64_t size, hc_ranges *out)
+{
+	for (off_t start, at = 0;
+	     (start = lseek(fd, at, SEEK_HOLE)) >= 0 && (uint64_t)start < size;) {
+		at = lseek(fd, start, SEEK_DATA);
+		if (at < 0 && errno != ENXIO)
+			break;
+		at = at < 0 ? (off_t)size : at;
+		HC_PUSH(out, {start, at});
+	}
+}
+
 int hc_open_regular(const char *path)
 {
 	struct stat status;

@@ -1,5 +1,7 @@
 #include <heapcore/util/vec.h>
 
+#include <string.h>
+
 void *hc_vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
 	*capacity = HC_MAX(wanted, *capacity + *capacity / 2 + 8);
@@ -16,6 +18,11 @@ void hc_sort(void *items, size_t count, size_t item_size,
 int hc_compare_u32(const void *left, const void *right)
 {
 	return HC_COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+int hc_compare_strings(const void *left, const void *right)
+{
+	return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
 int hc_compare_u64(const void *left, const void *right)

@@ -9,6 +9,10 @@ struct hc_link {
 	hc_id source, target;
 };
 
+enum {
+	HC_LINK_BATCH = 128
+};
+
 // Gives `visit` every word, of the members with ids in [from, to), that points into an allocation,
 // used or not. They come in batches, in address order. Dead stack is passed over.
 void hc_scan_links(const struct hc_roots *roots, const uint64_t *members, size_t from, size_t to,

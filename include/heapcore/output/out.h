@@ -53,5 +53,3 @@ void hc_out_styled_line(struct hc_out *out, enum hc_style style, const char *for
 
 // Appends text with all that is unsafe written out, as \n or \x1b.
 void hc_escape(const char *text, struct hc_text *out);
-// The bytes of the character at `text`, or 0 where they are invalid UTF-8 or unsafe to show.
-size_t hc_printable_length(const char *text);

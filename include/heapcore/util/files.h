@@ -2,6 +2,7 @@
 #pragma once
 
 #include <heapcore/util/error.h>
+#include <heapcore/util/range.h>
 
 #include <stdio.h>
 
@@ -13,6 +14,9 @@ const char *hc_temporary_folder(void);
 // Writes at the offset, and leaves pages of zeros as holes. False with errno set.
 bool hc_write_sparse(int fd, const uint8_t *bytes, size_t size, uint64_t offset);
 bool hc_is_zero(const uint8_t *bytes, size_t size);
+
+// Appends every hole of a file, in order.
+void hc_file_holes(int fd, uint64_t size, hc_ranges *out);
 
 // Opens for reading without blocking on a pipe or waking a device; -1 unless a regular file.
 int hc_open_regular(const char *path);

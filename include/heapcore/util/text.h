@@ -22,6 +22,8 @@ char *hc_text_take(struct hc_text *text);
 bool hc_starts_with(const char *text, const char *prefix);
 bool hc_ends_with(const char *text, const char *suffix);
 const char *hc_base_name(const char *path);
+// The bytes of the character at `text`, or 0 where they are invalid UTF-8 or unsafe to show.
+size_t hc_printable_length(const char *text);
 
 // A short string by value, so that it can be an argument: printf("%s", hc_grouped(n).text).
 struct hc_number {

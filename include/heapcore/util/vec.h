@@ -49,6 +49,8 @@ __attribute__((returns_nonnull)) void *hc_vec_grow(void *items, size_t *capacity
 void hc_sort(void *items, size_t count, size_t item_size,
 	     int (*compare)(const void *, const void *));
 int hc_compare_u32(const void *left, const void *right);
+// For items that are strings.
+int hc_compare_strings(const void *left, const void *right);
 // Also orders structs that begin with a uint64_t, such as an address.
 int hc_compare_u64(const void *left, const void *right);
 

@@ -1,0 +1,36 @@
+// Lost memory by cause: each root, or root cycle, with all that hangs from it; alike ones merged.
+#pragma once
+
+#include <heapcore/analysis/naming.h>
+
+struct hc_cause {
+	bool is_cycle;
+	const struct hc_type *type; // of the root, or of a cycle's chief member; NULL where unknown
+	uint64_t size;		    // of that; 0 where mixed
+	const struct hc_site *site; // where it was allocated, if recorded
+	const char *doubt;	    // the reason, for a doubtful one
+
+	uint64_t instances;
+	struct hc_total total;
+	hc_id example;
+	hc_u32s roots; // of all instances; for a cycle, all its members
+
+	char *name;   // "shop::Connection", "1,032-byte block"; none of the process's data
+	char *cycle;  // "shop::Connection.timer -> shop::RetryTimer.target -> shop::Connection", or
+		      // NULL
+	char *sample; // of the contents, or NULL
+};
+
+struct hc_causes {
+	HC_VEC(struct hc_cause) list; // largest first
+	struct hc_total total;
+};
+
+// For any set of used allocations; every member is counted once. NULL if cancelled.
+struct hc_causes *hc_causes_find(struct hc_analysis *analysis, const uint64_t *members);
+void hc_causes_destroy(struct hc_causes *causes);
+HC_DEFINE_AUTO(hc_causes)
+
+// For all that is leaked, and for all that is doubtful.
+const struct hc_causes *hc_analysis_leak_causes(struct hc_analysis *analysis);
+const struct hc_causes *hc_analysis_doubtful_causes(struct hc_analysis *analysis);

@@ -1,0 +1,25 @@
+// How each allocation hangs from its dominator, and what it is: all that decides its row.
+#pragma once
+
+#include "analysis/holders.h"
+
+struct hc_kin {
+	uint32_t member;	// among the strings: the way from the dominator
+	uint32_t type;		// among the strings; 0 where unknown
+	uint64_t size;		// only where the type is unknown
+	bool is_container;	// one of a container's blocks
+	bool is_node;		// and one with a single element
+	bool is_secondary;	// another block of its container counts as the instance
+	bool follows_container; // its dominator is a block of the same container
+	bool is_indirect;	// its dominator reaches it only through several others
+};
+
+struct hc_kinship {
+	HC_VEC(struct hc_kin) kinds;
+	uint32_t *kind_of; // by id
+};
+
+// Adds what it names to `strings`, whose first must be "".
+struct hc_kinship hc_kinship_find(const struct hc_naming *naming,
+				  const struct hc_dominance *dominance, const uint64_t *anchored,
+				  struct hc_names *strings);

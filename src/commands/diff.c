@@ -1,0 +1,235 @@
+// diff and save.
+#include "commands/reports.h"
+
+#include <heapcore/output/table.h>
+
+#include <inttypes.h>
+
+enum {
+	ROWS_A_SCREEN = 14,
+	STEADY_ROWS = 3,
+	COUNTS_SHOWN = 4
+};
+
+typedef HC_VEC(struct hc_snapshot *) snapshot_list;
+
+static struct hc_error *add_snapshot(struct hc_session *session, const char *path,
+				     snapshot_list *list)
+{
+	struct hc_snapshot *snapshot = NULL;
+	struct hc_error *error =
+		path ? hc_snapshot_load(path, &session->settings->binaries, &snapshot)
+		     : hc_session_prepare(session);
+
+	if (!error && !path && !(snapshot = hc_snapshot_take(session->analysis, NULL)))
+		error = hc_error_cancelled();
+	if (error)
+		return error;
+	HC_PUSH(list, snapshot);
+	HC_EACH(warning, path ? &snapshot->warnings : &(hc_strs){0})
+		hc_caveats_gap(&session->own_caveats, "%s: %s", path, *warning);
+	return NULL;
+}
+
+struct hc_error *hc_session_diff(struct hc_session *session, struct hc_args earlier,
+				 struct hc_diff **out)
+{
+	HC_FREE_VEC snapshot_list list = {0};
+	struct hc_error *error = NULL;
+	bool ends_with_snapshot =
+		!session->analysis && session->core_path && hc_is_snapshot_file(session->core_path);
+
+	for (size_t i = 0; !error && i < earlier.count; i++)
+		error = add_snapshot(session, earlier.items[i], &list);
+	if (!error)
+		error = add_snapshot(session, ends_with_snapshot ? session->core_path : NULL,
+				     &list);
+	if (!error)
+		*out = hc_diff_create((const struct hc_snapshot *const *)list.items, list.count);
+	if (!error && (*out)->is_by_size)
+		hc_caveats_note(&session->own_caveats, "the binaries or debug information at hand "
+						       "differ, so rows are matched by size alone");
+	HC_EACH(snapshot, &list)
+		hc_snapshot_destroy(*snapshot);
+	return error;
+}
+
+static char *name_with_sample(const struct hc_diff_row *row)
+{
+	char sample[9] = {0};
+
+	memset(sample, row->fill, sizeof(sample) - 1);
+	if (row->fill >= ' ' && row->fill <= '~')
+		return hc_format("%s  \"%s...\"", row->name, sample);
+	return row->fill ? hc_format("%s  filled with 0x%02x", row->name, row->fill)
+			 : hc_strdup(row->name);
+}
+
+static void write_json(struct hc_out *out, const struct hc_diff *diff, uint64_t limit)
+{
+	hc_json_array(out, "rows");
+	for (size_t i = 0; i < HC_MIN(diff->rows.count, limit); i++) {
+		const struct hc_diff_row *row = &diff->rows.items[i];
+		HC_FREE char *name = name_with_sample(row);
+		hc_json_object(out, NULL);
+		hc_json_string(out, "name", name);
+		hc_json_string(out, "trend", hc_trend_name(row->trend));
+		hc_json_string(out, "state", row->is_leaked ? "leaked" : "anchored");
+		hc_json_signed(out, "growth", row->growth);
+		for (int is_bytes = 0; is_bytes < 2; is_bytes++) {
+			hc_json_array(out, is_bytes ? "bytes" : "counts");
+			for (size_t at = 0; at < diff->snapshot_count; at++)
+				hc_json_number(out, NULL,
+					       is_bytes ? row->totals[at].bytes
+							: row->totals[at].count);
+			hc_json_array_end(out);
+		}
+		hc_json_object_end(out);
+	}
+	hc_json_array_end(out);
+}
+
+static void add_row(struct hc_table *table, const struct hc_diff *diff,
+		    const struct hc_diff_row *row)
+{
+	HC_AUTO_TEXT counts = {0};
+	HC_FREE char *name = name_with_sample(row);
+	struct hc_total latest = {1, 0};
+
+	for (size_t at = 0; at < diff->snapshot_count; at++) {
+		latest = row->totals[at].count ? row->totals[at] : latest;
+		if (!at || at + COUNTS_SHOWN - 1 >= diff->snapshot_count)
+			hc_text_printf(&counts, "%s%s", at ? " > " : "",
+				       hc_grouped(row->totals[at].count).text);
+		else if (at == 1)
+			hc_text_add(&counts, " > ...");
+	}
+	hc_table_cell(table, "%s%s",
+		      row->growth > 0 ? "+"
+		      : row->growth   ? "-"
+				      : "",
+		      row->growth ? hc_human_size(llabs(row->growth)).text : "0");
+	hc_table_cell(table, "%s", hc_trend_name(row->trend));
+	hc_table_cell(table, "%s", counts.chars);
+	hc_table_cell(table, "%s", hc_human_size(latest.bytes / latest.count).text);
+	hc_table_cell(table, "%s%s",
+		      row->is_leaked && row->trend != HC_TREND_LEAKING ? "leaked  " : "", name);
+}
+
+// A screen has the largest changes either way, and the largest of what holds steady.
+static bool *choose_rows(const struct hc_diff *diff, uint64_t limit)
+{
+	bool *shown = hc_alloc(diff->rows.count, sizeof(bool));
+
+	for (size_t i = 0; limit != UINT64_MAX && i < HC_MIN(diff->rows.count, limit); i++)
+		shown[i] = true;
+	for (size_t round = 0; limit == UINT64_MAX && round < ROWS_A_SCREEN; round++) {
+		size_t best = 0;
+		uint64_t best_worth = 0;
+		for (size_t i = 0; i < diff->rows.count; i++) {
+			const struct hc_diff_row *row = &diff->rows.items[i];
+			uint64_t worth = round < STEADY_ROWS
+						 ? row->totals[diff->snapshot_count - 1].bytes
+						 : (uint64_t)llabs(row->growth);
+			if (shown[i] || (row->trend == HC_TREND_STEADY) != (round < STEADY_ROWS) ||
+			    worth <= best_worth)
+				continue;
+			best = i;
+			best_worth = worth;
+		}
+		shown[best] |= best_worth > 0;
+	}
+	return shown;
+}
+
+static void write_text(struct hc_session *session, const struct hc_diff *diff, uint64_t limit)
+{
+	HC_FREE bool *shown = choose_rows(diff, limit);
+	struct hc_table table = {.alignments = "rlrrl"};
+	uint64_t changes[HC_TREND_SHRINKING + 1] = {0}, hidden = 0;
+
+	hc_table_heading(&table, "CHANGE\tTREND\tALLOCATIONS\tEACH\tWHAT");
+	for (size_t i = 0; i < diff->rows.count; i++) {
+		changes[diff->rows.items[i].trend] += llabs(diff->rows.items[i].growth);
+		hidden += !shown[i];
+		if (shown[i])
+			add_row(&table, diff, &diff->rows.items[i]);
+	}
+	hc_table_write(&table, session->out);
+	if (changes[HC_TREND_LEAKING] || changes[HC_TREND_GROWING])
+		hc_out_styled_line(session->out, HC_BOLD, "%s more is leaked, and %s more is held",
+				   hc_human_size(changes[HC_TREND_LEAKING]).text,
+				   hc_human_size(changes[HC_TREND_GROWING]).text);
+	else
+		hc_out_styled_line(session->out, HC_BOLD, "Nothing leaks or grows.");
+	hc_write_notes(session);
+	hc_out_text(session->out, "Next: %s on the last core",
+		    changes[HC_TREND_LEAKING] > changes[HC_TREND_GROWING] ? "leaks"
+		    : changes[HC_TREND_GROWING]				  ? "top"
+									  : "memory");
+	if (hidden)
+		hc_out_text(session->out, "; /limit %zu shows all rows", diff->rows.count);
+	hc_out_newline(session->out);
+}
+
+extern const struct hc_command hc_command_diff, hc_command_save;
+
+static struct hc_error *run_diff(struct hc_session *session, struct hc_args args)
+{
+	HC_AUTO(hc_diff) *diff = NULL;
+	uint64_t limit = UINT64_MAX;
+	struct hc_error *error = hc_take_limit(&args, &limit);
+
+	if (!error && !args.count)
+		error = hc_usage_error(&hc_command_diff, "name an earlier core or snapshot too");
+	if (error || (error = hc_session_diff(session, args, &diff)))
+		return error;
+	if (session->settings->json)
+		write_json(session->out, diff, limit);
+	else
+		write_text(session, diff, limit);
+	return NULL;
+}
+
+const struct hc_command hc_command_diff = {
+	.name = "diff",
+	.usage = "EARLIER_FILE... [/limit N]",
+	.summary = "Tell leaking from growing from steady over several cores",
+	.details = "Give earlier cores or snapshots, oldest first; this core is the last. They may "
+		   "come from\n"
+		   "other runs and other builds.\n",
+	.examples = "diff before.json\n",
+	.group = HC_GROUP_REPORTS,
+	.option = HC_BARE_OPTION,
+	.needs_no_core = true,
+	.takes_earlier = true,
+	.run = run_diff,
+};
+
+static struct hc_error *run_save(struct hc_session *session, struct hc_args args)
+{
+	if (args.count != 1)
+		return hc_usage_error(&hc_command_save, "name one file");
+	struct hc_error *error = hc_check_output_path(session->settings, args.items[0]);
+	if (error)
+		return error;
+	HC_AUTO(hc_snapshot) *snapshot = hc_snapshot_take(session->analysis, NULL);
+	error = snapshot ? hc_snapshot_save(snapshot, args.items[0]) : hc_error_cancelled();
+	if (!error && session->settings->json)
+		hc_json_string(session->out, "file", args.items[0]);
+	else if (!error && !session->settings->quiet)
+		hc_out_line(session->out, "Saved %s, for diff or --baseline.", args.items[0]);
+	return error;
+}
+
+const struct hc_command hc_command_save = {
+	.name = "save",
+	.usage = "FILE",
+	.summary = "Write a small snapshot to compare with later",
+	.details = "It has counts by size, type, owner and call site, and none of the process's "
+		   "data.\n",
+	.examples = "save before.json\n",
+	.group = HC_GROUP_FILES,
+	.option = HC_FILE_OPTION,
+	.run = run_save,
+};

@@ -1,0 +1,231 @@
+#include "commands/reports.h"
+
+#include <heapcore/output/table.h>
+
+#include <inttypes.h>
+
+enum {
+	ARENAS_A_SCREEN = 4,
+	THREADS_NAMED = 2
+};
+
+static const struct {
+	const char *key, *sentence;
+} residencies[] = {
+	[HC_RESIDENCY_EXACT] = {"exact", "RESIDENT is from the kernel's page tables."},
+	[HC_RESIDENCY_HOLES] =
+		{"holes",
+		 "RESIDENT is an estimate: the pages that are no holes in the core's file."},
+	[HC_RESIDENCY_ZERO_PAGES] = {"zero pages",
+				     "RESIDENT is an estimate: the pages that are not all zeros."},
+};
+
+static uint64_t total_resident(const struct hc_memory *memory)
+{
+	return memory->resident_heap + memory->resident[HC_PART_STACKS] +
+	       memory->resident[HC_PART_MODULES] + memory->resident[HC_PART_OTHER];
+}
+
+void hc_json_memory_parts(struct hc_out *out, const struct hc_memory *memory)
+{
+	hc_json_number(out, "total", memory->total);
+	hc_json_object(out, "parts");
+	hc_json_number(out, "used", memory->used.bytes);
+	hc_json_number(out, "overhead", memory->parts[HC_PART_OVERHEAD]);
+	hc_json_number(out, "free", hc_memory_free(memory));
+	hc_json_number(out, "stacks", memory->parts[HC_PART_STACKS]);
+	hc_json_number(out, "modules", memory->parts[HC_PART_MODULES]);
+	hc_json_number(out, "other", memory->parts[HC_PART_OTHER]);
+	hc_json_object_end(out);
+}
+
+static void write_json_arena(struct hc_out *out, const struct hc_heap *heap,
+			     const struct hc_arena *arena, const struct hc_arena_memory *figures)
+{
+	hc_json_object(out, NULL);
+	hc_json_address(out, "address", arena->address);
+	hc_json_bool(out, "main", arena->is_main);
+	hc_json_number(out, "size", arena->size);
+	hc_json_number(out, "used", figures->used.bytes);
+	hc_json_number(out, "used_count", figures->used.count);
+	hc_json_number(out, "free", figures->free.bytes);
+	hc_json_number(out, "resident", figures->resident);
+	hc_json_number(out, "trimmable", figures->trimmable);
+	hc_json_address_or_null(
+		out, "pinned_by",
+		figures->last_used == HC_NO_ID ? 0 : hc_heap_get(heap, figures->last_used).address);
+	hc_json_array(out, "threads");
+	HC_EACH(tid, &arena->tids)
+		hc_json_number(out, NULL, *tid);
+	hc_json_array_end(out);
+	hc_json_object_end(out);
+}
+
+static void write_json(struct hc_out *out, const struct hc_heap *heap,
+		       const struct hc_memory *memory, const struct hc_usage *usage)
+{
+	hc_json_memory_parts(out, memory);
+	hc_json_object(out, "details");
+	hc_json_number(out, "used_in_arenas", memory->parts[HC_PART_USED_IN_ARENAS]);
+	hc_json_number(out, "used_mapped", memory->parts[HC_PART_USED_MAPPED]);
+	hc_json_number(out, "free_cached", memory->parts[HC_PART_CACHED]);
+	hc_json_number(out, "free_in_bins", memory->parts[HC_PART_BINNED]);
+	hc_json_number(out, "free_top", memory->parts[HC_PART_TOP]);
+	hc_json_object_end(out);
+	hc_json_object(out, "usage");
+	hc_json_number(out, "text", usage->text);
+	hc_json_number(out, "other_contents", usage->other_contents);
+	hc_json_number(out, "spare_capacity", usage->spare_capacity);
+	hc_json_number(out, "rounding", usage->rounding);
+	hc_json_number(out, "unknown", usage->unknown);
+	hc_json_object_end(out);
+	hc_json_number(out, "resident", total_resident(memory));
+	hc_json_string(out, "residency", residencies[memory->residency].key);
+	hc_json_number(out, "trimmable", memory->trimmable);
+	hc_json_array(out, "arenas");
+	for (size_t i = 0; i < heap->arenas.count; i++)
+		write_json_arena(out, heap, &heap->arenas.items[i], &memory->arenas[i]);
+	hc_json_array_end(out);
+	hc_json_array(out, "advice");
+	HC_EACH(sentence, &memory->advice)
+		hc_json_string(out, NULL, *sentence);
+	hc_json_array_end(out);
+}
+
+static void add_part(struct hc_table *table, uint64_t size, const uint64_t *resident,
+		     const char *name)
+{
+	hc_table_cell(table, "%s", hc_human_size(size).text);
+	hc_table_cell(table, "%s", resident ? hc_human_size(*resident).text : "");
+	hc_table_cell(table, "%s", name);
+}
+
+static void add_usage(struct hc_table *table, const struct hc_usage *usage)
+{
+	if (usage->unknown > 9 * (usage->text + usage->other_contents + usage->spare_capacity))
+		return;
+	add_part(table, usage->text, NULL, "    text");
+	add_part(table, usage->other_contents + usage->unknown, NULL, "    other contents");
+	add_part(table, usage->spare_capacity, NULL, "    spare capacity of containers");
+	add_part(table, usage->rounding, NULL, "    malloc's rounding");
+}
+
+static void write_parts(struct hc_out *out, const struct hc_memory *memory,
+			const struct hc_usage *usage)
+{
+	const uint64_t *parts = memory->parts;
+	uint64_t resident = total_resident(memory);
+	struct hc_table table = {.alignments = "rrl"};
+	HC_FREE char *used = hc_format("  used: %s allocations; %s in arenas, %s mapped",
+				       hc_grouped(memory->used.count).text,
+				       hc_human_size(parts[HC_PART_USED_IN_ARENAS]).text,
+				       hc_human_size(parts[HC_PART_USED_MAPPED]).text);
+	HC_FREE char *unused = hc_format("  free: %s in bins, %s top, %s in threads' caches",
+					 hc_human_size(parts[HC_PART_BINNED]).text,
+					 hc_human_size(parts[HC_PART_TOP]).text,
+					 hc_human_size(parts[HC_PART_CACHED]).text);
+
+	hc_table_heading(&table, "SIZE\tRESIDENT\t");
+	add_part(&table, memory->used.bytes + parts[HC_PART_OVERHEAD] + hc_memory_free(memory),
+		 &memory->resident_heap, "malloc's heap");
+	add_part(&table, memory->used.bytes, NULL, used);
+	add_usage(&table, usage);
+	add_part(&table, parts[HC_PART_OVERHEAD], NULL, "  overhead: malloc's headers");
+	add_part(&table, hc_memory_free(memory), NULL, unused);
+	add_part(&table, parts[HC_PART_STACKS], &memory->resident[HC_PART_STACKS], "stacks");
+	add_part(&table, parts[HC_PART_MODULES], &memory->resident[HC_PART_MODULES],
+		 "data of the program and its libraries");
+	add_part(&table, parts[HC_PART_OTHER], &memory->resident[HC_PART_OTHER], "other mappings");
+	add_part(&table, memory->total, &resident, "all writable memory");
+	hc_table_write(&table, out);
+	hc_out_styled_line(out, HC_DIM, "%s", residencies[memory->residency].sentence);
+}
+
+static void add_arena(struct hc_table *table, const struct hc_heap *heap,
+		      const struct hc_arena *arena, const struct hc_arena_memory *figures)
+{
+	HC_AUTO_TEXT threads = {0};
+
+	for (size_t i = 0; i < HC_MIN(arena->tids.count, THREADS_NAMED); i++)
+		hc_text_printf(&threads, "%s%" PRIu32, i ? "," : "", arena->tids.items[i]);
+	if (arena->tids.count > THREADS_NAMED)
+		hc_text_printf(&threads, " +%zu", arena->tids.count - THREADS_NAMED);
+	if (arena->is_main)
+		hc_table_cell(table, "main");
+	else
+		hc_table_cell(table, "%" PRIx64, arena->address);
+	hc_table_cell(table, "%s", hc_human_size(arena->size).text);
+	hc_table_cell(table, "%s", hc_human_size(figures->used.bytes).text);
+	hc_table_cell(table, "%s", hc_human_size(figures->trimmable).text);
+	hc_table_cell(table, "%s", threads.length ? threads.chars : "none");
+	if (figures->last_used == HC_NO_ID)
+		hc_table_cell(table, "%s", hc_grouped(figures->used.count).text);
+	else
+		hc_table_cell(table, "%s, last %" PRIx64, hc_grouped(figures->used.count).text,
+			      hc_heap_get(heap, figures->last_used).address);
+}
+
+static void write_arenas(struct hc_out *out, const struct hc_heap *heap,
+			 const struct hc_memory *memory, uint64_t limit)
+{
+	HC_FREE_VEC HC_VEC(struct {
+		uint64_t smallness;
+		size_t index;
+	}) order = {0};
+	struct hc_table table = {.alignments = "lrrrll"};
+
+	HC_EACH(arena, &heap->arenas)
+		HC_PUSH(&order, {~arena->size, order.count});
+	HC_SORT(&order, hc_compare_u64);
+	if (order.count)
+		hc_table_heading(&table, "ARENA\tSIZE\tUSED\tTRIMMABLE\tTHREADS\tPINNED BY");
+	for (size_t i = 0; i < HC_MIN(order.count, limit); i++)
+		add_arena(&table, heap, &heap->arenas.items[order.items[i].index],
+			  &memory->arenas[order.items[i].index]);
+	hc_table_write(&table, out);
+	if (order.count > limit)
+		hc_out_line(out, "(%" PRIu64 " more; see: memory /limit %zu)", order.count - limit,
+			    order.count);
+}
+
+extern const struct hc_command hc_command_memory;
+
+static struct hc_error *run_memory(struct hc_session *session, struct hc_args args)
+{
+	uint64_t limit = ARENAS_A_SCREEN;
+	struct hc_error *error = hc_take_limit(&args, &limit);
+
+	if (error || args.count)
+		return error ? error : hc_usage_error(&hc_command_memory, "memory takes no set");
+	const struct hc_memory *memory = hc_analysis_memory(session->analysis);
+	const struct hc_usage *usage = hc_analysis_usage(session->analysis);
+	if (!memory || !usage)
+		return hc_error_cancelled();
+	if (session->settings->json) {
+		write_json(session->out, session->analysis->heap, memory, usage);
+		return NULL;
+	}
+	write_parts(session->out, memory, usage);
+	write_arenas(session->out, session->analysis->heap, memory, limit);
+	HC_EACH(sentence, &memory->advice)
+		hc_out_styled_line(session->out, HC_BOLD, "%s", *sentence);
+	hc_write_notes(session);
+	bool is_mostly_other = memory->resident[HC_PART_OTHER] > memory->resident_heap;
+	hc_out_line(session->out, "Next: %s",
+		    is_mostly_other ? "list writable" : "top, for what holds the used memory");
+	return NULL;
+}
+
+const struct hc_command hc_command_memory = {
+	.name = "memory",
+	.usage = "[/limit N]",
+	.summary = "Account for every writable byte",
+	.details = "TRIMMABLE is resident memory that malloc_trim(0) would give back. free() "
+		   "itself shrinks\n"
+		   "an arena only down to the last of the allocations that pin it. /limit shows "
+		   "more arenas.\n",
+	.examples = "memory\n",
+	.group = HC_GROUP_REPORTS,
+	.option = HC_BARE_OPTION,
+	.run = run_memory,
+};

@@ -1,0 +1,20 @@
+// Pieces of reports that others show too.
+#pragma once
+
+#include <heapcore/analysis/diff.h>
+#include <heapcore/analysis/leaks.h>
+#include <heapcore/analysis/memory.h>
+#include <heapcore/analysis/ownership.h>
+#include <heapcore/commands/command.h>
+
+// Appends "1,200 x cycle  A.next -> B.prev -> A".
+void hc_cause_headline(const struct hc_cause *cause, struct hc_text *out);
+// The fields of a cause. Its sample is the process's data.
+void hc_json_cause(struct hc_session *session, const struct hc_cause *cause, bool with_sample);
+// Appends why and by whom the core was written: "by the kernel, on SIGABRT".
+void hc_describe_dump(const struct hc_analysis *analysis, struct hc_text *out);
+// Compares the earlier cores or snapshots with the session's, and warns of their gaps.
+struct hc_error *hc_session_diff(struct hc_session *session, struct hc_args earlier,
+				 struct hc_diff **out);
+// "total" and "parts".
+void hc_json_memory_parts(struct hc_out *out, const struct hc_memory *memory);
