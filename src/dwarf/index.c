@@ -7,22 +7,14 @@
 
 #include <dwarf.h>
 
-enum {
-	DEEPEST_DIE = 64
-};
-
-struct level {
-	Dwarf_Die die;
-	const char *prefix; // of the scope that `die` lies in; NULL until needed
-};
-
 struct walk {
 	struct hc_catalog *catalog;
 	struct hc_index *index;
 	struct hc_map seen;
 	enum hc_language language;
 	const char *last_prefix;
-	struct level levels[DEEPEST_DIE];
+	struct hc_die_walk tree;
+	const char *prefixes[HC_DEEPEST_DIE + 1]; // of the scope at each depth; NULL until needed
 };
 
 uint64_t hc_index_name_hash(const char *name)
@@ -63,26 +55,26 @@ const char *hc_index_scope(const struct hc_index *index, Dwarf_Die *type)
 	return after ? index->scopes.items[after - 1].prefix : "";
 }
 
-static const char *prefix_at(struct walk *walk, int depth)
+static const char *prefix_at(struct walk *walk, unsigned depth)
 {
-	struct level *level = &walk->levels[depth];
+	const char **prefix = &walk->prefixes[depth];
 
-	if (level->prefix)
-		return level->prefix;
-	Dwarf_Die *parent = &level[-1].die;
+	if (*prefix)
+		return *prefix;
+	Dwarf_Die *parent = &walk->tree.path[depth - 1];
 	const char *outer = prefix_at(walk, depth - 1), *name = dwarf_diename(parent);
 	if (!name && dwarf_tag(parent) == DW_TAG_namespace)
 		name = "(anonymous namespace)";
-	level->prefix = name ? hc_catalog_text(walk->catalog, "%s%s::", outer, name) : outer;
-	return level->prefix;
+	*prefix = name ? hc_catalog_text(walk->catalog, "%s%s::", outer, name) : outer;
+	return *prefix;
 }
 
-static const char *note_scope(struct walk *walk, int depth)
+static const char *note_scope(struct walk *walk, unsigned depth)
 {
 	const char *prefix = walk->language == HC_LANGUAGE_C ? "" : prefix_at(walk, depth);
 
 	if (prefix != walk->last_prefix)
-		HC_PUSH(&walk->index->scopes, {(uintptr_t)walk->levels[depth].die.addr, prefix});
+		HC_PUSH(&walk->index->scopes, {(uintptr_t)walk->tree.path[depth].addr, prefix});
 	walk->last_prefix = prefix;
 	return prefix;
 }
@@ -97,6 +89,8 @@ static void add_definition(struct walk *walk, Dwarf_Die *die, const char *scope,
 	// C lets each unit have its own struct of a name.
 	if (walk->language == HC_LANGUAGE_C)
 		hc_die_number(die, DW_AT_decl_line, &line);
+	else if (dwarf_hasattr(die, DW_AT_specification)) // its scope is not known yet
+		line = (uintptr_t)die->addr;
 	uint64_t *seen = hc_map_at(&walk->seen, hc_hash_mix(hc_hash_mix(hc_hash_text(name), size),
 							    hc_hash_text(scope) + line));
 	if ((*seen)++)
@@ -140,15 +134,15 @@ static void add_typedef(struct walk *walk, Dwarf_Die *die)
 		add_definition(walk, &target, "", name);
 }
 
-static void add_variable(struct walk *walk, int depth)
+static void add_variable(struct walk *walk, unsigned depth)
 {
-	Dwarf_Die *die = &walk->levels[depth].die;
+	Dwarf_Die *die = &walk->tree.path[depth];
 	Dwarf_Attribute attribute;
 	Dwarf_Block block;
 	Dwarf_Op *ops;
 	size_t count;
 
-	if (walk->catalog->core->arch->machine == EM_AARCH64 && !depth &&
+	if (walk->catalog->core->arch->machine == EM_AARCH64 && depth == 1 &&
 	    !dwarf_hasattr(die, DW_AT_location) && !dwarf_hasattr(die, DW_AT_declaration) &&
 	    dwarf_diename(die))
 		HC_PUSH(&walk->index->unplaced, {hc_hash_text(dwarf_diename(die)), *die});
@@ -177,9 +171,9 @@ static void add_variable(struct walk *walk, int depth)
 }
 
 // True where the DIE's children may matter.
-static bool visit(struct walk *walk, int depth)
+static bool visit(struct walk *walk, unsigned depth)
 {
-	Dwarf_Die *die = &walk->levels[depth].die;
+	Dwarf_Die *die = &walk->tree.path[depth];
 
 	switch (dwarf_tag(die)) {
 	case DW_TAG_structure_type:
@@ -191,7 +185,7 @@ static bool visit(struct walk *walk, int depth)
 		note_scope(walk, depth);
 		return false;
 	case DW_TAG_typedef:
-		if (!depth)
+		if (depth == 1)
 			add_typedef(walk, die);
 		return false;
 	case DW_TAG_variable:
@@ -209,22 +203,14 @@ static bool visit(struct walk *walk, int depth)
 
 static void walk_unit(struct walk *walk, Dwarf_Die *root)
 {
-	struct level *levels = walk->levels;
-	int depth = 0;
-
 	walk->language = hc_index_language(walk->index, root);
 	walk->last_prefix = NULL;
-	levels[0].prefix = "";
-	if (dwarf_child(root, &levels[0].die))
-		return;
-	while (depth >= 0) {
-		if (visit(walk, depth) && depth + 1 < DEEPEST_DIE &&
-		    !dwarf_child(&levels[depth].die, &levels[depth + 1].die))
-			levels[++depth].prefix = NULL;
-		else
-			while (depth >= 0 &&
-			       dwarf_siblingof(&levels[depth].die, &levels[depth].die))
-				depth--;
+	walk->tree.path[0] = *root;
+	walk->tree.depth = 0;
+	walk->prefixes[1] = "";
+	for (bool descend = true; hc_die_walk_next(&walk->tree, descend);) {
+		walk->prefixes[walk->tree.depth + 1] = NULL;
+		descend = visit(walk, walk->tree.depth);
 	}
 }
 
@@ -251,6 +237,8 @@ static void walk_module(struct walk *walk, Dwarf *dwarf)
 	     shared && !hc_cancelled() && hc_units_next(shared, &unit, &root);)
 		walk_unit(walk, &root);
 	HC_SORT(&index->scopes, hc_compare_u64);
+	HC_EACH(entry, &index->definitions)
+		entry->scope = hc_index_scope(index, &entry->die);
 	HC_SORT(&index->globals, compare_globals);
 	HC_SORT(&index->thread_locals, compare_globals);
 	HC_SORT(&index->unplaced, compare_globals);

@@ -188,7 +188,8 @@ enum hc_knowledge hc_binaries_knowledge(struct hc_binaries *binaries,
 	Dwarf_Die root;
 
 	for (Dwarf_CU *unit = NULL; dwarf && hc_units_next(dwarf, &unit, &root);) {
-		if (is_prebuilt(&root))
+		// A skeleton whose .dwo file is lost says nothing of how the program was built.
+		if (is_prebuilt(&root) || dwarf_tag(&root) == DW_TAG_skeleton_unit)
 			continue;
 		if (describes_types(&root))
 			return HC_KNOWS_TYPES;

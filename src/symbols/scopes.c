@@ -19,6 +19,21 @@ bool hc_units_next(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *root)
 	return true;
 }
 
+bool hc_die_walk_next(struct hc_die_walk *walk, bool descend)
+{
+	Dwarf_Die *die = &walk->path[walk->depth];
+	uintptr_t reached = (uintptr_t)die->addr;
+
+	if (descend && walk->depth + 1 < HC_DEEPEST_DIE && !dwarf_child(die, die + 1)) {
+		walk->depth++;
+		return true;
+	}
+	for (; walk->depth; walk->depth--, die--)
+		if (!dwarf_siblingof(die, die) && (uintptr_t)die->addr > reached)
+			return true;
+	return false;
+}
+
 // The linker leaves the code that it dropped at address 0.
 static void add_code(hc_code_table *table, Dwarf_Die *die)
 {
@@ -67,23 +82,15 @@ static Dwarf_Die *find_unit(struct hc_binaries *binaries, struct hc_module_files
 
 static void list_functions(Dwarf_Die *unit, hc_code_table *out)
 {
-	Dwarf_Die path[DEEPEST_SCOPE], root;
-	int depth = 0;
+	struct hc_die_walk walk = {0};
 
-	if (dwarf_cu_info(unit->cu, NULL, NULL, NULL, &root, NULL, NULL, NULL) || !root.addr)
-		root = *unit;
-	if (dwarf_child(&root, &path[0]))
-		return;
-	while (depth >= 0) {
-		int tag = dwarf_tag(&path[depth]);
+	if (dwarf_cu_info(unit->cu, NULL, NULL, NULL, walk.path, NULL, NULL, NULL) ||
+	    !walk.path[0].addr)
+		walk.path[0] = *unit;
+	for (int tag = 0; hc_die_walk_next(&walk, tag != DW_TAG_inlined_subroutine);) {
+		tag = dwarf_tag(&walk.path[walk.depth]);
 		if (tag == DW_TAG_subprogram)
-			add_code(out, &path[depth]);
-		if (tag != DW_TAG_inlined_subroutine && depth + 1 < DEEPEST_SCOPE &&
-		    !dwarf_child(&path[depth], &path[depth + 1]))
-			depth++;
-		else
-			while (depth >= 0 && dwarf_siblingof(&path[depth], &path[depth]))
-				depth--;
+			add_code(out, &walk.path[walk.depth]);
 	}
 	HC_SORT(out, compare_code);
 }

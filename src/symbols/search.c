@@ -4,7 +4,9 @@
 #include <heapcore/util/files.h>
 #include <heapcore/util/text.h>
 
+#include <dwarf.h>
 #include <elfutils/libdwelf.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #define SYSTEM_DEBUG "/usr/lib/debug"
@@ -284,6 +286,50 @@ static bool attach_shared_part(struct hc_binaries *binaries, struct hc_module_fi
 	return files->shared_dwarf;
 }
 
+static bool is_special_file(const char *debug_path, const char *folder, const char *name)
+{
+	HC_FREE char *joined =
+		name[0] == '/' || !folder ? hc_strdup(name) : hc_format("%s/%s", folder, name);
+	HC_FREE char *path = joined[0] == '/' ? hc_strdup(joined) : beside(debug_path, joined);
+	struct stat status;
+
+	return !stat(path, &status) && !S_ISREG(status.st_mode);
+}
+
+// libdw opens the .dwo files of -gsplit-dwarf by itself, and checks their ids. False where it would
+// open a pipe or a device.
+static bool check_split_units(struct hc_binaries *binaries, struct hc_module_files *files,
+			      const char *debug_path)
+{
+	HC_FREE char *real = realpath(debug_path, NULL);
+	const char *lacking = NULL;
+	Dwarf_Attribute attribute;
+	Dwarf_Die root, split;
+	uint8_t type;
+
+	for (Dwarf_CU *unit = NULL;
+	     real && !dwarf_get_units(files->dwarf, unit, &unit, NULL, &type, &root, NULL);) {
+		if (type != DW_UT_skeleton)
+			continue;
+		const char *name = dwarf_formstring(
+			dwarf_attr(&root, DW_AT_dwo_name, &attribute)
+				?: dwarf_attr(&root, DW_AT_GNU_dwo_name, &attribute));
+		const char *folder =
+			dwarf_formstring(dwarf_attr(&root, DW_AT_comp_dir, &attribute));
+		if (name &&
+		    (is_special_file(real, NULL, name) || is_special_file(real, folder, name)))
+			return false;
+		if (!lacking && !dwarf_cu_info(unit, NULL, NULL, NULL, &split, NULL, NULL, NULL) &&
+		    !split.addr)
+			lacking = name;
+	}
+	if (lacking && may_complain(binaries, files->module))
+		hc_caveats_note(binaries->caveats,
+				"%s keeps its types in files such as %s, which was not found.",
+				debug_path, lacking);
+	return real;
+}
+
 Dwarf *hc_files_dwarf(struct hc_binaries *binaries, struct hc_module_files *files)
 {
 	if (files->tried.dwarf)
@@ -297,7 +343,8 @@ Dwarf *hc_files_dwarf(struct hc_binaries *binaries, struct hc_module_files *file
 	files->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	Dwarf_CU *first = NULL;
 	Dwarf_Die root;
-	bool is_readable = files->dwarf && hc_units_next(files->dwarf, &first, &root);
+	bool is_readable = files->dwarf && check_split_units(binaries, files, file->path) &&
+			   hc_units_next(files->dwarf, &first, &root);
 	if (!is_readable && may_complain(binaries, files->module))
 		hc_caveats_note(binaries->caveats,
 				"The debug information in %s is not used: it is damaged, or in a "

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 from support.heapcore import ask, need, need_program, run
-from support.programs import build, cached, core_of
+from support.programs import SOURCES, build, cached, core_of
 from support.typed import counts_by_type, first, planted
 
 
@@ -116,6 +116,19 @@ def test_debug_files_that_share_a_part(moved, tmp_path):
     assert counts_by_type(moved.core, *options) == counts_by_type(moved.core, "--exe", moved.whole)
     (tmp_path / "common.dbg").unlink()
     assert "it needs common.dbg" in notes(moved.core, *options)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_split_dwarf(compiler, tmp_path):
+    need_program(compiler)
+    tool(compiler, "-O1", "-g", "-gsplit-dwarf", "-c", SOURCES / "typed/planted.c", SOURCES / "typed/vault.c", cwd=tmp_path)
+    tool(compiler, "-pthread", "planted.o", "vault.o", "-o", "split", cwd=tmp_path)
+    core = core_of([tmp_path / "split"])
+    assert counts_by_type(core).keys() >= {"struct session", "struct vault", "struct point"}
+    (tmp_path / "planted.dwo").unlink()
+    assert "planted.dwo, which was not found" in notes(core)
+    os.mkfifo(tmp_path / "planted.dwo")
+    assert "is not used" in notes(core)
 
 
 def test_without_build_ids_contents_and_checksums_decide(tmp_path):

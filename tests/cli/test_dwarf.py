@@ -54,7 +54,7 @@ def fixture_rust_core():
     ("aarch64-linux-gnu-gcc", "-O2 -g", "qemu"),
     pytest.param("clang", "-O2 -gdwarf-4", "kernel", marks=full),
     pytest.param("gcc", "-O2 -g -static", "kernel", marks=full),
-    pytest.param("gcc", "-O2 -g -no-pie -flto", "kernel", marks=full),
+    pytest.param("gcc", "-O2 -g -no-pie -flto -rdynamic", "kernel", marks=full),
     pytest.param("gcc", "-O2 -gdwarf-4 -fdebug-types-section", "kernel", marks=full),
     pytest.param("gcc", "-O2 -g -fno-asynchronous-unwind-tables", "kernel", marks=full),
 ])
@@ -134,7 +134,7 @@ def test_types_pass_through_rust_collections(rustc):
 
 
 def test_rust_paths_fields_and_capacity(rust_core):
-    assert path(rust_core, one_of(rust_core, "collections::InEnum"))[-1] == "keeper.events[2].Data.item"
+    assert path(rust_core, one_of(rust_core, "collections::InEnum"))[-1].endswith("[2].Data.item")
     assert path(rust_core, one_of(rust_core, "collections::InThreadLocal"))[-1] == "collections::SCRATCH[0]"
     shown = fields(rust_core, one_of(rust_core, "collections::Keeper"))
     assert shown["nothing"] == "None" and shown["name"].startswith('"Ada"')

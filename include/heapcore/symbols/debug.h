@@ -17,6 +17,19 @@ uint64_t hc_binaries_tls_base(struct hc_binaries *binaries, const struct hc_modu
 
 // Steps through the units; `*unit` starts as NULL. Split units stand in for their skeletons.
 bool hc_units_next(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *root);
+enum {
+	HC_DEEPEST_DIE = 128
+};
+
+// A walk over a unit's tree. It starts at the root, with `path[0]` set and `depth` 0.
+struct hc_die_walk {
+	Dwarf_Die path[HC_DEEPEST_DIE];
+	unsigned depth;
+};
+// Moves to the next DIE, which is the first child if `descend` is set. It never moves backwards,
+// whatever damaged links say. False at the end.
+bool hc_die_walk_next(struct hc_die_walk *walk, bool descend);
+
 // Sets `out` to the function at `pc`, then the blocks and inlined calls there, outermost first.
 void hc_binaries_scopes(struct hc_binaries *binaries, uint64_t pc, hc_dies *out);
 // The name of a function or an inlined call; lasts as long as the binaries. NULL if it has none.
