@@ -36,6 +36,14 @@ static bool is_member(const struct bin *bin, uint64_t chunk)
 	       hc_heap_find_start(bin->glibc->heap, hc_chunk_user(bin->glibc, chunk)) != HC_NO_ID;
 }
 
+static bool is_in_use(const struct bin *bin, uint64_t chunk)
+{
+	const struct hc_glibc *glibc = bin->glibc;
+	uint64_t next = chunk + hc_chunk_size(hc_chunk_size_word(glibc, chunk));
+
+	return chunk != bin->head && hc_chunk_size_word(glibc, next) & PREV_INUSE;
+}
+
 static void blame_link(const struct bin *bin, uint64_t chunk, unsigned direction)
 {
 	const struct hc_glibc *glibc = bin->glibc;
@@ -43,9 +51,10 @@ static void blame_link(const struct bin *bin, uint64_t chunk, unsigned direction
 	struct hc_range bytes = {field, field + glibc->word};
 
 	if (chunk == bin->head)
-		hc_fault_add(&bin->arena->faults, HC_DAMAGE_WILD_WRITE, bytes, 0,
+		hc_fault_add(&bin->arena->faults, HC_DAMAGE_WRITE_AFTER_FREE, bytes, 0,
 			     "a bin of the arena at 0x%" PRIx64 " links to 0x%" PRIx64
-			     ", which is no chunk of it",
+			     ", which is no free chunk: most likely malloc copied a link that had been "
+			     "overwritten",
 			     bin->arena->address, follow(glibc, chunk, direction));
 	else
 		hc_fault_add(&bin->arena->faults, HC_DAMAGE_WRITE_AFTER_FREE, bytes, user,
@@ -58,41 +67,74 @@ static void blame_link(const struct bin *bin, uint64_t chunk, unsigned direction
 			     follow(glibc, chunk, direction));
 }
 
+static uint64_t size_of(const struct hc_glibc *glibc, uint64_t chunk)
+{
+	return hc_chunk_size(hc_chunk_size_word(glibc, chunk));
+}
+
 // Large chunks have two more links, both null unless the chunk is the first of its size in a bin.
 static void check_size_links(const struct bin *bin, uint64_t chunk)
 {
 	const struct hc_glibc *glibc = bin->glibc;
-	bool are_null = !follow(glibc, chunk, 2) && !follow(glibc, chunk, 3);
+	uint64_t before = follow(glibc, chunk, 1);
+	bool is_large = bin->number >= FIRST_LARGE_BIN;
 
-	if (are_null ||
-	    (bin->number < FIRST_LARGE_BIN &&
-	     (bin->number > 1 || hc_chunk_size_word(glibc, chunk) < LARGE_IN_ANY_BUILD)))
+	if (!is_large && (bin->number > 1 || size_of(glibc, chunk) < LARGE_IN_ANY_BUILD))
 		return;
-	for (unsigned direction = 2; direction < 4; direction++) {
+	bool is_first = is_large && (before == bin->head ||
+				     size_of(glibc, before) != size_of(glibc, chunk));
+	for (unsigned direction = 2; direction < 4 && !is_lost(glibc, before); direction++) {
 		uint64_t other = follow(glibc, chunk, direction);
-		if (bin->number == 1 ? other != 0
-				     : !is_member(bin, other) && !is_lost(glibc, other))
+		if (other ? !is_large || !(is_member(bin, other) || is_lost(glibc, other)) : is_first)
 			blame_link(bin, chunk, direction);
 	}
 }
 
-static void accept_member(const struct bin *bin, uint64_t chunk, hc_id id)
+// A bin leads to a chunk that the next header does not vouch for.
+static void accept_doubted(const struct bin *bin, uint64_t chunk, hc_id id)
 {
 	struct hc_glibc *glibc = bin->glibc;
-	uint64_t user = hc_chunk_user(glibc, chunk),
-		 size = hc_chunk_size(hc_chunk_size_word(glibc, chunk));
+	struct hc_allocation member = hc_heap_get(glibc->heap, id);
+	uint64_t next = chunk + member.size + glibc->word, field = next + glibc->word;
 
-	if (hc_bit_clear_shared(glibc->heap->used, id)) {
-		hc_bit_set_shared(glibc->heap->free, id);
-		uint64_t field = chunk + size + glibc->word;
-		if (!is_lost(glibc, chunk + size))
-			hc_fault_add(&bin->arena->faults, HC_DAMAGE_WRITE_AFTER_FREE,
-				     (struct hc_range){field, field + 1}, user,
-				     "the chunk at 0x%" PRIx64
-				     " is in a bin, but the next header calls it used",
-				     user);
-	}
+	hc_bit_set_shared(glibc->heap->free, id);
+	if (is_lost(glibc, next) || is_lost(glibc, chunk))
+		return;
+	if (!(hc_chunk_size_word(glibc, next) & PREV_INUSE))
+		hc_fault_add(&bin->arena->faults, HC_DAMAGE_WRITE_AFTER_FREE,
+			     (struct hc_range){next, field}, member.address,
+			     "the free chunk at 0x%" PRIx64
+			     " was written to: its last word should repeat its size, but reads 0x%" PRIx64,
+			     member.address, hc_mem_peek(glibc->mem, next));
+	else if (hc_mem_peek(glibc->mem, next) != next - chunk)
+		hc_fault_add_size(glibc, &bin->arena->faults, &member, member.address, "a bin");
+	else
+		hc_fault_add(&bin->arena->faults, HC_DAMAGE_WRITE_AFTER_FREE,
+			     (struct hc_range){field, field + 1}, member.address,
+			     "the chunk at 0x%" PRIx64 " is in a bin, but the next header calls it used",
+			     member.address);
+}
+
+static void accept_member(const struct bin *bin, uint64_t chunk, hc_id id)
+{
+	if (hc_bit_clear_shared(bin->glibc->heap->used, id))
+		accept_doubted(bin, chunk, id);
 	check_size_links(bin, chunk);
+}
+
+// A link leads to no chunk that the walk saw: it is wrong, or a size has swallowed that chunk.
+static void blame_stranger(const struct bin *bin, uint64_t from, unsigned direction)
+{
+	const struct hc_glibc *glibc = bin->glibc;
+	uint64_t chunk = follow(glibc, from, direction), user = hc_chunk_user(glibc, chunk);
+	hc_id id = hc_heap_find(glibc->heap, user);
+
+	if (id != HC_NO_ID && hc_chunk_is_in_bin(glibc, chunk)) {
+		struct hc_allocation around = hc_heap_get(glibc->heap, id);
+		hc_fault_add_size(glibc, &bin->arena->faults, &around, user, "a bin");
+	} else {
+		blame_link(bin, from, direction);
+	}
 }
 
 // True where the walk came back to the head.
@@ -105,7 +147,7 @@ static bool walk_bin(const struct bin *bin, unsigned direction)
 		if (is_lost(glibc, chunk))
 			return false;
 		if (!is_member(bin, chunk)) {
-			blame_link(bin, from, direction);
+			blame_stranger(bin, from, direction);
 			return false;
 		}
 		uint64_t back = follow(glibc, chunk, !direction);
@@ -114,9 +156,7 @@ static bool walk_bin(const struct bin *bin, unsigned direction)
 			// strayed.
 			bool strayed = is_member(bin, back) && back != chunk &&
 				       follow(glibc, back, direction) == chunk;
-			if (strayed ||
-			    hc_heap_is_used(glibc->heap,
-					    hc_heap_find(glibc->heap, hc_chunk_user(glibc, chunk))))
+			if (strayed || is_in_use(bin, chunk))
 				blame_link(bin, from, direction);
 			else
 				blame_link(bin, chunk, !direction);
@@ -148,7 +188,7 @@ static void check_arena(void *context, size_t index, unsigned worker)
 	}
 }
 
-// After any other fault, chunks that fell off a list are no news.
+// After any other fault, or an abort in mid-update, chunks that fell off a list are no news.
 static void find_unlisted(struct hc_glibc *glibc)
 {
 	const struct hc_heap *heap = glibc->heap;
@@ -159,7 +199,7 @@ static void find_unlisted(struct hc_glibc *glibc)
 		struct hc_glibc_arena *arena = &glibc->arenas.items[chunk.region->arena];
 		uint64_t field = chunk.address + chunk.size;
 		if (hc_chunk_user(glibc, arena->walked_top) != chunk.address &&
-		    !arena->faults.count)
+		    !arena->faults.count && !heap->last_words.meaning)
 			hc_fault_add(&arena->faults, HC_DAMAGE_OFF_BY_ONE,
 				     (struct hc_range){field, field + 1}, chunk.address,
 				     "the header after the allocation at 0x%" PRIx64

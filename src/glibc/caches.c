@@ -10,6 +10,8 @@ struct reading {
 	hc_lists lists; // the fast bins of each arena in turn, then the bins of each cache
 	uint64_t key;	// the process's random one; 0 where it has none
 	bool key_is_address;
+	// For the lists that are broken, by key_and_size(): how many chunks that look used bear it.
+	struct hc_map strays;
 };
 
 static void list_fast_bins(struct reading *reading)
@@ -48,6 +50,31 @@ static void walk_fast_bins(void *context, size_t index, unsigned worker)
 
 	(void)worker;
 	hc_lists_walk(reading->glibc, reading->lists.items + index * count, count);
+}
+
+// `taken` comes as a copy of the used ones from before a walk, and leaves as the walk's members.
+static void free_members(struct hc_heap *heap, uint64_t *taken)
+{
+	hc_bitmap_subtract(taken, heap->used, heap->count);
+	hc_bitmap_unite(heap->free, taken, heap->count);
+}
+
+static void walk_lists(struct reading *reading)
+{
+	struct hc_glibc *glibc = reading->glibc;
+	struct hc_heap *heap = glibc->heap;
+
+	if (glibc->layout->fast_bins) {
+		hc_bitmap_unite(heap->unmerged, heap->used, heap->count);
+		hc_parallel(glibc->arenas.count, walk_fast_bins, reading);
+		free_members(heap, heap->unmerged);
+	}
+	hc_bitmap_unite(heap->thread_cached, heap->used, heap->count);
+	HC_EACH(cache, &reading->caches)
+		if (cache->list_count)
+			hc_lists_walk(glibc, reading->lists.items + cache->first_list,
+				      cache->list_count);
+	free_members(heap, heap->thread_cached);
 }
 
 static uint64_t key_of(const struct hc_glibc *glibc, uint64_t user)
@@ -95,13 +122,103 @@ static uint64_t key_for(const struct reading *reading, const struct hc_tcache *c
 	return reading->key_is_address ? cache->address : reading->key;
 }
 
+static uint64_t key_and_size(const struct reading *reading, const struct hc_tcache *cache,
+			     const struct hc_list *list)
+{
+	return hc_hash_mix(key_for(reading, cache), list->chunk_size - reading->glibc->word);
+}
+
+static unsigned bin_of(const struct hc_glibc *glibc, const struct hc_tcache *cache,
+		       const struct hc_list *list)
+{
+	return (list->head_at - hc_tcache_head_at(glibc, cache, 0)) / glibc->word;
+}
+
+// How many more chunks the bin counts than the walk found.
+static long surplus_of(const struct hc_glibc *glibc, const struct hc_tcache *cache,
+		       const struct hc_list *list)
+{
+	return hc_tcache_count(glibc, cache, bin_of(glibc, cache, list)) - (long)list->length;
+}
+
+static bool is_cache_busy(const struct hc_glibc *glibc, const struct hc_tcache *cache)
+{
+	return cache->thread ? hc_thread_is_busy(glibc, cache->thread) : glibc->busy_threads > 0;
+}
+
+// A list and its count change in two steps.
+static bool is_whole(const struct hc_glibc *glibc, const struct hc_tcache *cache,
+		     const struct hc_list *list)
+{
+	return !list->next && labs(surplus_of(glibc, cache, list)) <= is_cache_busy(glibc, cache);
+}
+
+static uint64_t next_member(const struct hc_glibc *glibc, uint64_t user)
+{
+	return hc_list_decode(glibc, user, hc_mem_peek(glibc->mem, user));
+}
+
+// What hung behind a broken link still bears the key.
+static void free_strays(struct reading *reading)
+{
+	struct hc_glibc *glibc = reading->glibc;
+	struct hc_heap *heap = glibc->heap;
+
+	HC_EACH(cache, &reading->caches) {
+		for (size_t i = 0; i < cache->list_count && key_for(reading, cache); i++) {
+			const struct hc_list *list = &reading->lists.items[cache->first_list + i];
+			if (!is_whole(glibc, cache, list))
+				hc_map_at(&reading->strays, key_and_size(reading, cache, list));
+		}
+	}
+	HC_EACH_ALLOCATION(allocation, heap, heap->used, 0, reading->strays.count ? heap->count : 0) {
+		uint64_t sign = hc_hash_mix(hc_allocation_word(heap, &allocation, glibc->word),
+					    allocation.size);
+		if (!hc_map_find(&reading->strays, sign))
+			continue;
+		++*hc_map_at(&reading->strays, sign);
+		hc_bit_clear(heap->used, allocation.id);
+		hc_bit_set(heap->free, allocation.id);
+		hc_bit_set(heap->thread_cached, allocation.id);
+	}
+}
+
+// Before 2.32 a pointer of the program's, stored in a cached chunk, is a valid link. It shows in
+// that the chunks before the first without the key, and the strays, make up the count by themselves.
+static bool undo_detour(const struct reading *reading, const struct hc_tcache *cache,
+			const struct hc_list *list)
+{
+	const struct hc_glibc *glibc = reading->glibc;
+	const uint64_t *strays = hc_map_find(&reading->strays, key_and_size(reading, cache, list));
+	uint64_t user = hc_mem_peek(glibc->mem, list->head_at), last = 0, keyed = 0;
+
+	for (; keyed < list->length && key_of(glibc, user) == key_for(reading, cache); keyed++) {
+		last = user;
+		user = next_member(glibc, user);
+	}
+	if (glibc->is_safe_linked || !strays || !last || keyed == list->length || list->lost_members ||
+	    (long)(keyed + *strays) != hc_tcache_count(glibc, cache, bin_of(glibc, cache, list)))
+		return false;
+	hc_list_blame_link(glibc, list, last);
+	for (; keyed < list->length; keyed++, user = next_member(glibc, user)) {
+		hc_id id = hc_heap_find_start(glibc->heap, user);
+		if (id == HC_NO_ID) // the file has shrunk
+			break;
+		hc_bit_set(glibc->heap->used, id);
+		hc_bit_clear(glibc->heap->free, id);
+		hc_bit_clear(glibc->heap->thread_cached, id);
+	}
+	return true;
+}
+
 static void check_keys(const struct reading *reading, struct hc_tcache *cache,
 		       const struct hc_list *list)
 {
 	const struct hc_glibc *glibc = reading->glibc;
 	uint64_t user = hc_mem_peek(glibc->mem, list->head_at), expected = key_for(reading, cache);
 
-	for (uint64_t i = 0; i < list->length && expected; i++) {
+	for (uint64_t i = 0; i < list->length && expected && !HC_RANGE_FIND(&glibc->heap->lost, user);
+	     i++) {
 		uint64_t key = key_of(glibc, user);
 		// A second copy of libc has a key of its own.
 		if (key != expected && !i && key > UINT16_MAX && glibc->arenas.count > 1 &&
@@ -115,64 +232,42 @@ static void check_keys(const struct reading *reading, struct hc_tcache *cache,
 				     " was written to: its second word, the key of a "
 				     "thread's cache, reads 0x%" PRIx64,
 				     user, key);
-		user = hc_list_decode(glibc, user, hc_mem_peek(glibc->mem, user));
+		user = next_member(glibc, user);
 	}
 }
 
-static void check_count(const struct reading *reading, struct hc_tcache *cache,
-			const struct hc_list *list, bool is_busy)
+static void blame_count(const struct hc_glibc *glibc, struct hc_tcache *cache,
+			const struct hc_list *list)
 {
-	const struct hc_glibc *glibc = reading->glibc;
-	unsigned bin = (list->head_at - hc_tcache_head_at(glibc, cache, 0)) / glibc->word;
-	long count = hc_tcache_count(glibc, cache, bin), surplus = count - (long)list->length;
+	unsigned bin = bin_of(glibc, cache, list);
 	uint64_t count_at = cache->address + bin * cache->layout->count_size;
 
-	// A list and its count change in two steps.
-	if (list->is_broken || !surplus || (is_busy && labs(surplus) == 1))
-		return;
-	if (surplus > 0 && list->last && !glibc->is_safe_linked)
-		hc_fault_add(&cache->faults, HC_DAMAGE_WRITE_AFTER_FREE,
-			     (struct hc_range){list->last, list->last + glibc->word}, list->last,
-			     "the free chunk at 0x%" PRIx64
-			     " was written to: its link in a thread's cache is null",
-			     list->last);
+	if (surplus_of(glibc, cache, list) > 0 && list->last && !glibc->is_safe_linked)
+		hc_list_blame_link(glibc, list, list->last);
 	else
-		hc_fault_add(&cache->faults, HC_DAMAGE_WILD_WRITE,
+		hc_fault_add(&cache->faults, HC_DAMAGE_WRITE_AFTER_FREE,
 			     (struct hc_range){count_at, count_at + cache->layout->count_size}, 0,
 			     "a bin of the thread's cache at 0x%" PRIx64
-			     " counts %ld chunks, but holds %" PRIu64,
-			     cache->address, count, list->length);
+			     " counts %ld chunks, but holds %" PRIu64
+			     ": most likely one was written to or freed twice, and has since been "
+			     "handed out again",
+			     cache->address, hc_tcache_count(glibc, cache, bin), list->length);
 }
 
-// What hung behind a broken link still bears the key.
-static void free_by_key(const struct reading *reading, const struct hc_map *keys)
-{
-	struct hc_heap *heap = reading->glibc->heap;
-
-	HC_EACH_ALLOCATION(allocation, heap, heap->used, 0, heap->count) {
-		uint64_t key = hc_allocation_word(heap, &allocation, reading->glibc->word);
-		if (!key || !hc_map_find(keys, hc_hash_mix(key, allocation.size)))
-			continue;
-		hc_bit_clear(heap->used, allocation.id);
-		hc_bit_set(heap->free, allocation.id);
-		hc_bit_set(heap->thread_cached, allocation.id);
-	}
-}
-
-static void judge_cache(struct reading *reading, struct hc_tcache *cache, struct hc_map *lost_keys)
+static void judge_cache(const struct reading *reading, struct hc_tcache *cache)
 {
 	struct hc_glibc *glibc = reading->glibc;
-	bool is_busy =
-		cache->thread ? hc_thread_is_busy(glibc, cache->thread) : glibc->busy_threads > 0;
+	bool is_busy = is_cache_busy(glibc, cache);
 
 	for (size_t i = 0; i < cache->list_count; i++) {
 		const struct hc_list *list = &reading->lists.items[cache->first_list + i];
+		if (undo_detour(reading, cache, list))
+			continue;
+		hc_list_blame(glibc, list);
+		if (!list->next && !list->lost_members && !is_whole(glibc, cache, list))
+			blame_count(glibc, cache, list);
 		if (!is_busy)
 			check_keys(reading, cache, list);
-		check_count(reading, cache, list, is_busy);
-		if (list->is_broken && key_for(reading, cache))
-			hc_map_at(lost_keys, hc_hash_mix(key_for(reading, cache),
-							 list->chunk_size - glibc->word));
 	}
 	if (is_busy && cache->faults.count) {
 		glibc->heap->in_flux = true;
@@ -184,27 +279,43 @@ static void judge_cache(struct reading *reading, struct hc_tcache *cache, struct
 	HC_PUSH(&glibc->heap->pins, {hc_heap_find_start(glibc->heap, cache->address), "tcache"});
 }
 
+// A cache is often the first chunk of a heap. malloc does not overflow it, so the write came from
+// the chunk after.
+static void acquit_cache(struct hc_glibc *glibc, const struct hc_tcache *cache)
+{
+	const struct hc_region *region = hc_heap_region(glibc->heap, cache->address);
+
+	if (!region || region->arena == HC_NO_ARENA)
+		return;
+	HC_EACH(fault, &glibc->arenas.items[region->arena].faults) {
+		uint64_t user = fault->bytes.start + glibc->word;
+		if (fault->culprit != cache->address)
+			continue;
+		free(fault->message);
+		*fault = hc_fault_underflow(glibc, fault->bytes.start, user);
+	}
+}
+
 void hc_glibc_read_caches(struct hc_glibc *glibc)
 {
 	struct reading reading = {.glibc = glibc};
-	HC_AUTO_MAP lost_keys = {0};
 
 	list_fast_bins(&reading);
 	hc_tcaches_find(glibc, &reading.caches);
 	HC_EACH(cache, &reading.caches)
 		list_cache_bins(&reading, cache);
 	hc_lists_detect_encoding(glibc, &reading.lists);
-	if (glibc->layout->fast_bins)
-		hc_parallel(glibc->arenas.count, walk_fast_bins, &reading);
-	HC_EACH(cache, &reading.caches)
-		if (cache->list_count)
-			hc_lists_walk(glibc, reading.lists.items + cache->first_list,
-				      cache->list_count);
+	walk_lists(&reading);
 	find_key(&reading);
-	HC_EACH(cache, &reading.caches)
-		judge_cache(&reading, cache, &lost_keys);
-	if (lost_keys.count)
-		free_by_key(&reading, &lost_keys);
+	free_strays(&reading);
+	HC_EACH(list, &reading.lists)
+		if (!list->is_cache)
+			hc_list_blame(glibc, list);
+	HC_EACH(cache, &reading.caches) {
+		judge_cache(&reading, cache);
+		acquit_cache(glibc, cache);
+	}
+	hc_map_deinit(&reading.strays);
 	free(reading.caches.items);
 	free(reading.lists.items);
 }

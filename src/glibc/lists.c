@@ -42,111 +42,70 @@ void hc_lists_detect_encoding(struct hc_glibc *glibc, const hc_lists *lists)
 		votes[1] > votes[0] || (votes[1] == votes[0] && !glibc->layout->is_old);
 }
 
-static const char *list_name(const struct hc_list *list)
+// A member behind a broken header has no id, but its link may have survived.
+static bool step_over_lost(const struct hc_glibc *glibc, struct hc_list *list)
 {
-	return list->is_cache ? "a thread's cache" : "a fast bin";
-}
+	enum {
+		MOST_LOST = 256
+	};
+	uint64_t stored;
 
-static void blame_last_link(const struct hc_glibc *glibc, const struct hc_list *list)
-{
-	uint64_t field = list->last ? list->last : list->head_at;
-	struct hc_range bytes = {field, field + glibc->word};
-
-	if (list->last)
-		hc_fault_add(list->faults, HC_DAMAGE_WRITE_AFTER_FREE, bytes, list->last,
-			     "the free chunk at 0x%" PRIx64
-			     " was written to: its link in %s reads 0x%" PRIx64,
-			     list->last, list_name(list), hc_mem_peek(glibc->mem, field));
-	else
-		hc_fault_add(list->faults, HC_DAMAGE_WRITE_AFTER_FREE, bytes, 0,
-			     "%s starts at 0x%" PRIx64
-			     ", which is no chunk: most likely a free chunk of "
-			     "%" PRIu64
-			     " bytes was written to, and has since been handed out again",
-			     list_name(list), list->next,
-			     list->chunk_size - HC_MIN(list->chunk_size, glibc->word));
-}
-
-// The link leads to a header that the walk saw otherwise, or jumped over.
-static void blame_size(const struct hc_glibc *glibc, const struct hc_list *list, hc_id id)
-{
-	struct hc_allocation victim = hc_heap_get(glibc->heap, id);
-	uint64_t field = victim.address - glibc->word;
-	uint64_t culprit =
-		id > victim.region->first_id ? hc_heap_get(glibc->heap, id - 1).address : 0;
-
-	hc_fault_add(list->faults, HC_DAMAGE_OVERFLOW, (struct hc_range){field, victim.address},
-		     culprit,
-		     "the size of the chunk at 0x%" PRIx64 " reads 0x%" PRIx64
-		     ", which does not fit the "
-		     "chunk at 0x%" PRIx64 " in %s",
-		     victim.address, hc_mem_peek(glibc->mem, field), list->next, list_name(list));
-}
-
-static void diagnose(const struct hc_glibc *glibc, const struct hc_list *list)
-{
-	const struct hc_heap *heap = glibc->heap;
-	hc_id id = hc_heap_find(heap, list->next);
-	uint64_t size = hc_chunk_size(hc_mem_peek(glibc->mem, list->next - glibc->word));
-	bool is_start = hc_heap_find_start(heap, list->next) != HC_NO_ID;
-	bool was_chunk =
-		list->next % glibc->alignment == 0 && (is_start || size == list->chunk_size);
-
-	if (HC_RANGE_FIND(&heap->lost, list->next) ||
-	    (id != HC_NO_ID && !hc_mem_view(glibc->mem, list->next, glibc->word)))
-		return;
-	if (was_chunk && hc_heap_is_free(heap, id))
-		hc_fault_add(list->faults, HC_DAMAGE_DOUBLE_FREE,
-			     (struct hc_range){list->next, list->next + glibc->word}, list->next,
-			     "the chunk at 0x%" PRIx64
-			     " was freed twice: %s holds it, though it is free already",
-			     list->next, list_name(list));
-	else if (was_chunk && hc_heap_is_used(heap, id) &&
-		 (glibc->is_safe_linked || !list->last || !is_start))
-		blame_size(glibc, list, id);
-	else
-		blame_last_link(glibc, list);
-}
-
-static void step(struct hc_glibc *glibc, struct hc_list *list)
-{
-	struct hc_heap *heap = glibc->heap;
-	uint64_t word = glibc->word;
-	hc_id id = hc_heap_find_start(heap, list->next);
-	const uint8_t *bytes =
-		id == HC_NO_ID ? NULL : hc_mem_view(glibc->mem, list->next - word, 2 * word);
-
-	if (!bytes ||
-	    (list->chunk_size && hc_chunk_size(hc_load(bytes, word)) != list->chunk_size) ||
-	    !hc_bit_clear_shared(heap->used, id)) {
-		diagnose(glibc, list);
-		list->is_broken = true;
-		list->next = 0;
-		return;
-	}
-	hc_bit_set_shared(heap->free, id);
-	hc_bit_set_shared(list->is_cache ? heap->thread_cached : heap->unmerged, id);
+	if (!HC_RANGE_FIND(&glibc->heap->lost, list->next) || list->lost_members++ > MOST_LOST ||
+	    !hc_mem_word(glibc->mem, list->next, &stored))
+		return false;
 	list->length++;
 	list->last = list->next;
-	list->next = user_of(glibc, list,
-			     hc_list_decode(glibc, list->last, hc_load(bytes + word, word)));
+	list->next = user_of(glibc, list, hc_list_decode(glibc, list->last, stored));
+	list->region = hc_heap_region(glibc->heap, list->next);
+	return list->next;
+}
 
-	const struct hc_region *region = hc_heap_region(heap, list->next);
+// False where the list ends, or is broken.
+static bool step(struct hc_glibc *glibc, struct hc_list *list)
+{
+	const struct hc_region *region = list->region;
+	uint64_t word = glibc->word, user = list->next;
+
+	if (!region || !hc_region_starts_at(region, user))
+		return step_over_lost(glibc, list);
+	const uint8_t *bytes = region->bytes && user > region->range.start
+				       ? region->bytes + (user - region->range.start) - word
+				       : hc_mem_view(glibc->mem, user - word, 2 * word);
+	if (!bytes || region->range.end - user < word ||
+	    (list->chunk_size && hc_chunk_size(hc_load(bytes, word)) != list->chunk_size) ||
+	    !hc_bit_clear_shared(glibc->heap->used, hc_region_id(region, user)))
+		return step_over_lost(glibc, list);
+	list->length++;
+	list->last = user;
+	user = list->next = user_of(glibc, list, hc_list_decode(glibc, user, hc_load(bytes + word, word)));
+	if (!hc_range_has(region->range, user))
+		region = list->region = hc_heap_region(glibc->heap, user);
 	if (region && region->cells && region->bytes) {
-		__builtin_prefetch(region->bytes + (list->next - region->range.start) - word);
-		__builtin_prefetch(hc_region_cell(region, list->next));
+		__builtin_prefetch(region->bytes + (user - region->range.start));
+		__builtin_prefetch(region->bytes + (user - region->range.start) - word);
+		__builtin_prefetch(hc_region_cell(region, user));
 	}
+	return user;
 }
 
 // A step of each list in turn, so that their waits for memory overlap.
 void hc_lists_walk(struct hc_glibc *glibc, struct hc_list *lists, size_t count)
 {
-	for (bool any = true; any && !hc_cancelled();) {
-		any = false;
-		for (struct hc_list *list = lists; list < lists + count; list++) {
-			any |= list->next != 0;
-			if (list->next)
-				step(glibc, list);
-		}
+	enum {
+		ROUNDS_BETWEEN_POLLS = 1024
+	};
+	HC_FREE_VEC HC_VEC(struct hc_list *) going = {0};
+
+	for (struct hc_list *list = lists; list < lists + count; list++) {
+		list->region = hc_heap_region(glibc->heap, list->next);
+		if (list->next)
+			HC_PUSH(&going, list);
+	}
+	for (size_t round = 0; going.count && (round % ROUNDS_BETWEEN_POLLS || !hc_cancelled()); round++) {
+		size_t kept = 0;
+		HC_EACH(list, &going)
+			if (step(glibc, *list))
+				going.items[kept++] = *list;
+		going.count = kept;
 	}
 }

@@ -102,6 +102,16 @@ static inline uint64_t hc_chunk_size_word(const struct hc_glibc *glibc, uint64_t
 	return hc_mem_peek(glibc->mem, chunk + glibc->word);
 }
 
+// True where both of the chunk's neighbours in a bin link back to it.
+static inline bool hc_chunk_is_in_bin(const struct hc_glibc *glibc, uint64_t chunk)
+{
+	uint64_t forward = hc_mem_peek(glibc->mem, chunk + 2 * glibc->word);
+	uint64_t back = hc_mem_peek(glibc->mem, chunk + 3 * glibc->word);
+
+	return hc_mem_peek(glibc->mem, forward + 3 * glibc->word) == chunk &&
+	       hc_mem_peek(glibc->mem, back + 2 * glibc->word) == chunk;
+}
+
 // The first place at or after `address` where a chunk can lie.
 static inline uint64_t hc_chunk_at_or_after(const struct hc_glibc *glibc, uint64_t address)
 {
@@ -137,6 +147,11 @@ void hc_glibc_check_serves_malloc(struct hc_glibc *glibc);
 HC_PRINTF(5, 6)
 void hc_fault_add(hc_faults *faults, enum hc_damage_kind kind, struct hc_range bytes,
 		  uint64_t culprit, const char *format, ...);
+// A write from `from` up to the allocation at `user`.
+struct hc_damage hc_fault_underflow(const struct hc_glibc *glibc, uint64_t from, uint64_t user);
+// The size of `victim` is believable, but the chunk at `member`, which `list` holds, belies it.
+void hc_fault_add_size(const struct hc_glibc *glibc, hc_faults *faults,
+		       const struct hc_allocation *victim, uint64_t member, const char *list);
 // Makes findings of the faults, one for each culprit, or drops them where `in_flux`. Empties them.
 void hc_faults_settle(struct hc_glibc *glibc, hc_faults *faults, bool in_flux);
 // True for a thread that may be anywhere in the allocator's code.

@@ -1,28 +1,60 @@
 // Walks each run from its first chunk to its last, and past whatever is broken on the way.
-//
-// A break shows in one of two ways: the next header makes no sense, or it calls the chunk before
-// it free while the footer disagrees. The first can mean that this header was overwritten, or that
-// the one before was, with a size that is believable but wrong. The culprit is the allocation
-// before whichever it was. Where the evidence is even, the walk blames the nearer one.
-#include "glibc/chain.h"
+#include "glibc/breaks.h"
 
 #include <heapcore/util/work.h>
 
 struct walk {
 	struct hc_glibc *glibc;
+	struct hc_sightings *sightings;
 	struct hc_run *run;
 	struct hc_chain chain;
 	uint64_t count;
 	uint64_t chunk;
-	uint64_t previous, before_previous; // 0 where no sound chunk lies right before
+	uint64_t previous;   // 0 where no sound chunk lies right before
+	uint64_t sound_from; // where the walk began, or last resumed
+	uint64_t broken;     // the header that it resumed behind, or 0
 };
 
 static void add_start(struct walk *walk, uint64_t chunk)
 {
 	hc_region_mark_start(&walk->run->region, hc_chunk_user(walk->glibc, chunk));
 	walk->count++;
-	walk->before_previous = walk->previous;
 	walk->previous = chunk;
+}
+
+// Going back is paid for like searching, so that no file makes the walk quadratic.
+static void charge(struct walk *walk, uint64_t steps)
+{
+	walk->chain.budget -= HC_MIN(walk->chain.budget, steps);
+}
+
+// The chunk that the walk passed before this one, or 0 where it resumed in between.
+static uint64_t chunk_before(struct walk *walk, uint64_t chunk)
+{
+	const struct hc_region *region = &walk->run->region;
+
+	if (chunk <= walk->sound_from)
+		return 0;
+	uint64_t granule = ((chunk - walk->run->first) >> region->shift) - 1, cell = granule / 32;
+	uint32_t starts = region->cells[cell].starts & UINT32_MAX >> (31 - granule % 32);
+	while (!starts && cell)
+		starts = region->cells[--cell].starts;
+	charge(walk, granule / 32 - cell + 1);
+	return walk->run->first + ((32 * cell + 31 - __builtin_clz(starts | 1)) << region->shift);
+}
+
+// Takes back the chunks from this one on.
+static void retreat(struct walk *walk, uint64_t chunk)
+{
+	const struct hc_region *region = &walk->run->region;
+	hc_u64s *binned = &walk->run->binned;
+
+	for (; walk->previous >= chunk; walk->previous = chunk_before(walk, walk->previous)) {
+		uint64_t granule = (walk->previous - walk->run->first) >> region->shift;
+		region->cells[granule / 32].starts &= ~(1U << granule % 32);
+		if (--walk->count / 64 < binned->count)
+			hc_bit_clear(binned->items, walk->count);
+	}
 }
 
 static void mark_previous_binned(struct walk *walk)
@@ -34,82 +66,21 @@ static void mark_previous_binned(struct walk *walk)
 	hc_bit_set(binned->items, walk->count - 1);
 }
 
-// Gives up the bytes from `from`, which is this chunk or the one before, to `resume`.
-static void skip(struct walk *walk, uint64_t from, uint64_t resume, hc_ranges *kind)
+static void resume_at(struct walk *walk, uint64_t chunk)
 {
-	if (from != walk->previous)
-		add_start(walk, from);
+	walk->previous = walk->broken = 0;
+	walk->chunk = walk->sound_from = chunk;
+}
+
+// Gives up the bytes from this chunk to `resume`.
+static void skip(struct walk *walk, uint64_t resume, hc_ranges *kind)
+{
+	add_start(walk, walk->chunk);
 	HC_PUSH(&walk->run->fillers, walk->count - 1);
 	if (kind)
-		HC_PUSH(kind, {from + walk->glibc->word,
+		HC_PUSH(kind, {walk->chunk + walk->glibc->word,
 			       resume ? resume + walk->glibc->word : walk->run->memory.end});
-	walk->previous = walk->before_previous = 0;
-	walk->chunk = resume;
-}
-
-static void blame_header(struct walk *walk, uint64_t chunk, uint64_t culprit, uint64_t true_size)
-{
-	const struct hc_glibc *glibc = walk->glibc;
-	uint64_t found = hc_chunk_size_word(glibc, chunk), field = chunk + glibc->word;
-	bool one_byte = true_size && !((found ^ true_size) >> 8);
-	const char *victim = chunk == walk->chain.top ? "the top chunk" : "the chunk";
-
-	// Below 256, a whole word looks the same as one byte, unless that ends or continues a text.
-	uint8_t last_byte = hc_mem_peek32(glibc->mem, field - 4) >> 24;
-	one_byte = one_byte && (true_size >> 8 || (last_byte && (!found || found == last_byte)));
-	if (!culprit)
-		hc_fault_add(
-			&walk->run->faults, HC_DAMAGE_WILD_WRITE,
-			(struct hc_range){field, field + glibc->word}, 0,
-			"the size of %s at 0x%" PRIx64 " reads 0x%" PRIx64
-			", and no allocation lies before it: a write below its start is likely",
-			victim, hc_chunk_user(glibc, chunk), found);
-	else
-		hc_fault_add(
-			&walk->run->faults, one_byte ? HC_DAMAGE_OFF_BY_ONE : HC_DAMAGE_OVERFLOW,
-			(struct hc_range){field, field + (one_byte ? 1 : glibc->word)},
-			hc_chunk_user(glibc, culprit),
-			"%s past the end of the allocation at 0x%" PRIx64
-			" changed the size of %s at 0x%" PRIx64 " to 0x%" PRIx64,
-			one_byte ? "one byte written" : "a write", hc_chunk_user(glibc, culprit),
-			victim, hc_chunk_user(glibc, chunk), found);
-}
-
-static bool is_pointed_at(struct hc_glibc *glibc, uint64_t chunk)
-{
-	HC_AUTO_MAP addresses = {0};
-	uint64_t user = hc_chunk_user(glibc, chunk);
-
-	if (__atomic_sub_fetch(&glibc->searches_left, 1, __ATOMIC_RELAXED) < 0)
-		return true;
-	hc_map_at(&addresses, user);
-	hc_glibc_find_pointers(glibc, &addresses);
-	return *hc_map_find(&addresses, user);
-}
-
-// Did a believable but wrong size in the previous header lead here?
-static bool previous_misled(struct walk *walk, uint64_t resume)
-{
-	struct hc_glibc *glibc = walk->glibc;
-	const struct hc_mem *mem = glibc->mem;
-
-	if (!walk->previous || !resume)
-		return false;
-	if (resume < walk->chunk)
-		return true;
-	if (!(hc_chunk_size_word(glibc, resume) & PREV_INUSE))
-		return hc_mem_peek(mem, resume) == resume - walk->previous;
-	// An overflow fills the last word before the header that it reaches.
-	uint64_t last_before_previous = hc_mem_peek(mem, walk->previous);
-	uint64_t previous_size = hc_chunk_size_word(glibc, walk->previous);
-	bool byte_continues =
-		(previous_size & 0xff) == last_before_previous >> (8 * glibc->word - 8);
-	bool nothing_written_here =
-		!hc_mem_peek(mem, walk->chunk) && !hc_chunk_size_word(glibc, walk->chunk);
-	bool data_goes_on = hc_mem_peek(mem, hc_chunk_user(glibc, walk->chunk)) ==
-			    hc_chunk_size_word(glibc, walk->chunk);
-	return (byte_continues || nothing_written_here || data_goes_on) &&
-	       !is_pointed_at(glibc, walk->chunk);
+	resume_at(walk, resume);
 }
 
 static void end_with_top(struct walk *walk)
@@ -120,64 +91,80 @@ static void end_with_top(struct walk *walk)
 	walk->chunk = 0;
 }
 
+static void pass_break(struct walk *walk, struct hc_break found)
+{
+	retreat(walk, found.chunk);
+	walk->chunk = found.chunk;
+	if (hc_break_blame(&walk->chain, found, &walk->run->faults)) {
+		add_start(walk, found.chunk);
+		resume_at(walk, found.resume);
+		return;
+	}
+	skip(walk, found.resume, &walk->run->lost);
+	walk->broken = found.chunk;
+}
+
+static struct hc_break locate_break(struct walk *walk)
+{
+	struct hc_trail trail = {{walk->chunk}};
+
+	for (size_t i = 1; i < HC_TRAIL_LENGTH; i++)
+		trail.chunks[i] = chunk_before(walk, trail.chunks[i - 1]);
+	return hc_break_locate(&walk->chain, walk->sightings, &trail);
+}
+
 static void recover_from_header(struct walk *walk)
+{
+	struct hc_run *run = walk->run;
+
+	if (walk->chunk != walk->chain.top) {
+		pass_break(walk, locate_break(walk));
+		return;
+	}
+	// Behind lost bytes, it is the same write that went on.
+	if (walk->previous || walk->chunk == run->first)
+		hc_break_blame(&walk->chain,
+			       (struct hc_break){walk->chunk, walk->previous, run->memory.end, 0},
+			       &run->faults);
+	end_with_top(walk);
+}
+
+static bool leads_on(struct walk *walk)
+{
+	uint64_t ahead = walk->chunk, steps = 2;
+
+	return hc_chain_follow(&walk->chain, &ahead, &steps) != HC_STEP_BROKEN;
+}
+
+// The header calls the chunk before it free, but its footer names another start.
+static void recover_from_footer(struct walk *walk, uint64_t named)
 {
 	const struct hc_glibc *glibc = walk->glibc;
 	struct hc_run *run = walk->run;
+	uint64_t field = walk->chunk + glibc->word, user = hc_chunk_user(glibc, walk->previous);
 
-	if (walk->chunk == walk->chain.top) {
-		if (walk->previous || walk->chunk == run->first)
-			blame_header(walk, walk->chunk, walk->previous,
-				     run->memory.end - walk->chunk);
-		end_with_top(walk);
-		return;
+	if (walk->broken && named == walk->broken) {
+		// What the walk resumed at were stale headers inside that free chunk.
+		retreat(walk, walk->sound_from);
+		HC_LAST(&run->lost).end = field;
+		resume_at(walk, walk->chunk);
+	} else if (walk->chain.budget && named >= walk->sound_from && named < walk->chunk &&
+		   (walk->chunk - named) % glibc->alignment == 0 && hc_chunk_is_in_bin(glibc, named)) {
+		// A size on the way here has swallowed that free chunk, or is its own and too small.
+		uint64_t wrong = chunk_before(walk, named + glibc->alignment);
+		pass_break(walk, (struct hc_break){wrong, chunk_before(walk, wrong),
+						   wrong == named ? walk->chunk : named, 0});
+	} else if (walk->chunk == walk->chain.top || !leads_on(walk)) {
+		recover_from_header(walk);
+	} else {
+		// Should a bin turn out to hold the chunk, its finding replaces this one.
+		hc_fault_add(&run->faults, HC_DAMAGE_OFF_BY_ONE, (struct hc_range){field, field + 1}, user,
+			     "one byte written past the end of the allocation at 0x%" PRIx64
+			     " changed the size of the chunk at 0x%" PRIx64 " to 0x%" PRIx64
+			     ", which calls that allocation free",
+			     user, field + glibc->word, hc_chunk_size_word(glibc, walk->chunk));
+		resume_at(walk, walk->chunk);
 	}
-	uint64_t resume =
-		hc_chain_resume(&walk->chain, walk->chunk + glibc->smallest, HC_STEPS_AFTER_DAMAGE);
-	// A size that is too large jumps over real headers; a stale one inside the previous chunk
-	// leads nowhere, or here again.
-	if (walk->previous) {
-		uint64_t earlier = hc_chain_resume(&walk->chain, walk->previous + glibc->smallest,
-						   HC_STEPS_AFTER_DAMAGE);
-		resume = earlier && earlier != walk->chunk ? earlier : resume;
-	}
-	bool misled = previous_misled(walk, resume);
-	uint64_t broken = misled ? walk->previous : walk->chunk;
-	blame_header(walk, broken, misled ? walk->before_previous : walk->previous,
-		     resume ? resume - broken : 0);
-	skip(walk, broken, resume, &run->lost);
-}
-
-static bool is_in_bin(const struct hc_glibc *glibc, uint64_t chunk)
-{
-	uint64_t forward = hc_mem_peek(glibc->mem, chunk + 2 * glibc->word);
-	uint64_t back = hc_mem_peek(glibc->mem, chunk + 3 * glibc->word);
-
-	return hc_mem_peek(glibc->mem, forward + 3 * glibc->word) == chunk &&
-	       hc_mem_peek(glibc->mem, back + 2 * glibc->word) == chunk;
-}
-
-// Takes in what a header says of the chunk before it. False where the header must be damaged.
-static bool settle_previous(struct walk *walk, struct hc_header header)
-{
-	const struct hc_glibc *glibc = walk->glibc;
-	uint64_t user = hc_chunk_user(glibc, walk->previous);
-
-	if (header.size_word & PREV_INUSE)
-		return true;
-	if (!walk->previous)
-		return walk->chunk != walk->run->first;
-	if (header.previous_size != walk->chunk - walk->previous) {
-		if (!is_in_bin(glibc, walk->previous))
-			return false;
-		hc_fault_add(&walk->run->faults, HC_DAMAGE_WRITE_AFTER_FREE,
-			     (struct hc_range){walk->chunk, walk->chunk + glibc->word}, user,
-			     "the last word of the free chunk at 0x%" PRIx64
-			     " should repeat its size, but reads 0x%" PRIx64,
-			     user, header.previous_size);
-	}
-	mark_previous_binned(walk);
-	return true;
 }
 
 // In a secondary arena, only a chunk in a bin goes without the flag.
@@ -187,7 +174,7 @@ static bool lacks_arena_flag(const struct walk *walk, struct hc_header header)
 
 	return !walk->chain.is_main && !(header.size_word & NON_MAIN_ARENA) &&
 	       hc_chunk_size_word(walk->glibc, next) & PREV_INUSE &&
-	       !is_in_bin(walk->glibc, walk->chunk);
+	       !hc_chunk_is_in_bin(walk->glibc, walk->chunk);
 }
 
 static void pass_fence(struct walk *walk)
@@ -202,7 +189,7 @@ static void pass_fence(struct walk *walk)
 	}
 	uint64_t resume = hc_chain_resume(&walk->chain, paused_at, HC_STEPS_AFTER_GAP);
 	HC_PUSH(&run->foreign, {paused_at, resume ? resume : run->memory.end});
-	skip(walk, fence, resume, NULL);
+	skip(walk, resume, NULL);
 }
 
 // Nearly all the time goes here: chunks in use, in one span, far from the run's end.
@@ -215,8 +202,7 @@ static inline __attribute__((always_inline)) void stride(struct walk *walk, unsi
 	const struct hc_glibc *glibc = walk->glibc;
 	const struct hc_span *span = &walk->chain.span;
 	struct hc_region region = walk->run->region;
-	uint64_t chunk = walk->chunk, previous = walk->previous, before = walk->before_previous,
-		 count = walk->count;
+	uint64_t chunk = walk->chunk, previous = walk->previous, count = walk->count;
 	uint64_t end = HC_MIN(span->range.end, walk->chain.top > chunk
 						       ? HC_MIN(walk->chain.top, walk->chain.end)
 						       : walk->chain.end);
@@ -233,7 +219,6 @@ static inline __attribute__((always_inline)) void stride(struct walk *walk, unsi
 			break;
 		__builtin_prefetch(bytes + READ_AHEAD);
 		hc_region_mark_start(&region, chunk + 2 * word);
-		before = previous;
 		previous = chunk;
 		count++;
 		chunk += size;
@@ -242,7 +227,6 @@ static inline __attribute__((always_inline)) void stride(struct walk *walk, unsi
 	hc_progress_add((chunk >> 20) - (walk->chunk >> 20));
 	walk->chunk = chunk;
 	walk->previous = previous;
-	walk->before_previous = before;
 	walk->count = count;
 }
 
@@ -250,41 +234,47 @@ static void take_step(struct walk *walk)
 {
 	struct hc_header header = {0};
 	enum hc_step step = hc_chain_read(&walk->chain, walk->chunk, &header);
+	bool follows_free = walk->previous && !(header.size_word & PREV_INUSE);
 
 	if (step == HC_STEP_ABSENT) {
-		skip(walk, walk->chunk,
-		     hc_chain_resume(&walk->chain, walk->chunk + 1, HC_STEPS_AFTER_DAMAGE),
+		skip(walk, hc_chain_resume(&walk->chain, walk->chunk + 1, HC_STEPS_AFTER_DAMAGE),
 		     &walk->run->lost);
 		return;
 	}
-	if (step == HC_STEP_CHUNK && walk->chunk == walk->chain.top) {
-		// Either top's size is damaged, or the arena's pointer to it.
-		uint64_t ahead = walk->chunk, steps = 2;
-		if (hc_chain_follow(&walk->chain, &ahead, &steps) >= HC_STEP_BROKEN)
-			step = HC_STEP_BROKEN;
-	}
-	if (step == HC_STEP_BROKEN || !settle_previous(walk, header)) {
+	// Where top has the size of a plain chunk, that is damaged, or the arena's pointer to it.
+	if (step == HC_STEP_BROKEN ||
+	    (step == HC_STEP_CHUNK && walk->chunk == walk->chain.top && !leads_on(walk)) ||
+	    (walk->chunk == walk->run->first && !(header.size_word & PREV_INUSE)) ||
+	    (step == HC_STEP_CHUNK && lacks_arena_flag(walk, header))) {
 		recover_from_header(walk);
-	} else if (step == HC_STEP_TOP) {
+		return;
+	}
+	if (follows_free && header.previous_size != walk->chunk - walk->previous) {
+		recover_from_footer(walk, walk->chunk - header.previous_size);
+		return;
+	}
+	if (follows_free)
+		mark_previous_binned(walk);
+	if (step == HC_STEP_TOP) {
 		end_with_top(walk);
 	} else if (step == HC_STEP_FENCE) {
 		pass_fence(walk);
-	} else if (lacks_arena_flag(walk, header)) {
-		recover_from_header(walk);
 	} else {
 		add_start(walk, walk->chunk);
 		walk->chunk += hc_chunk_size(header.size_word);
 	}
 }
 
-static void walk_run(void *context, size_t index, unsigned worker)
+// `blank` has what all walks share.
+static void walk_run(void *blank, size_t index, unsigned worker)
 {
-	struct hc_glibc *glibc = context;
-	struct hc_run *run = &glibc->runs.items[index];
-	struct walk walk = {.glibc = glibc, .run = run, .chunk = run->first};
+	struct walk walk = *(const struct walk *)blank;
+	struct hc_glibc *glibc = walk.glibc;
+	struct hc_run *run = walk.run = &glibc->runs.items[index];
 
 	(void)worker;
 	walk.chain = hc_chain_begin(glibc, &glibc->arenas.items[run->arena], run->memory, true);
+	resume_at(&walk, run->first);
 	while (walk.chunk && !hc_cancelled()) {
 		if (glibc->word == 8)
 			stride(&walk, 8);
@@ -348,5 +338,6 @@ void hc_glibc_walk_runs(struct hc_glibc *glibc)
 		cells += hc_cells_for(hc_range_size(run->memory), shift);
 	}
 	hc_progress_begin("walking the heap", bytes >> 20);
-	hc_parallel(glibc->runs.count, walk_run, glibc);
+	HC_AUTO(hc_sightings) *sightings = hc_sightings_create(glibc);
+	hc_parallel(glibc->runs.count, walk_run, &(struct walk){.glibc = glibc, .sightings = sightings});
 }

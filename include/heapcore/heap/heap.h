@@ -64,6 +64,7 @@ struct hc_claim {
 enum hc_damage_kind {
 	HC_DAMAGE_OVERFLOW,
 	HC_DAMAGE_OFF_BY_ONE,
+	HC_DAMAGE_UNDERFLOW,
 	HC_DAMAGE_DOUBLE_FREE,
 	HC_DAMAGE_WRITE_AFTER_FREE,
 	HC_DAMAGE_INVALID_FREE,
@@ -83,6 +84,15 @@ struct hc_last_words {
 	char *message;	     // NULL where there is none
 	const char *meaning; // NULL where the message is not the allocator's
 	enum hc_damage_kind kind;
+	uint64_t pointer; // that the failing call was given, where the message says; else 0
+	// What the message says of the block that the failing call was given.
+	enum hc_block_state {
+		HC_BLOCK_UNKNOWN,
+		HC_BLOCK_CACHED,
+		HC_BLOCK_UNMERGED,
+		HC_BLOCK_FREE,
+		HC_BLOCK_INSIDE, // no block that is in use: it may lie inside one
+	} state;
 };
 
 // An allocation that the allocator itself holds, and that is anchored whatever points at it.
