@@ -1,0 +1,75 @@
+"""Fills FOLDER/{core,commands,containers} with first inputs, made from real cores."""
+import base64
+import gzip
+import lzma
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
+from support.programs import build, core_of, crash_core  # noqa: E402
+
+SMALL_HEAP = {"MALLOC_TOP_PAD_": "0", "MALLOC_MMAP_THRESHOLD_": "5000"}
+SCRIPTS = """\
+count used /minsize 0n100 /maxsize 4K
+list leaked /limit 3
+enumerate free /size 18
+summarize used /sortby bytes
+show allocation {address}
+describe incoming {address}
+explain {address}
+list outgoing {address} /minoutgoing %VectorBody=1
+describe used %LongString /extend %LongString@0<-=>Label
+list chain {address} 8
+count retained {address}
+dump {address} 40 /showAscii true
+list arenas
+describe pointers {address}
+help 'count' # "a comment"
+leaks /limit 2
+top
+memory
+overview
+corruption
+check
+"""
+
+
+def write_all(folder, inputs):
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, data in enumerate(inputs):
+        (folder / f"seed-{index}").write_bytes(data)
+
+
+def packed(data):
+    def by(*command):
+        return subprocess.run(command, input=data, capture_output=True, check=True).stdout
+
+    zipped = gzip.compress(data, mtime=0)
+    report = b"ProblemType: Crash\nCoreDump: base64\n %s\n %s\nSignal: 6\n" % (
+        base64.b64encode(zipped[:10]), base64.b64encode(zipped[10:]))
+    return [zipped, zipped + zipped, lzma.compress(data), by("zstd"), by("lz4"), by("lz4", "-l"), report]
+
+
+def main(folder, heapcore):
+    resource.setrlimit(resource.RLIMIT_STACK, (256 << 10, resource.getrlimit(resource.RLIMIT_STACK)[1]))
+    history = "length=120 fill=258 plant".split()
+    cores = [crash_core([build("damage/bugs.c", *flags), *history, *more], SMALL_HEAP) for flags, more in [
+        ([], ["length=0", "state=cached", "twice"]), ([], ["thread", *history]), (["-m32"], [])]]
+    cores.append(core_of([build("damage/shapes.cpp")], env=SMALL_HEAP))
+    write_all(folder / "core", [core.read_bytes() for core in cores])
+    write_all(folder / "containers", packed(cores[0].read_bytes()[:2048]))
+    (folder / "commands.core").write_bytes(cores[-1].read_bytes())
+    address = subprocess.check_output([heapcore, "-c", "enumerate used", cores[-1]], text=True).split()[20]
+    scripts = SCRIPTS.format(address=address)
+    write_all(folder / "commands", [line.encode() for line in scripts.splitlines()])
+    manual = subprocess.check_output([heapcore, "-c", "help", "-c", "help count", "-c", "help sets",
+                                      "-c", "help switches"], text=True)
+    words = {word.strip(".,;:") for word in (manual + scripts).split() if word.isascii()}
+    (folder / "commands.dict").write_text("".join(
+        f'" {word} "\n' for word in sorted(words) if word and not set(word) & set('"\\')))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2])
