@@ -91,7 +91,7 @@ static void name_stack_word(struct gathering *gathering, const struct hc_thread 
 		    !gathering->place.member.length)
 			hc_text_printf(&gathering->place.member,
 				       hc_range_size(frame->stack) > HC_PAGE ? "[*]"
-									     : "-0x%" PRIx64,
+									     : "[-0x%" PRIx64 "]",
 				       frame->stack.end - slot);
 }
 
@@ -178,6 +178,8 @@ static void add_candidate(struct gathering *gathering, size_t index)
 	}
 	if (!owns)
 		candidate.rank = HC_WEAKEST_RANK;
+	else if (kind == HC_ROOT_ALLOCATOR || hc_anchor_is_vector(roots, anchor))
+		candidate.rank = RANK_STACK_WORD + BORROWED;
 	else if (kind >= HC_ROOT_STACK)
 		candidate.rank =
 			(candidate.is_variable ? RANK_VARIABLE : RANK_STACK_WORD) +

@@ -14,7 +14,8 @@ enum {
 // An index among the ways, or one of these.
 enum {
 	NO_WAY,
-	WITHIN_CONTAINER
+	WITHIN_CONTAINER,
+	STALE_WORD
 };
 
 struct way {
@@ -102,7 +103,8 @@ static void note_links(void *context, const struct hc_link *links, size_t count)
 	for (const struct hc_link *link = links; link < links + count; link++) {
 		if (finder->dominator_of[link->target] != link->source)
 			continue;
-		finder->way_of[link->target] = way_of_link(finder, link);
+		finder->way_of[link->target] =
+			weak[link - links] ? STALE_WORD : way_of_link(finder, link);
 		// A weak link names the way only until a better one comes.
 		if (!weak[link - links] && hc_link_owns(finder->types, link))
 			finder->dominator_of[link->target] = HC_NO_ID;
@@ -132,7 +134,10 @@ static void note_grips(struct finder *finder, const struct hc_dominance *dominan
 		if (named <= MOST_NAMED)
 			hc_text_printf(&finder->text, "%s%s", is_first ? "held by " : ", ",
 				       strings[dominance->holders.items[grip->holder].name]);
-		finder->way_of[grip->target] = add_way(finder, finder->text.chars, NULL);
+		HC_FREE char *holders =
+			hc_format("%s%s", finder->text.chars,
+				  named == 1 || named > MOST_NAMED ? " and others" : "");
+		finder->way_of[grip->target] = add_way(finder, holders, NULL);
 	}
 }
 
@@ -155,7 +160,8 @@ static struct hc_kin kin_of(struct finder *finder, const struct hc_allocation *a
 			     .is_container = hc_types_holder(finder->types, allocation->id),
 			     .is_node = pattern && pattern->is_node,
 			     .follows_container = way_index == WITHIN_CONTAINER,
-			     .is_indirect = way_index == NO_WAY};
+			     .is_indirect = way_index == NO_WAY,
+			     .is_stale = way_index == STALE_WORD};
 
 	// A header points at several of its container's blocks.
 	if (kin.is_container && pattern && !kin.follows_container &&
@@ -190,6 +196,7 @@ struct hc_kinship hc_kinship_find(const struct hc_naming *naming,
 
 	HC_PUSH(&finder.ways, {0});
 	HC_PUSH(&finder.ways, {0});
+	HC_PUSH(&finder.ways, {hc_names_add(strings, "(by a word that looks stale)"), 0});
 	memset(finder.dominator_of, 0xff, count * sizeof(uint32_t));
 	for (size_t at = 1; at < tree->count; at++)
 		if (tree->nodes[at] < count)

@@ -11,6 +11,7 @@ struct hc_kin {
 	bool is_node;		// and one with a single element
 	bool is_secondary;	// another block of its container counts as the instance
 	bool follows_container; // its dominator is a block of the same container
+	bool is_stale;		// only a word that looks stale leads to it
 	bool is_indirect;	// its dominator reaches it only through several others
 };
 

@@ -15,7 +15,9 @@ const struct hc_owner *hc_owner_path(const struct hc_ownership *ownership,
 	if (parent->is_container && row->name[0] != '[')
 		hc_text_add(out, "[*]");
 	// An offset after an offset lies behind a pointer.
-	if (row->name[0] == '+' && parent->own.count && !parent->is_container)
+	if (row->name[0] == '(')
+		hc_text_printf(out, " %s", row->name);
+	else if (row->name[0] == '+' && parent->own.count && !parent->is_container)
 		hc_text_printf(out, "->[%s]", row->name);
 	else if (!(parent->is_shared && !parent->parent))
 		hc_text_add(out, row->name);
@@ -33,7 +35,7 @@ static void write_kind(const struct hc_owner *row, struct hc_text *out)
 			       hc_human_size(row->own.bytes / row->own.count).text);
 	if (row->is_container && row->elements > 1)
 		hc_text_printf(out, ", %s entries", hc_grouped(row->elements).text);
-	else if (row->elements)
+	else if (row->elements > row->instances / 2 && !row->is_container)
 		hc_text_printf(out, ", %s linked", hc_grouped(row->own.count).text);
 }
 

@@ -19,7 +19,7 @@ enum {
 
 struct shape {
 	uint32_t member, type, depth;
-	bool is_container;
+	bool is_container, is_stale;
 };
 
 struct builder {
@@ -66,7 +66,7 @@ static uint32_t find_repetition(const struct builder *builder, uint32_t row,
 			     ? true
 			     : has_same_member && string_at(builder, kin->member)[0] != '['))
 			return row;
-		if (!kin->type)
+		if (!kin->type || shape->is_stale)
 			break;
 	}
 	return 0;
@@ -90,7 +90,8 @@ static uint32_t child_row(struct builder *builder, uint32_t parent, const struct
 			       .is_shared = kin->is_indirect && parent != builder->shared};
 	return *hc_map_at(&builder->children, key) =
 		       add_row(builder, row,
-			       (struct shape){kin->member, kin->type, depth, kin->is_container});
+			       (struct shape){kin->member, kin->type, depth, kin->is_container,
+					      kin->is_stale});
 }
 
 enum {
@@ -106,7 +107,7 @@ static uint32_t decide(struct builder *builder, uint32_t parent, const struct hc
 	// What a variable points at is the variable's own row.
 	if (hangs_from_root && !kin->member && !kin->is_indirect &&
 	    (row->where[0] || kin->is_container) && (!shape->type || shape->type == kin->type)) {
-		*shape = (struct shape){0, kin->type, shape->depth, kin->is_container};
+		*shape = (struct shape){0, kin->type, shape->depth, kin->is_container, false};
 		row->type = kin->type ? string_at(builder, kin->type) : NULL;
 		row->is_container = kin->is_container;
 		return parent;
@@ -114,7 +115,8 @@ static uint32_t decide(struct builder *builder, uint32_t parent, const struct hc
 	if (kin->follows_container || (kin->is_indirect && kin->is_container &&
 				       shape->is_container && shape->type == kin->type))
 		return parent | FOLDED;
-	uint32_t repeated = hangs_from_root ? 0 : find_repetition(builder, parent, kin);
+	uint32_t repeated =
+		hangs_from_root || kin->is_stale ? 0 : find_repetition(builder, parent, kin);
 	return repeated ? repeated | FOLDED : child_row(builder, parent, kin);
 }
 
@@ -125,7 +127,8 @@ static uint32_t place_allocation(struct builder *builder, uint32_t parent, uint3
 	bool hangs_from_root = parent_kind == HC_NO_ID;
 	uint32_t row = parent | FOLDED;
 
-	if (hangs_from_root || !kin->size || kin->size != kinds[parent_kind].size) {
+	if (hangs_from_root || !kin->size || kin->is_stale ||
+	    kin->size != kinds[parent_kind].size) {
 		uint64_t *decided =
 			hc_map_at(&builder->decided,
 				  (uint64_t)parent << 33 | (uint64_t)hangs_from_root << 32 | kind);
@@ -199,7 +202,7 @@ static void raise_dominant_members(struct hc_ownership *ownership)
 	HC_EACH(row, &ownership->rows)
 		is_split[row->parent] |=
 			row->parent && !rows[row->parent].parent && !rows[row->parent].own.count &&
-			(row->name[0] == '.' || row->name[0] == '-' ||
+			(row->name[0] == '.' || hc_starts_with(row->name, "[-") ||
 			 (row->name[0] == '+' && row->is_container)) &&
 			100 * row->retained.bytes >=
 				DOMINANT_PERCENT * rows[row->parent].retained.bytes;

@@ -29,7 +29,8 @@ static void *build_parents(struct hc_analysis *analysis)
 			const struct hc_anchor *anchor = &anchors->items[index];
 			if (hc_anchor_kind(analysis->roots, anchor) != preferred[rank])
 				continue;
-			bool is_weak = hc_is_weak(analysis->heap, &naming->types->idle_words,
+			bool is_weak = hc_anchor_is_vector(analysis->roots, anchor) ||
+				       hc_is_weak(analysis->heap, &naming->types->idle_words,
 						  anchor->slot, anchor->value);
 			HC_PUSH(&starts, {anchor->target | (is_weak ? HC_WEAK : 0), index});
 		}

@@ -102,7 +102,8 @@ static void add_part(struct hc_table *table, uint64_t size, const uint64_t *resi
 
 static void add_usage(struct hc_table *table, const struct hc_usage *usage)
 {
-	if (usage->unknown > 9 * (usage->text + usage->other_contents + usage->spare_capacity))
+	if (usage->unknown + usage->other_contents >
+	    20 * (usage->text + usage->spare_capacity + usage->rounding))
 		return;
 	add_part(table, usage->text, NULL, "    text");
 	add_part(table, usage->other_contents + usage->unknown, NULL, "    other contents");

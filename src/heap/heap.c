@@ -65,8 +65,7 @@ static uint64_t end_of(const struct hc_region *region, uint32_t index, uint64_t 
 {
 	if (index + 1 == region->count)
 		return region->range.end;
-	const struct hc_cell *cell = &region->cells[granule / 32];
-	uint64_t later = ((uint64_t)cell[1].starts << 32 | cell->starts) >> granule % 32 >> 1;
+	uint64_t later = hc_region_later_starts(region, granule);
 	uint64_t next =
 		later ? granule + 1 + __builtin_ctzll(later) : select_granule(region, index + 1);
 	return region->range.start + (next << region->shift) - region->gap;

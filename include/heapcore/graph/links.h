@@ -45,6 +45,13 @@ static inline const struct hc_thread *hc_anchor_thread(const struct hc_roots *ro
 			    : roots->values.items[anchor->root].thread;
 }
 
+// Vector registers keep whatever memcpy last moved, so they are the least telling of roots.
+static inline bool hc_anchor_is_vector(const struct hc_roots *roots, const struct hc_anchor *anchor)
+{
+	return hc_anchor_kind(roots, anchor) == HC_ROOT_REGISTER &&
+	       roots->values.items[anchor->root].register_index < 0;
+}
+
 // True where the word looks stale: it is a header's address, or lies among the sorted `idle_words`.
 static inline bool hc_is_weak(const struct hc_heap *heap, const hc_u64s *idle_words, uint64_t slot,
 			      uint64_t value)

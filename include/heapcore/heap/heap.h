@@ -187,6 +187,14 @@ static inline hc_id hc_region_id(const struct hc_region *region, uint64_t addres
 	       __builtin_popcount(cell->starts << (31 - (offset >> region->shift) % 32));
 }
 
+// The starts in at least the 32 granules after this one, as bits.
+static inline uint64_t hc_region_later_starts(const struct hc_region *region, uint64_t granule)
+{
+	const struct hc_cell *cell = &region->cells[granule / 32];
+
+	return ((uint64_t)cell[1].starts << 32 | cell->starts) >> granule % 32 >> 1;
+}
+
 // The id that a pointer points into, or HC_NO_ID. Tags that the processor ignores are ignored.
 static inline hc_id hc_heap_find(const struct hc_heap *heap, uint64_t pointer)
 {
@@ -227,6 +235,30 @@ static inline bool hc_heap_is_header(const struct hc_heap *heap, uint64_t pointe
 struct hc_allocation hc_heap_get(const struct hc_heap *heap, hc_id id);
 // Moves `allocation`, which is all zeros or an earlier result, to `id`. Quickest for the next id.
 void hc_heap_seek(const struct hc_heap *heap, struct hc_allocation *allocation, hc_id id);
+
+// The used allocation that starts at the pointer. A small one ends at the next bit of the same
+// cells, which spares the way back from its id.
+static inline bool hc_heap_used_at(const struct hc_heap *heap, uint64_t pointer,
+				   struct hc_allocation *out)
+{
+	uint64_t address = pointer & heap->mem->address_mask, later = 0;
+	const struct hc_region *region = hc_heap_region(heap, address);
+	hc_id id = region && hc_region_starts_at(region, address) ? hc_region_id(region, address)
+								  : HC_NO_ID;
+
+	if (!hc_heap_is_used(heap, id))
+		return false;
+	uint64_t offset = address - region->range.start;
+	if (region->bytes && id + 1 - region->first_id < region->count)
+		later = hc_region_later_starts(region, offset >> region->shift);
+	if (later)
+		*out = (struct hc_allocation){
+			id, address, ((__builtin_ctzll(later) + 1) << region->shift) - region->gap,
+			region->bytes + offset, region};
+	else
+		*out = hc_heap_get(heap, id);
+	return true;
+}
 
 static inline bool hc_heap_next(const struct hc_heap *heap, const uint64_t *members, size_t from,
 				size_t to, struct hc_allocation *allocation)

@@ -30,9 +30,10 @@ bool hc_names_find(const struct hc_names *names, const char *text, uint32_t *ind
 const char *hc_names_intern(struct hc_names *names, const char *text);
 void hc_names_deinit(struct hc_names *names);
 
+// `hash` may be a plain small number too: no two pairs of those collide.
 static inline uint64_t hc_hash_mix(uint64_t hash, uint64_t value)
 {
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	hash = (hash * 0xff51afd7ed558ccdULL + value) * 0x9e3779b97f4a7c15ULL;
 	return hash ^ hash >> 32;
 }
 uint64_t hc_hash_text(const char *text);
