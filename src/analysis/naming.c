@@ -14,6 +14,7 @@ static void *build_naming(struct hc_analysis *analysis)
 	hc_types_find_objects(naming->types);
 	naming->dwarf = hc_dwarf_create(naming->types, anchored, &analysis->caveats);
 	hc_types_name_the_rest(naming->types);
+	hc_dwarf_name_owners(naming->dwarf);
 	return naming;
 }
 

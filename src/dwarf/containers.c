@@ -200,7 +200,7 @@ static bool take_node(const struct visit *visit, uint64_t address, uint64_t head
 {
 	struct hc_layout *element = visit->extent.element;
 
-	if (hc_cancelled() || !hc_block_at(visit->dwarf, address, node) ||
+	if (hc_cancelled() || !hc_heap_used_at(visit->dwarf->heap, address, node) ||
 	    node->size < header + element->size || !take(visit, node->id, HC_SHAPE_NODE))
 		return false;
 	struct hc_object value = hc_object_of(node, header);
@@ -239,7 +239,7 @@ static void take_buckets(const struct visit *visit)
 	const uint64_t *fields = visit->extent.fields;
 	struct hc_allocation table;
 
-	if (hc_block_at(visit->dwarf, fields[2], &table) && fields[3] <= table.size &&
+	if (hc_heap_used_at(visit->dwarf->heap, fields[2], &table) && fields[3] <= table.size &&
 	    hc_fit(&table, fields[3] * visit->dwarf->mem->word) >= HC_FIT_LOOSE)
 		take(visit, table.id, HC_SHAPE_TABLE);
 }
@@ -257,8 +257,8 @@ static void follow_deque(const struct visit *visit)
 	for (uint64_t slot = extent->first / per_block; slot <= end / per_block; slot++) {
 		uint64_t address = hc_allocation_word(visit->dwarf->heap, &extent->block,
 						      slot * visit->dwarf->mem->word);
-		if (!hc_block_at(visit->dwarf, address, &block) || block.size < per_block * size ||
-		    !take(visit, block.id, HC_SHAPE_NODE))
+		if (!hc_heap_used_at(visit->dwarf->heap, address, &block) ||
+		    block.size < per_block * size || !take(visit, block.id, HC_SHAPE_NODE))
 			return;
 		uint64_t from = HC_MAX(extent->first, slot * per_block),
 			 to = HC_MIN(end, (slot + 1) * per_block);
@@ -274,7 +274,7 @@ static void follow_btree(struct visit visit, uint64_t address, uint64_t height)
 	struct hc_allocation *node = &visit.extent.block;
 	uint64_t word = visit.dwarf->mem->word, count;
 
-	if (hc_cancelled() || !hc_block_at(visit.dwarf, address, node) ||
+	if (hc_cancelled() || !hc_heap_used_at(visit.dwarf->heap, address, node) ||
 	    hc_fit(node, (height ? tree->branch : tree->element)->size) < HC_FIT_LOOSE)
 		return;
 	struct hc_object whole = hc_object_of(node, 0);

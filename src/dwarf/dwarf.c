@@ -82,6 +82,7 @@ struct hc_dwarf *hc_dwarf_create(struct hc_types *types, const uint64_t *anchore
 		.signatures = hc_signatures_create(core, types->binaries),
 		.role_of = hc_alloc_table(heap->count, sizeof(*dwarf->role_of)),
 		.counted = hc_bitmap_create(heap->count),
+		.pooled = hc_bitmap_create(heap->count),
 	};
 	while (dwarf->roles.count < HC_FIRST_ROLE)
 		HC_PUSH(&dwarf->roles, {0});
@@ -108,9 +109,10 @@ void hc_dwarf_destroy(struct hc_dwarf *dwarf)
 		return;
 	struct hc_map *maps[] = {&dwarf->roles_by_key, &dwarf->roles_by_vtable, &dwarf->rivals,
 				 &dwarf->fills_by_id};
-	void *owned[] = {dwarf->roles.items,	dwarf->role_of,		 dwarf->now.items,
-			 dwarf->later.items,	dwarf->parts.items,	 dwarf->counted,
-			 dwarf->disputes.items, dwarf->idle_words.items, dwarf->fills.items};
+	void *owned[] = {dwarf->roles.items, dwarf->role_of,	    dwarf->now.items,
+			 dwarf->later.items, dwarf->parts.items,    dwarf->counted,
+			 dwarf->pooled,	     dwarf->disputes.items, dwarf->idle_words.items,
+			 dwarf->fills.items};
 	for (size_t i = 0; i < HC_LENGTH(maps); i++)
 		hc_map_deinit(maps[i]);
 	for (size_t i = 0; i < HC_LENGTH(owned); i++)

@@ -31,7 +31,7 @@ static enum hc_state find_block(struct hc_dwarf *dwarf, struct hc_extent *extent
 	    __builtin_mul_overflow(extent->capacity + spare_elements, size, &bytes) ||
 	    bytes > MOST_BYTES)
 		return HC_STATE_BROKEN;
-	if (hc_block_at(dwarf, extent->data - header, &extent->block)) {
+	if (hc_heap_used_at(dwarf->heap, extent->data - header, &extent->block)) {
 		enum hc_fit fit = hc_fit(&extent->block, header + bytes);
 		if (fit != HC_FIT_ROOMY)
 			return fit == HC_FIT_NOT ? HC_STATE_BROKEN : HC_STATE_HOLDS;
@@ -64,8 +64,9 @@ static enum hc_state read_vector(struct hc_dwarf *dwarf, struct hc_extent *out, 
 	uint64_t used = out->knows_length ? out->fields[1] - start : 0,
 		 room = out->fields[2] - start;
 	if (unknown & 4)
-		room = hc_block_at(dwarf, out->data, &out->block) ? out->block.size / size * size
-								  : used;
+		room = hc_heap_used_at(dwarf->heap, out->data, &out->block)
+			       ? out->block.size / size * size
+			       : used;
 	if (used % size || room % size)
 		return HC_STATE_BROKEN;
 	out->length = used / size;
@@ -82,7 +83,7 @@ static enum hc_state read_vec(struct hc_dwarf *dwarf, struct hc_extent *out, uns
 	if (!out->element->size)
 		return HC_STATE_EMPTY;
 	if (unknown & 4) {
-		if (!hc_block_at(dwarf, out->data, &out->block))
+		if (!hc_heap_used_at(dwarf->heap, out->data, &out->block))
 			return HC_STATE_UNKNOWN;
 		out->capacity = out->block.size / out->element->size;
 	}
@@ -167,7 +168,7 @@ static enum hc_state read_nodes(struct hc_dwarf *dwarf, const struct hc_object *
 		return out->length ? HC_STATE_BROKEN : HC_STATE_EMPTY;
 	if (out->knows_length && (!out->length || out->length > MOST_BYTES))
 		return HC_STATE_BROKEN;
-	if (!hc_block_at(dwarf, out->data, &out->block))
+	if (!hc_heap_used_at(dwarf->heap, out->data, &out->block))
 		return hc_mem_segment(dwarf->mem, out->data) ? HC_STATE_UNKNOWN : HC_STATE_BROKEN;
 	return out->block.size >= hc_container_header(dwarf, container) + out->element->size
 		       ? HC_STATE_HOLDS
@@ -196,7 +197,7 @@ static enum hc_state read_deque(struct hc_dwarf *dwarf, const struct hc_object *
 	out->first = from * per_block + head;
 	out->length = to * per_block + tail - out->first;
 	out->capacity = (to - from + 1) * per_block;
-	if (!hc_block_at(dwarf, out->data, &out->block))
+	if (!hc_heap_used_at(dwarf->heap, out->data, &out->block))
 		return HC_STATE_UNKNOWN;
 	return hc_fit(&out->block, slots * word) >= HC_FIT_LOOSE ? HC_STATE_HOLDS : HC_STATE_BROKEN;
 }

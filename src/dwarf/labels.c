@@ -85,8 +85,21 @@ static void merge_idle_words(struct hc_dwarf *dwarf)
 	words->count = kept;
 }
 
+// In a pool, the place of the first object that was found means nothing.
+static void unplace_pooled_parts(struct hc_dwarf *dwarf)
+{
+	HC_EACH_BIT(id, dwarf->pooled, dwarf->heap->count) {
+		struct hc_role role = hc_role_of(dwarf, id);
+		role.offset = HC_NO_FIELD;
+		if (role.shape == HC_SHAPE_PART && !role.is_dynamic)
+			dwarf->role_of[id] = hc_role_add(dwarf, role);
+	}
+}
+
 void hc_apply_roles(struct hc_dwarf *dwarf)
 {
+	unplace_pooled_parts(dwarf);
+
 	const uint32_t not_yet = UINT32_MAX;
 	HC_FREE uint32_t *labels = hc_alloc(dwarf->roles.count, sizeof(*labels));
 	struct hc_types *types = dwarf->types;

@@ -190,6 +190,24 @@ static void adopt(struct hc_layout *type, struct hc_container container)
 	*type->container = container;
 }
 
+// gcc may only declare a map's pair. Its layout follows from the map's own parameters.
+static void define_pair(struct hc_catalog *catalog, struct hc_layout *map, struct hc_layout *pair)
+{
+	struct hc_layout *key = parameter(catalog, map, 0), *value = parameter(catalog, map, 1);
+
+	if (!hc_starts_with(pair->key, "std::pair<") || !strstr(map->name, "map<") || !key ||
+	    !value || !key->size || !value->size)
+		return;
+	uint64_t alignment = HC_MIN(value->size & -value->size, catalog->core->arch->word);
+	uint64_t offset = hc_align_up(key->size, alignment);
+	pair->is_declaration = false;
+	pair->is_open = true;
+	pair->is_planned = false;
+	pair->size = offset + value->size;
+	HC_PUSH(&pair->members, {.name = "first", .type = key});
+	HC_PUSH(&pair->members, {.name = "second", .type = value, .offset = offset});
+}
+
 static void follow_recipe(struct hc_catalog *catalog, struct hc_layout *type,
 			  const struct recipe *recipe)
 {
@@ -205,6 +223,8 @@ static void follow_recipe(struct hc_catalog *catalog, struct hc_layout *type,
 	}
 	container.element =
 		parameter(catalog, nested_type(catalog, type, recipe->engine), recipe->parameter);
+	if (container.element && container.element->is_declaration)
+		define_pair(catalog, type, container.element);
 	if (!container.element || container.element->is_declaration ||
 	    hc_starts_with(type->key, "std::vector<bool,") ||
 	    !find_fields(catalog, type, &container) ||

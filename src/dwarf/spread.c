@@ -227,11 +227,14 @@ static void claim_part(struct hc_dwarf *dwarf, const struct hc_object *place,
 	struct hc_object object = hc_object_of(block, offset);
 	struct hc_role role = {HC_SHAPE_PART, tier, type,
 			       .offset = offset < FARTHEST_PART ? offset : HC_NO_FIELD};
-	bool is_first = hc_role_of(dwarf, block->id).shape < HC_SHAPE_PART;
+	struct hc_role held = hc_role_of(dwarf, block->id);
+	bool is_first = held.shape < HC_SHAPE_PART;
 
 	if (is_covered(dwarf, block->id) ||
 	    !(offset ? hc_is_sound : hc_is_plausible)(dwarf, &object, type))
 		return;
+	if (held.type == type && held.offset != role.offset)
+		hc_bit_set(dwarf->pooled, block->id);
 	enum hc_outcome outcome = hc_claim(dwarf, block->id, hc_role_add(dwarf, role));
 	if (outcome == HC_TAKEN) {
 		HC_PUSH(&dwarf->parts, block->id);
@@ -265,6 +268,7 @@ static bool is_whole(struct hc_dwarf *dwarf, const struct hc_allocation *block,
 // Iterators and the like, which say less than their container or its pattern.
 static bool is_library_detail(const struct hc_layout *type)
 {
+	type = type->form == HC_FORM_POINTER ? type->target : type;
 	return type->is_library && hc_starts_with(type->key, "std::_");
 }
 
@@ -327,7 +331,7 @@ static void follow_pointer(struct hc_dwarf *dwarf, const struct hc_object *place
 	if (held.shape == HC_SHAPE_OBJECT && held.type == target && held.tier <= tier)
 		return;
 	struct hc_allocation block;
-	if (!hc_block_at(dwarf, address, &block))
+	if (!hc_heap_used_at(dwarf->heap, address, &block))
 		block = hc_heap_get(dwarf->heap, id);
 	claim_target(dwarf, place, &block, address - block.address,
 		     hc_layout_complete(&dwarf->catalog, target), tier);

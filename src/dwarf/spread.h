@@ -87,6 +87,7 @@ struct hc_dwarf {
 	struct hc_map visited; // objects that are no block of their own
 	hc_u32s parts;	       // blocks whose role may yet be improved on
 	uint64_t *counted;     // a number near the pointer to it is its length as an array
+	uint64_t *pooled;      // it has parts of one type in several places
 	hc_u32s disputes;
 	bool spares_anchored; // guesses stay among the leaked blocks
 	bool must_repeat;     // a disputed block had already passed its type on
@@ -152,34 +153,6 @@ static inline struct hc_object hc_object_of(const struct hc_allocation *block, u
 {
 	return hc_object_from(&(struct hc_object){block->address, block->size, block->bytes, NULL},
 			      offset);
-}
-
-// The used allocation that starts at the address. A small one ends at the next bit of the same
-// cells, which spares the way back from its id.
-static inline bool hc_block_at(const struct hc_dwarf *dwarf, uint64_t address,
-			       struct hc_allocation *out)
-{
-	address &= dwarf->mem->address_mask;
-	const struct hc_region *region = hc_heap_region(dwarf->heap, address);
-
-	if (!region || !hc_region_starts_at(region, address))
-		return false;
-	hc_id id = hc_region_id(region, address);
-	if (!hc_heap_is_used(dwarf->heap, id))
-		return false;
-	uint64_t offset = address - region->range.start, later = 0;
-	if (region->bytes && id + 1 - region->first_id < region->count) {
-		const struct hc_cell *cell = hc_region_cell(region, address);
-		later = ((uint64_t)cell[1].starts << 32 | cell->starts) >>
-			(offset >> region->shift) % 32 >> 1;
-	}
-	if (later)
-		*out = (struct hc_allocation){
-			id, address, ((__builtin_ctzll(later) + 1) << region->shift) - region->gap,
-			region->bytes + offset, region};
-	else
-		*out = hc_heap_get(dwarf->heap, id);
-	return true;
 }
 
 // check.c

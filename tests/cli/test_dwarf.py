@@ -87,6 +87,11 @@ def test_paths_read_like_source(c_core):
     assert path(c_core, first(c_core, "unsigned short[]"))[-1] == "g_vault->pins"
 
 
+def test_a_block_behind_a_void_pointer_is_named_after_that_member(c_core):
+    groups = {group["type"]: group["type_source"] for group in ask(c_core, "summarize used")["groups"]}
+    assert groups["struct task.argument"] == "owner"
+
+
 def test_fields_of_a_c_struct(c_core):
     user = first(c_core, "struct user")
     assert fields(c_core, first(c_core, "struct session")) == {

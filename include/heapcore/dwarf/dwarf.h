@@ -13,6 +13,9 @@ struct hc_dwarf *hc_dwarf_create(struct hc_types *types, const uint64_t *anchore
 				 struct hc_caveats *caveats);
 void hc_dwarf_destroy(struct hc_dwarf *dwarf);
 
+// After hc_types_name_the_rest(): turns an owner's "struct job+0x10" into "struct job.data".
+void hc_dwarf_name_owners(struct hc_dwarf *dwarf);
+
 // A global, a thread-local or a frame's variable.
 struct hc_variable {
 	const char *name;     // qualified, for a global

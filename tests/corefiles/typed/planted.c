@@ -109,6 +109,11 @@ typedef struct {
 	float samples[100];
 	struct user *owner;
 } Histogram;
+struct task {
+	long priority;
+	void *argument;
+	long spare[50];
+};
 struct vault; // see vault.c
 struct vault *vault_create(void *(*allocate)(const char *, const char *, size_t));
 
@@ -125,6 +130,8 @@ struct track g_track;
 struct value g_values[3];
 struct user **g_directory;
 struct vault *g_vault;
+struct task *g_task;
+struct user *g_pooled[2];
 struct apple *g_apple;
 struct pear *g_pear;
 struct reader *g_reader;
@@ -205,6 +212,11 @@ static OUT_OF_LINE void plant_live(void)
 	for (int i = 0; i < 30; i++)
 		g_directory[i] = new_user("sure", i);
 	g_vault = vault_create(plant);
+	g_task = NEW("sure", struct task);
+	g_task->argument = plant("none", "-", 3000);
+	char *pool = plant("sure", "holds struct user", 5000);
+	g_pooled[0] = (struct user *)(pool + 16);
+	g_pooled[1] = (struct user *)(pool + 1024);
 	g_untyped[0] = new_session(4, NULL);
 	g_untyped[1] = plant("none", "-", sizeof(struct session));
 	g_too_small = plant("none", "-", 8);
