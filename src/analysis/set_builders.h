@@ -13,7 +13,7 @@ hc_set_builder hc_build_static_anchored, hc_build_stack_anchored, hc_build_regis
 	hc_build_thread_only_anchored;
 // set_neighbours.c
 hc_set_builder hc_build_allocation, hc_build_incoming, hc_build_exact_incoming, hc_build_outgoing,
-	hc_build_free_outgoing, hc_build_chain, hc_build_reverse_chain;
+	hc_build_free_outgoing, hc_build_chain, hc_build_reverse_chain, hc_build_retained;
 // set_ranges.c
 hc_set_builder hc_build_arenas, hc_build_stacks, hc_build_modules, hc_build_writable,
 	hc_build_read_only, hc_build_executable, hc_build_inaccessible, hc_build_pointers;

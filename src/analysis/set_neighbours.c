@@ -2,6 +2,7 @@
 #include "analysis/set_builders.h"
 #include "analysis/set_links.h"
 
+#include <heapcore/analysis/ownership.h>
 #include <heapcore/util/work.h>
 
 // Finds the allocation that the request names, and leaves the set empty.
@@ -93,6 +94,20 @@ struct hc_error *hc_build_free_outgoing(struct hc_analysis *analysis,
 					const struct hc_set_request *request, struct hc_set *out)
 {
 	return build_targets(analysis, request, analysis->heap->free, out);
+}
+
+struct hc_error *hc_build_retained(struct hc_analysis *analysis,
+				   const struct hc_set_request *request, struct hc_set *out)
+{
+	hc_id id;
+	struct hc_error *error = hc_allocation_at(analysis, request->arguments[0], &id);
+
+	if (error)
+		return error;
+	if (hc_heap_is_free(analysis->heap, id))
+		return hc_error_new("that allocation is free, so it retains nothing");
+	out->members = hc_analysis_retained(analysis, id);
+	return out->members ? NULL : hc_error_cancelled();
 }
 
 // False where the chain has come full circle.

@@ -60,12 +60,12 @@ static struct hc_error *add(const struct hc_analysis *analysis, const uint64_t *
 	return NULL;
 }
 
-#define PLAIN_SET(name, members)                                                              \
-	static struct hc_error *name(struct hc_analysis *analysis, const struct hc_set_request *request, \
-				     struct hc_set *out)                                      \
-	{                                                                                     \
-		(void)request;                                                              \
-		return add(analysis, members, out);                                           \
+#define PLAIN_SET(name, members)                                                               \
+	static struct hc_error *name(struct hc_analysis *analysis,                             \
+				     const struct hc_set_request *request, struct hc_set *out) \
+	{                                                                                      \
+		(void)request;                                                                 \
+		return add(analysis, members, out);                                            \
 	}
 
 PLAIN_SET(build_used, analysis->heap->used)
@@ -80,16 +80,16 @@ PLAIN_SET(build_doubtful_anchored,
 PLAIN_SET(build_doubtful_leaked,
 	  hc_analysis_doubts(analysis) ? hc_analysis_doubts(analysis)->leaked : NULL)
 
-static struct hc_error *build_allocations(struct hc_analysis *analysis, const struct hc_set_request *request,
-					  struct hc_set *out)
+static struct hc_error *build_allocations(struct hc_analysis *analysis,
+					  const struct hc_set_request *request, struct hc_set *out)
 {
 	struct hc_error *error = build_used(analysis, request, out);
 
 	return error ? error : build_free(analysis, request, out);
 }
 
-static struct hc_error *build_doubtful(struct hc_analysis *analysis, const struct hc_set_request *request,
-				       struct hc_set *out)
+static struct hc_error *build_doubtful(struct hc_analysis *analysis,
+				       const struct hc_set_request *request, struct hc_set *out)
 {
 	struct hc_error *error = build_doubtful_anchored(analysis, request, out);
 
@@ -112,30 +112,41 @@ static const struct hc_set_kind kinds[] = {
 	 build_doubtful_leaked},
 	{"doubtful", "", "doubtfulanchored and doubtfulleaked", NULL, build_doubtful},
 	{"anchorpoints", "", "a root points into it", NULL, hc_build_anchor_points},
-	{"staticanchorpoints", "", "a root other than a stack or register does", NULL, hc_build_static_points},
+	{"staticanchorpoints", "", "a root other than a stack or register does", NULL,
+	 hc_build_static_points},
 	{"stackanchorpoints", "", "a live stack does", NULL, hc_build_stack_points},
 	{"registeranchorpoints", "", "a register does", NULL, hc_build_register_points},
-	{"threadonlyanchorpoints", "", "a stack or register does, and it is not staticanchored", NULL, hc_build_thread_only_points},
-	{"staticanchored", "", "reachable from a root other than a stack or register", NULL, hc_build_static_anchored},
+	{"threadonlyanchorpoints", "", "a stack or register does, and it is not staticanchored",
+	 NULL, hc_build_thread_only_points},
+	{"staticanchored", "", "reachable from a root other than a stack or register", NULL,
+	 hc_build_static_anchored},
 	{"stackanchored", "", "reachable from a live stack", NULL, hc_build_stack_anchored},
 	{"registeranchored", "", "reachable from a register", NULL, hc_build_register_anchored},
-	{"threadonlyanchored", "", "reachable from stacks and registers alone", NULL, hc_build_thread_only_anchored},
+	{"threadonlyanchored", "", "reachable from stacks and registers alone", NULL,
+	 hc_build_thread_only_anchored},
 	{"allocation", "ADDR", "the one that holds the address", NULL, hc_build_allocation},
 	{"incoming", "ADDR", "used, and points into that allocation", NULL, hc_build_incoming},
 	{"exactincoming", "ADDR", "used, and points at its start", NULL, hc_build_exact_incoming},
 	{"outgoing", "ADDR", "used, and that allocation points into it", NULL, hc_build_outgoing},
-	{"freeoutgoing", "ADDR", "free, and that allocation points into it", NULL, hc_build_free_outgoing},
-	{"chain", "ADDR OFFSET", "the list that goes on through the link at the offset", NULL, hc_build_chain},
-	{"reversechain", "ADDR OFFSET TO", "the list backwards; each link points at offset TO", NULL, hc_build_reverse_chain},
+	{"freeoutgoing", "ADDR", "free, and that allocation points into it", NULL,
+	 hc_build_free_outgoing},
+	{"retained", "ADDR", "that one, and all that only it keeps", NULL, hc_build_retained},
+	{"chain", "ADDR OFFSET", "the list that goes on through the link at the offset", NULL,
+	 hc_build_chain},
+	{"reversechain", "ADDR OFFSET TO", "the list backwards; each link points at offset TO",
+	 NULL, hc_build_reverse_chain},
 	{"derived", "", "what /setOperation has put aside", NULL, build_derived},
-	{"pointers", "ADDR", "the aligned words, anywhere, that equal the address", "pointers", hc_build_pointers},
+	{"pointers", "ADDR", "the aligned words, anywhere, that equal the address", "pointers",
+	 hc_build_pointers},
 	{"arenas", "", "malloc's arenas", "arenas", hc_build_arenas},
 	{"stacks", "", "the stacks of threads, live and finished", "stacks", hc_build_stacks},
 	{"modules", "", "the executable and its libraries", "modules", hc_build_modules},
 	{"writable", "", "ranges that can be written", "writable ranges", hc_build_writable},
 	{"readonly", "", "ranges that can only be read", "read-only ranges", hc_build_read_only},
-	{"rxonly", "", "ranges that can be executed, but not written", "rx-only ranges", hc_build_executable},
-	{"inaccessible", "", "ranges that allow nothing, such as guards", "inaccessible ranges", hc_build_inaccessible},
+	{"rxonly", "", "ranges that can be executed, but not written", "rx-only ranges",
+	 hc_build_executable},
+	{"inaccessible", "", "ranges that allow nothing, such as guards", "inaccessible ranges",
+	 hc_build_inaccessible},
 };
 
 const struct hc_set_kind *hc_set_kind_at(size_t index)

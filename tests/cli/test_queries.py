@@ -33,6 +33,7 @@ def count(query):
     ("freeoutgoing {reuser}", "freed"),
     ("outgoing {popped_from}", "popped"),
     ("outgoing {popped_from} /skipTaintedReferences true", ""),
+    ("retained {orange}", "orange green far_green plain red note"),
     ("chain {link1} 8", "link1 link2 link3"),
     ("chain {link1} 800", "link1"),
     ("reversechain {link3} 8 0", "link3 link2 link1"),
