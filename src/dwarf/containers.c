@@ -217,6 +217,20 @@ static void follow_chain(const struct visit *visit)
 		next = hc_allocation_word(visit->dwarf->heap, &node, 0);
 }
 
+static void follow_rust_list(const struct visit *visit)
+{
+	const struct hc_container *list = visit->container;
+	struct hc_allocation node;
+
+	for (uint64_t next = visit->extent.data;
+	     !hc_cancelled() && hc_heap_used_at(visit->dwarf->heap, next, &node) &&
+	     node.size >= list->element->size && take(visit, node.id, HC_SHAPE_NODE);) {
+		struct hc_object value = hc_object_of(&node, list->values_at);
+		hc_scan(visit->dwarf, &value, list->value, 1, visit->tier);
+		next = hc_allocation_word(visit->dwarf->heap, &node, list->edges_at);
+	}
+}
+
 // A node is: colour, parent, left, right. No sound tree is deeper than twice the bits of a size.
 static void follow_tree(const struct visit *visit)
 {
@@ -330,6 +344,8 @@ void hc_follow_container(struct hc_dwarf *dwarf, const struct hc_object *object,
 		return follow_trait_object(&visit);
 	case HC_RUST_HASH:
 		return follow_swiss_table(&visit);
+	case HC_RUST_LIST:
+		return follow_rust_list(&visit);
 	case HC_RUST_BTREE:
 		return follow_btree(visit, visit.extent.data, visit.extent.fields[2]);
 	default:

@@ -278,6 +278,10 @@ void hc_dwarf_fields(struct hc_dwarf *dwarf, const struct hc_allocation *allocat
 	struct hc_object object = hc_object_of(allocation, first);
 	enum hc_container_kind kind =
 		role.shape == HC_SHAPE_NODE ? role.type->container->kind : HC_STD_LIST;
+	if (kind == HC_RUST_LIST) {
+		object = hc_object_of(allocation, role.type->container->values_at);
+		type = role.type->container->value;
+	}
 	if (role.shape == HC_SHAPE_BYTES || role.shape == HC_SHAPE_ARRAY ||
 	    role.shape == HC_SHAPE_ELEMENTS)
 		list_elements(&listing, &object, type, leading_elements(dwarf, allocation, &role));

@@ -51,18 +51,24 @@ static char *name_of(struct hc_dwarf *dwarf, const struct hc_role *role)
 	}
 }
 
-// 0 where the block keeps its label.
-static uint32_t label_of(struct hc_dwarf *dwarf, const struct hc_role *role)
+// The label for a block that has `present` so far. It has details where members can be named.
+static uint32_t relabel(struct hc_dwarf *dwarf, const struct hc_role *role, uint32_t present)
 {
-	HC_FREE char *name = role->is_dynamic ? NULL : name_of(dwarf, role);
+	struct hc_type type = dwarf->types->list.items[present];
+	bool is_weak = role->shape < HC_SHAPE_OBJECT || role->tier == HC_TIER_GUESS;
 
+	if (role->is_dynamic) {
+		type.details = role;
+		return hc_types_add(dwarf->types, type);
+	}
+	HC_FREE char *name =
+		is_weak && type.source >= HC_SOURCE_PATTERN ? NULL : name_of(dwarf, role);
 	if (!name)
-		return 0;
-	return hc_types_add(dwarf->types, (struct hc_type){.name = name,
-							   .source = role->tier == HC_TIER_GUESS
-									     ? HC_SOURCE_GUESS
-									     : HC_SOURCE_DWARF,
-							   .remark = role->remark});
+		return present;
+	type = (struct hc_type){name,
+				role->tier == HC_TIER_GUESS ? HC_SOURCE_GUESS : HC_SOURCE_DWARF,
+				role->remark, role->shape >= HC_SHAPE_OBJECT ? role : NULL};
+	return hc_types_add(dwarf->types, type);
 }
 
 static void merge_idle_words(struct hc_dwarf *dwarf)
@@ -98,24 +104,23 @@ static void unplace_pooled_parts(struct hc_dwarf *dwarf)
 
 void hc_apply_roles(struct hc_dwarf *dwarf)
 {
+	struct change {
+		uint32_t from, to;
+		bool is_known;
+	};
+	uint32_t *labels = dwarf->types->labels;
+
 	unplace_pooled_parts(dwarf);
-
-	const uint32_t not_yet = UINT32_MAX;
-	HC_FREE uint32_t *labels = hc_alloc(dwarf->roles.count, sizeof(*labels));
-	struct hc_types *types = dwarf->types;
-
-	memset(labels, 0xff, dwarf->roles.count * sizeof(*labels));
+	HC_FREE struct change *last = hc_alloc(dwarf->roles.count, sizeof(*last)); // for each role
 	for (size_t id = 0; id < dwarf->heap->count; id++) {
-		uint32_t number = dwarf->role_of[id];
-		const struct hc_role *role = &dwarf->roles.items[number];
-		if (number < HC_FIRST_ROLE)
+		uint32_t role = dwarf->role_of[id];
+		if (role < HC_FIRST_ROLE)
 			continue;
-		if (labels[number] == not_yet)
-			labels[number] = label_of(dwarf, role);
-		bool is_weak = role->shape < HC_SHAPE_OBJECT || role->tier == HC_TIER_GUESS;
-		if (labels[number] &&
-		    !(is_weak && hc_types_of(types, id)->source >= HC_SOURCE_PATTERN))
-			types->labels[id] = labels[number];
+		if (!last[role].is_known || last[role].from != labels[id])
+			last[role] = (struct change){
+				labels[id], relabel(dwarf, &dwarf->roles.items[role], labels[id]),
+				true};
+		labels[id] = last[role].to;
 	}
 	merge_idle_words(dwarf);
 }

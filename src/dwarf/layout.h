@@ -76,6 +76,7 @@ enum hc_container_kind {
 	HC_RUST_DYN,   // a pointer with a vtable
 	HC_RUST_HASH,
 	HC_RUST_BTREE,
+	HC_RUST_LIST,
 };
 
 enum {
@@ -90,7 +91,7 @@ struct hc_container {
 	uint64_t header;		      // bytes of a block before its first element
 	bool is_borrowed;
 	const char *name; // of its blocks
-	// A B-tree's `element` is its leaf.
+	// A B-tree's `element` is its leaf, and that of Rust's list its node.
 	struct hc_layout *branch, *key, *value;
 	uint64_t count_at, keys_at, values_at, edges_at, most_keys;
 };

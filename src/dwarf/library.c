@@ -51,6 +51,7 @@ static const struct recipe recipes[] = {
 	RUST_VEC("std::path::PathBuf"),
 	RUST_VEC("std::ffi::os_str::OsString"),
 	{"alloc::collections::vec_deque::VecDeque<", HC_RUST_DEQUE, "alloc::", 0, 0},
+	{"alloc::collections::linked_list::LinkedList<", HC_RUST_LIST, "alloc::", 0, 0},
 	RUST_HASH("std::collections::hash::map::HashMap<"),
 	RUST_HASH("std::collections::hash::set::HashSet<"),
 	RUST_HASH("hashbrown::map::HashMap<"),
@@ -78,6 +79,7 @@ static const char *const field_names[][HC_CONTAINER_FIELDS] = {
 	[HC_RUST_DYN] = {"pointer", "vtable"},
 	[HC_RUST_HASH] = {"ctrl", "items", "bucket_mask"},
 	[HC_RUST_BTREE] = {"node", "length", "height"},
+	[HC_RUST_LIST] = {"head", "len"},
 };
 
 struct query {
@@ -184,6 +186,16 @@ static bool describe_btree(struct hc_catalog *catalog, struct hc_layout *type,
 	       out->values_at != HC_NO_FIELD && out->edges_at != HC_NO_FIELD;
 }
 
+static bool describe_list(struct hc_catalog *catalog, struct hc_layout *type,
+			  struct hc_container *out)
+{
+	out->value = out->element;
+	out->element = pointee(catalog, field(catalog, type, "head").type);
+	out->values_at = field(catalog, out->element, "element").offset;
+	out->edges_at = field(catalog, out->element, "next").offset;
+	return out->values_at != HC_NO_FIELD && out->edges_at != HC_NO_FIELD;
+}
+
 static void adopt(struct hc_layout *type, struct hc_container container)
 {
 	type->container = HC_NEW(struct hc_container);
@@ -228,7 +240,8 @@ static void follow_recipe(struct hc_catalog *catalog, struct hc_layout *type,
 	if (!container.element || container.element->is_declaration ||
 	    hc_starts_with(type->key, "std::vector<bool,") ||
 	    !find_fields(catalog, type, &container) ||
-	    (recipe->kind == HC_RUST_BTREE && !describe_btree(catalog, type, &container)))
+	    (recipe->kind == HC_RUST_BTREE && !describe_btree(catalog, type, &container)) ||
+	    (recipe->kind == HC_RUST_LIST && !describe_list(catalog, type, &container)))
 		return;
 	container.header = recipe->link_words * word;
 	adopt(type, container);
@@ -325,10 +338,7 @@ void hc_library_recognize(struct hc_catalog *catalog, struct hc_layout *type)
 							      : !type->key[strlen(prefix)]))
 			return follow_recipe(catalog, type, &recipes[i]);
 	}
-	if (hc_starts_with(type->key, "alloc::collections::linked_list::Node<")) {
-		type->block_name = hc_catalog_text(catalog, "LinkedList%s node",
-						   strchr(type->name, '<') ?: "");
-	} else if (type->language == HC_LANGUAGE_RUST) {
+	if (type->language == HC_LANGUAGE_RUST) {
 		if (!recognize_counted(catalog, type) &&
 		    (strchr("&*", type->key[0]) || hc_starts_with(type->key, "alloc::boxed::Box<")))
 			recognize_wide_pointer(catalog, type);

@@ -142,8 +142,7 @@ enum hc_access hc_dwarf_access(const struct hc_dwarf *dwarf, hc_id id)
 	struct hc_role role = hc_role_of(dwarf, id);
 
 	if (role.shape > HC_SHAPE_ELEMENTS ||
-	    (role.shape == HC_SHAPE_ELEMENTS && role.type->container->kind == HC_RUST_HASH) ||
-	    (role.type && hc_starts_with(role.type->key, "alloc::collections::linked_list::")))
+	    (role.shape == HC_SHAPE_ELEMENTS && role.type->container->kind == HC_RUST_HASH))
 		return HC_ACCESS_NODE;
 	return role.type && role.type->language == HC_LANGUAGE_RUST ? HC_ACCESS_DOT
 								    : HC_ACCESS_ARROW;

@@ -108,7 +108,9 @@ static size_t standard_path(const char *rest)
 			return 0;
 		at += 2;
 	}
-	return isupper((unsigned char)*at) ? at - rest : 0;
+	// A static, such as std::io::stdio::STDOUT, keeps its path.
+	size_t capitals = strspn(at, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
+	return isupper((unsigned char)*at) && islower((unsigned char)at[capitals]) ? at - rest : 0;
 }
 
 static void name_strings(struct hc_text *out)

@@ -165,6 +165,12 @@ def test_workloads_are_nine_tenths_typed(source, size, name):
     assert name in [group["type"] for group in typed]
 
 
+@pytest.mark.unsanitized
+def test_top_follows_members_through_a_rust_hash_map():
+    core = core_of([build("workloads/proxy_growth.rs", "-O", "-g"), 3000])
+    assert re.search(r"proxy\.in_flight .*\n.*\[\*\]\.1 .*Exchange\n.*\.head", text(core, "top"))
+
+
 def test_python_objects_are_told_by_their_descriptors():
     need_program("python3-dbg")
     script = "kept = [bytes(3000) for _ in range(500)], [[0] * 200 for _ in range(400)]; print('ready', flush=True); input()"

@@ -17,6 +17,8 @@ TEST(symbols_lose_what_only_the_linker_needs)
 	assert_gives(hc_demangle("_ZN4shop6handleElb.isra.0"), "shop::handle");
 	assert_gives(hc_demangle("_ZN8csv_rows4main17h0123456789abcdefE.llvm.42"),
 		     "csv_rows::main");
+	assert_gives(hc_demangle("_ZN3std2io5stdio6STDOUT17h0123456789abcdefE"),
+		     "std::io::stdio::STDOUT");
 	assert_gives(hc_demangle("stdout@GLIBC_2.2.5"), "stdout");
 	assert_gives(hc_demangle("counter.0"), "counter");
 	assert_gives(hc_demangle("runtime.main"), "runtime.main");
