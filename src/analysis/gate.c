@@ -1,7 +1,10 @@
 #include "analysis/gate_steps.h"
 
+#include <heapcore/analysis/corruption.h>
 #include <heapcore/analysis/reach.h>
 #include <heapcore/util/work.h>
+
+#include <inttypes.h>
 
 enum {
 	MOST_PROGRAMS_NAMED = 3,
@@ -136,33 +139,32 @@ static void judge_program(const struct hc_trial *trial, const struct hc_ending *
 			       failure);
 }
 
-// The walk has left out already whatever damage a gap could explain.
-static void judge_damage(const struct hc_trial *trial)
+// Whatever damage a gap could explain is no finding in the first place.
+static bool judge_damage(const struct hc_trial *trial)
 {
-	static const char *const names[] = {
-		[HC_DAMAGE_OVERFLOW] = "an overflow",
-		[HC_DAMAGE_OFF_BY_ONE] = "an overflow by one byte",
-		[HC_DAMAGE_DOUBLE_FREE] = "a double free",
-		[HC_DAMAGE_WRITE_AFTER_FREE] = "a write after free",
-		[HC_DAMAGE_INVALID_FREE] = "an invalid free",
-		[HC_DAMAGE_WILD_WRITE] = "a wild write",
-	};
-	const struct hc_heap *heap = trial->analysis->heap;
+	const hc_findings *findings = hc_analysis_findings(trial->analysis);
 
-	for (size_t i = 0; i < HC_MIN(heap->damage.count, MOST_DAMAGE_TOLD); i++) {
-		const struct hc_damage *damage = &heap->damage.items[i];
-		struct hc_reason *reason = hc_verdict_add(trial->verdict, HC_REASON_CORRUPTION,
-							  "%s at %llx", names[damage->kind],
-							  (unsigned long long)damage->bytes.start);
+	if (!findings)
+		return false;
+	for (size_t i = 0; i < HC_MIN(findings->count, MOST_DAMAGE_TOLD); i++) {
+		const struct hc_damage *damage = &findings->items[i];
+		HC_AUTO_TEXT message = {0};
+		hc_text_add(&message, hc_damage_kind_name(damage->kind));
+		if (hc_range_size(damage->bytes))
+			hc_text_printf(&message, " at %" PRIx64, damage->bytes.start);
+		else
+			hc_text_add(&message, ", for which malloc ended the process");
+		if (damage->culprit)
+			hc_text_printf(&message, ", through the allocation at %" PRIx64, damage->culprit);
+		struct hc_reason *reason =
+			hc_verdict_add(trial->verdict, HC_REASON_CORRUPTION, "%s", message.chars);
 		reason->contents = hc_strdup(damage->message);
+		reason->example = damage->culprit;
 	}
-	if (heap->damage.count > MOST_DAMAGE_TOLD)
-		hc_verdict_add(trial->verdict, HC_REASON_CORRUPTION, "%zu more places",
-			       heap->damage.count - MOST_DAMAGE_TOLD);
-	if (!heap->damage.count && heap->last_words.meaning)
-		hc_verdict_add(trial->verdict, HC_REASON_CORRUPTION,
-			       "malloc ended the process for %s", names[heap->last_words.kind])
-			->contents = hc_strdup(heap->last_words.message);
+	if (findings->count > MOST_DAMAGE_TOLD)
+		hc_verdict_add(trial->verdict, HC_REASON_CORRUPTION, "%zu more findings",
+			       findings->count - MOST_DAMAGE_TOLD);
+	return true;
 }
 
 static bool judge_heap(const struct hc_trial *trial, const struct hc_ending *ending)
@@ -171,9 +173,8 @@ static bool judge_heap(const struct hc_trial *trial, const struct hc_ending *end
 	const uint64_t *leaked = hc_analysis_leaked(analysis);
 	size_t harmless_gaps = ending && ending->unchecked_programs.list.count;
 
-	if (!leaked)
+	if (!leaked || !judge_damage(trial))
 		return false;
-	judge_damage(trial);
 	trial->verdict->leaks.all = hc_heap_total(analysis->heap, leaked);
 	if (analysis->caveats.gaps.list.count <= harmless_gaps)
 		return hc_trial_judge_leaks(trial);

@@ -175,6 +175,10 @@ int main(int count, char **given)
 	}
 	if (is("crash"))
 		*(volatile int *)(size_t)(count * 8) = 0;
+	if (is("double_free")) {
+		free(kept);
+		free(kept);
+	}
 	if (is("abort"))
 		abort();
 	if (is("killed"))
