@@ -34,6 +34,8 @@ struct hc_error *hc_gate_create(const struct hc_policy *policy, struct hc_gate *
 	HC_EACH(path, &policy->suppressions)
 		if (!error)
 			error = hc_rules_read(*path, &gate->rules);
+	if (!error && policy->baseline)
+		error = hc_snapshot_load(policy->baseline, policy->binaries, &gate->baseline);
 	if (error)
 		return error;
 	gate->hits = hc_alloc(gate->rules.count + 1, sizeof(*gate->hits));
@@ -70,6 +72,7 @@ void hc_gate_destroy(struct hc_gate *gate)
 		return;
 	hc_gate_reset(gate);
 	hc_rules_deinit(&gate->rules);
+	hc_snapshot_destroy(gate->baseline);
 	free(gate->verdicts.items);
 	free(gate->hits);
 	free(gate);
@@ -155,7 +158,8 @@ static bool judge_damage(const struct hc_trial *trial)
 		else
 			hc_text_add(&message, ", for which malloc ended the process");
 		if (damage->culprit)
-			hc_text_printf(&message, ", through the allocation at %" PRIx64, damage->culprit);
+			hc_text_printf(&message, ", through the allocation at %" PRIx64,
+				       damage->culprit);
 		struct hc_reason *reason =
 			hc_verdict_add(trial->verdict, HC_REASON_CORRUPTION, "%s", message.chars);
 		reason->contents = hc_strdup(damage->message);
@@ -167,7 +171,7 @@ static bool judge_damage(const struct hc_trial *trial)
 	return true;
 }
 
-static bool judge_heap(const struct hc_trial *trial, const struct hc_ending *ending)
+static bool judge_heap(struct hc_trial *trial, const struct hc_ending *ending)
 {
 	struct hc_analysis *analysis = trial->analysis;
 	const uint64_t *leaked = hc_analysis_leaked(analysis);
@@ -207,12 +211,14 @@ struct hc_error *hc_gate_judge(struct hc_gate *gate, const char *name, struct hc
 			       const struct hc_ending *ending)
 {
 	struct hc_verdict verdict = {.name = hc_strdup(name)};
-	struct hc_trial trial = {gate, analysis, &verdict};
+	struct hc_trial trial = {.gate = gate, .analysis = analysis, .verdict = &verdict};
 
 	verdict.program = ending ? hc_strdup(ending->capture.program) : NULL;
 	if (ending)
 		judge_program(&trial, ending);
-	if (analysis && (!judge_heap(&trial, ending) || hc_cancelled())) {
+	bool is_judged = !analysis || judge_heap(&trial, ending);
+	hc_map_deinit(&trial.over_limit);
+	if (!is_judged || hc_cancelled()) {
 		verdict_deinit(&verdict);
 		return hc_error_cancelled();
 	}

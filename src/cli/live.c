@@ -90,7 +90,9 @@ static enum hc_status run_on_ending(const struct hc_options *options, struct hc_
 		hc_ending_add_caveats(ending, &session.analysis->caveats);
 		if (session.analysis->heap->in_flux && !failure)
 			hc_caveats_note(&session.analysis->caveats,
-					"threads were still allocating as %s exited; have it join them first", name);
+					"threads were still allocating as %s exited; have it join "
+					"them first",
+					name);
 		if (failure && !session.gate)
 			hc_caveats_note(&session.analysis->caveats, "%s %s", name, failure);
 	}

@@ -6,6 +6,7 @@ struct hc_error *hc_check_open_gate(const struct hc_settings *settings, struct h
 {
 	struct hc_policy policy = {.suppressions = settings->suppressions,
 				   .baseline = settings->baseline,
+				   .binaries = &settings->binaries,
 				   .max_leaked = settings->max_leaked,
 				   .max_growth = settings->max_growth,
 				   .has_max_growth = settings->has_max_growth,

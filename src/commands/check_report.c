@@ -36,7 +36,7 @@ static void describe_leaks(const struct hc_leak_totals *leaks, const struct hc_p
 			       parts[i].name);
 		separator = "; ";
 	}
-	if (leaks->counted.count && policy->max_leaked) {
+	if (leaks->counted.bytes && policy->max_leaked) {
 		hc_text_printf(text, "%s%s bytes count, %s are allowed", separator,
 			       hc_grouped(leaks->counted.bytes).text,
 			       hc_grouped(policy->max_leaked).text);
@@ -71,7 +71,9 @@ static char *headline(const struct hc_verdict *verdict, const struct hc_policy *
 	else if (verdict->leaks.all.count)
 		describe_leaks(&verdict->leaks, policy, &text);
 	else
-		hc_text_add(&text, "nothing leaked");
+		hc_text_add(&text, has_reason(verdict, HC_REASON_LEAK)
+					   ? "doubtful allocations count under --strict"
+					   : "nothing leaked");
 	return hc_text_take(&text);
 }
 

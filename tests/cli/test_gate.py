@@ -88,6 +88,11 @@ def test_rule_matches_the_module_of_a_class(rules):
     assert ask(core(3, 2, 1), "check", *rules("leak:/causes$"), status=1)["counted"] == {"count": 1, "bytes": BUFFER}
 
 
+def test_closest_rule_takes_the_leak(rules):
+    verdict = ask(core(3, 2, 1), "check", *rules("leak:* max=1", "leak:Session", "leak:Ring"))
+    assert [rule["hits"] for rule in verdict["suppressions"]] == [1, 3, 2]
+
+
 def test_most_allowed_count(rules):
     others = "leak:Ring", "leak:* size=1000"
     text(core(3, 2, 1), "check", *rules("leak:Session max=3", *others))
@@ -96,11 +101,11 @@ def test_most_allowed_count(rules):
 
 
 @pytest.mark.parametrize("options", [(), ("--record",)])
-def test_ready_rules_accept_these_leaks_and_no_more(options, rules):
+def test_ready_rules_accept_a_class_but_only_so_many_nameless_blocks(options, rules):
     ready = [reason["rule"] for reason in check_run(*options, program=[causes(), 3, 2, 1], status=1)["reasons"]]
     check_run(*options, *rules(*ready), program=[causes(), 3, 2, 1], status=0)
-    for more in (4, 2, 1), (3, 3, 1), (3, 2, 2):
-        check_run(*options, *rules(*ready), program=[causes(), *more], status=1)
+    check_run(*options, *rules(*ready), program=[causes(), 4, 3, 1], status=0)
+    check_run(*options, *rules(*ready), program=[causes(), 3, 2, 2], status=1)
 
 
 def test_rule_matches_any_frame_of_a_recorded_stack(rules):

@@ -2,14 +2,15 @@
 // plain data, and outlive the analyses that they came from.
 #pragma once
 
-#include <heapcore/analysis/analysis.h>
+#include <heapcore/analysis/snapshot.h>
 #include <heapcore/analysis/suppressions.h>
 #include <heapcore/capture/run.h>
 
 // Sizes apply to each process on its own.
 struct hc_policy {
-	hc_strs suppressions; // files
-	const char *baseline;
+	hc_strs suppressions;			  // files
+	const char *baseline;			  // a snapshot, or a core
+	const struct hc_binary_options *binaries; // for such a core
 	uint64_t max_leaked, max_growth;
 	bool has_max_growth, strict;
 };
@@ -39,7 +40,7 @@ enum hc_outcome {
 };
 const char *hc_outcome_name(enum hc_outcome outcome);
 
-// The first is the sum of the others, where the heap was understood.
+// Where the heap was understood, the others add up to the first, and with --strict to more.
 struct hc_leak_totals {
 	struct hc_total all;
 	struct hc_total doubtful, suppressed, in_baseline;

@@ -27,7 +27,7 @@ struct Ring {
 };
 
 std::vector<std::unique_ptr<Session>> open_sessions;
-std::vector<void *> spare;
+auto &spare = *new std::vector<void *>; // outlives the static destructors
 volatile uintptr_t disguised;
 void *volatile sink;
 

@@ -1,0 +1,170 @@
+// Holds a process against a snapshot. What shrank makes no room for what grew.
+#include "analysis/gate_steps.h"
+
+#include <heapcore/analysis/diff.h>
+#include <heapcore/util/work.h>
+
+enum {
+	// Depending on what is free, malloc serves one request with a block this much larger.
+	GRANULE = 16,
+	MOST_GROWTH_TOLD = 10
+};
+
+static uint64_t mean_size(struct hc_total total)
+{
+	return total.count ? total.bytes / total.count : 0;
+}
+
+// By size, how many fewer leaked blocks there are than in the baseline.
+struct shortfalls {
+	struct hc_map of_remaining; // where some are left
+	struct hc_map gone;
+};
+
+static struct shortfalls find_shortfalls(const struct hc_diff *diff)
+{
+	struct shortfalls found = {0};
+
+	HC_EACH(row, &diff->rows) {
+		struct hc_total before = row->totals[0], now = row->totals[1];
+		if (row->is_leaked && now.count < before.count)
+			*hc_map_at(now.count ? &found.of_remaining : &found.gone,
+				   mean_size(before)) += before.count - now.count;
+	}
+	return found;
+}
+
+static uint64_t offset_by(struct hc_map *shortfalls, uint64_t size, uint64_t excess)
+{
+	uint64_t *missing = hc_map_at(shortfalls, size), taken = HC_MIN(*missing, excess);
+
+	*missing -= taken;
+	return excess - taken;
+}
+
+// A few blocks of a known leak may trade places with the next larger size from run to run.
+static struct hc_total new_leaks(const struct hc_diff_row *row, struct shortfalls *shortfalls)
+{
+	struct hc_total before = row->totals[0], now = row->totals[1];
+	uint64_t size = mean_size(now);
+
+	if (!row->is_leaked)
+		return (struct hc_total){0};
+	if (now.count <= before.count)
+		return (struct hc_total){
+			0, row->growth > (int64_t)(GRANULE * now.count) ? row->growth : 0};
+	uint64_t more =
+		offset_by(&shortfalls->of_remaining, size - GRANULE, now.count - before.count);
+	if (before.count) {
+		more = offset_by(&shortfalls->of_remaining, size + GRANULE, more);
+		more = offset_by(&shortfalls->gone, size + GRANULE, more);
+	}
+	bool is_whole = more == now.count - before.count && row->growth > 0;
+	return (struct hc_total){more, is_whole ? (uint64_t)row->growth : more * size};
+}
+
+// NULL for blocks that only hang from other leaks.
+static const struct hc_cause *cause_of(const struct hc_causes *causes,
+				       const struct hc_diff_row *row)
+{
+	const struct hc_cause *by_size = NULL;
+
+	HC_EACH(cause, &causes->list) {
+		if (cause->type && hc_starts_with(row->name, cause->type->name) &&
+		    strchr(" ", row->name[strlen(cause->type->name)]))
+			return cause;
+		if (!by_size && cause->size == mean_size(row->totals[1]))
+			by_size = cause;
+	}
+	return by_size;
+}
+
+static struct hc_reason *add_row(const struct hc_trial *trial, const struct hc_diff_row *row,
+				 uint64_t bytes)
+{
+	return hc_verdict_add(
+		trial->verdict, row->is_leaked ? HC_REASON_LEAK : HC_REASON_GROWTH,
+		"%s more in %s: %s allocation%s, against %s in the baseline",
+		hc_human_size(bytes).text, row->name, hc_grouped(row->totals[1].count).text,
+		hc_plural(row->totals[1].count), hc_grouped(row->totals[0].count).text);
+}
+
+static bool judge_leaks(const struct hc_trial *trial, const struct hc_diff *diff,
+			const uint64_t *leaked)
+{
+	struct hc_leak_totals *totals = &trial->verdict->leaks;
+	struct shortfalls shortfalls = find_shortfalls(diff);
+	HC_FREE struct hc_total *news = hc_alloc(diff->rows.count + 1, sizeof(*news));
+
+	totals->in_baseline = hc_heap_total(trial->analysis->heap, leaked);
+	for (size_t i = 0; i < diff->rows.count; i++) {
+		news[i] = new_leaks(&diff->rows.items[i], &shortfalls);
+		hc_total_add(&totals->counted, news[i]);
+		totals->in_baseline.count -= news[i].count;
+		totals->in_baseline.bytes -= news[i].bytes;
+	}
+	hc_map_deinit(&shortfalls.gone);
+	hc_map_deinit(&shortfalls.of_remaining);
+	if (totals->counted.bytes <= trial->gate->policy.max_leaked)
+		return true;
+
+	HC_AUTO(hc_causes) *causes = hc_causes_find(trial->analysis, leaked);
+	for (size_t i = 0; causes && i < diff->rows.count && !hc_cancelled(); i++) {
+		if (!news[i].bytes)
+			continue;
+		const struct hc_cause *cause = cause_of(causes, &diff->rows.items[i]);
+		struct hc_reason *reason = add_row(trial, &diff->rows.items[i], news[i].bytes);
+		if (cause)
+			hc_trial_illustrate(trial, cause, cause->instances, reason);
+	}
+	return !hc_cancelled();
+}
+
+static void judge_growth(const struct hc_trial *trial, const struct hc_diff *diff)
+{
+	uint64_t growth = 0, untold = 0;
+	size_t told = 0;
+
+	HC_EACH(row, &diff->rows)
+		growth += row->trend == HC_TREND_GROWING ? row->growth : 0;
+	if (growth <= trial->gate->policy.max_growth)
+		return;
+	HC_EACH(row, &diff->rows) {
+		if (row->trend != HC_TREND_GROWING)
+			continue;
+		if (told++ < MOST_GROWTH_TOLD)
+			add_row(trial, row, row->growth);
+		else
+			untold += row->growth;
+	}
+	if (untold)
+		hc_verdict_add(trial->verdict, HC_REASON_GROWTH, "%s more in %zu other places",
+			       hc_human_size(untold).text, told - MOST_GROWTH_TOLD);
+}
+
+bool hc_trial_compare(const struct hc_trial *trial, const uint64_t *leaked)
+{
+	const struct hc_gate *gate = trial->gate;
+	struct hc_caveats *caveats = &trial->analysis->caveats;
+
+	if (gate->baseline->warnings.count) {
+		hc_caveats_gap(caveats, "the baseline %s cannot be trusted, so save it again: %s",
+			       gate->policy.baseline, gate->baseline->warnings.items[0]);
+		return true;
+	}
+	if (!gate->policy.has_max_growth && !hc_bitmap_count(leaked, trial->analysis->heap->count))
+		return true;
+	HC_AUTO(hc_snapshot) *now = hc_snapshot_take(trial->analysis, leaked);
+	if (!now)
+		return false;
+	HC_AUTO(hc_diff) *diff =
+		hc_diff_create((const struct hc_snapshot *[]){gate->baseline, now}, 2);
+	if (diff->is_by_size)
+		hc_caveats_note(caveats, "the baseline was made with other symbols or debug "
+					 "information, so allocations were compared by size alone");
+	if (!judge_leaks(trial, diff, leaked))
+		return false;
+	if (gate->policy.has_max_growth)
+		judge_growth(trial, diff);
+	return true;
+}
