@@ -1,5 +1,5 @@
 // Checks the doubly linked bins against the chunks that the walk found free.
-#include "glibc/malloc.h"
+#include "glibc/bin_sums.h"
 
 #include <heapcore/util/work.h>
 
@@ -51,11 +51,12 @@ static void blame_link(const struct bin *bin, uint64_t chunk, unsigned direction
 	struct hc_range bytes = {field, field + glibc->word};
 
 	if (chunk == bin->head)
-		hc_fault_add(&bin->arena->faults, HC_DAMAGE_WRITE_AFTER_FREE, bytes, 0,
-			     "a bin of the arena at 0x%" PRIx64 " links to 0x%" PRIx64
-			     ", which is no free chunk: most likely malloc copied a link that had been "
-			     "overwritten",
-			     bin->arena->address, follow(glibc, chunk, direction));
+		hc_fault_add(
+			&bin->arena->faults, HC_DAMAGE_WRITE_AFTER_FREE, bytes, 0,
+			"a bin of the arena at 0x%" PRIx64 " links to 0x%" PRIx64
+			", which is no free chunk: most likely malloc copied a link that had been "
+			"overwritten",
+			bin->arena->address, follow(glibc, chunk, direction));
 	else
 		hc_fault_add(&bin->arena->faults, HC_DAMAGE_WRITE_AFTER_FREE, bytes, user,
 			     "the free chunk at 0x%" PRIx64
@@ -81,11 +82,12 @@ static void check_size_links(const struct bin *bin, uint64_t chunk)
 
 	if (!is_large && (bin->number > 1 || size_of(glibc, chunk) < LARGE_IN_ANY_BUILD))
 		return;
-	bool is_first = is_large && (before == bin->head ||
-				     size_of(glibc, before) != size_of(glibc, chunk));
+	bool is_first = is_large &&
+			(before == bin->head || size_of(glibc, before) != size_of(glibc, chunk));
 	for (unsigned direction = 2; direction < 4 && !is_lost(glibc, before); direction++) {
 		uint64_t other = follow(glibc, chunk, direction);
-		if (other ? !is_large || !(is_member(bin, other) || is_lost(glibc, other)) : is_first)
+		if (other ? !is_large || !(is_member(bin, other) || is_lost(glibc, other))
+			  : is_first)
 			blame_link(bin, chunk, direction);
 	}
 }
@@ -103,15 +105,16 @@ static void accept_doubted(const struct bin *bin, uint64_t chunk, hc_id id)
 	if (!(hc_chunk_size_word(glibc, next) & PREV_INUSE))
 		hc_fault_add(&bin->arena->faults, HC_DAMAGE_WRITE_AFTER_FREE,
 			     (struct hc_range){next, field}, member.address,
-			     "the free chunk at 0x%" PRIx64
-			     " was written to: its last word should repeat its size, but reads 0x%" PRIx64,
+			     "the free chunk at 0x%" PRIx64 " was written to: its last word should "
+							    "repeat its size, but reads 0x%" PRIx64,
 			     member.address, hc_mem_peek(glibc->mem, next));
 	else if (hc_mem_peek(glibc->mem, next) != next - chunk)
 		hc_fault_add_size(glibc, &bin->arena->faults, &member, member.address, "a bin");
 	else
 		hc_fault_add(&bin->arena->faults, HC_DAMAGE_WRITE_AFTER_FREE,
 			     (struct hc_range){field, field + 1}, member.address,
-			     "the chunk at 0x%" PRIx64 " is in a bin, but the next header calls it used",
+			     "the chunk at 0x%" PRIx64
+			     " is in a bin, but the next header calls it used",
 			     member.address);
 }
 
@@ -210,6 +213,8 @@ static void find_unlisted(struct hc_glibc *glibc)
 
 void hc_glibc_check_bins(struct hc_glibc *glibc)
 {
+	if (hc_long_bins_close(glibc))
+		return;
 	hc_progress_begin("checking the free lists", 0);
 	glibc->listed = hc_bitmap_create(glibc->heap->count);
 	hc_parallel(glibc->arenas.count, check_arena, glibc);

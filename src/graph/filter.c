@@ -51,6 +51,10 @@ static const struct hc_filter portable = {"portable", portable64, portable32, po
 #ifdef __x86_64__
 #include <immintrin.h>
 
+enum {
+	READ_AHEAD = 2048
+};
+
 #define AVX2 __attribute__((target("avx2")))
 #define AVX512 __attribute__((target("avx512f")))
 
@@ -75,6 +79,22 @@ AVX2 static size_t avx2_words(const uint8_t *bytes, size_t count, const struct h
 	struct hc_window own = *window;
 	size_t kept = 0, i = 0;
 
+	// Large blocks seldom hold pointers, so pass over two lines at a time until one does.
+	for (; i + 16 <= count; i += 16) {
+		__m256i found = _mm256_setzero_si256();
+		__builtin_prefetch(bytes + 8 * i + READ_AHEAD);
+		__builtin_prefetch(bytes + 8 * i + READ_AHEAD + HC_LINE);
+#pragma GCC unroll 4
+		for (size_t at = i; at < i + 16; at += 4)
+			found = _mm256_or_si256(
+				found, avx2_inside(_mm256_and_si256(
+							   _mm256_loadu_si256(
+								   (const void *)(bytes + 8 * at)),
+							   _mm256_set1_epi64x((long long)own.mask)),
+						   &own));
+		if (!_mm256_testz_si256(found, found))
+			break;
+	}
 	for (; i + 4 <= count; i += 4) {
 		__m256i values = _mm256_and_si256(_mm256_loadu_si256((const void *)(bytes + 8 * i)),
 						  _mm256_set1_epi64x((long long)own.mask));
@@ -120,9 +140,26 @@ AVX512 static size_t avx512_words(const uint8_t *bytes, size_t count,
 				  const struct hc_window *window, uint64_t *out)
 {
 	struct hc_window own = *window;
-	size_t kept = 0;
+	size_t kept = 0, i = 0;
 
-	for (size_t i = 0; i < count; i += 8) {
+	// Large blocks seldom hold pointers, so pass over four lines at a time until one does.
+	for (; i + 32 <= count; i += 32) {
+		__m512i least = _mm512_set1_epi64(-1);
+#pragma GCC unroll 4
+		for (size_t line = 0; line < 4; line++) {
+			__m512i values = _mm512_loadu_si512(bytes + 8 * i + line * HC_LINE);
+			__builtin_prefetch(bytes + 8 * i + line * HC_LINE + READ_AHEAD);
+			least = _mm512_min_epu64(
+				least,
+				_mm512_sub_epi64(
+					_mm512_and_si512(values,
+							 _mm512_set1_epi64((long long)own.mask)),
+					_mm512_set1_epi64((long long)own.start)));
+		}
+		if (_mm512_cmplt_epu64_mask(least, _mm512_set1_epi64((long long)own.size)))
+			break;
+	}
+	for (; i < count; i += 8) {
 		__mmask8 lanes = (1U << HC_MIN(count - i, 8)) - 1;
 		__m512i values = _mm512_and_si512(_mm512_maskz_loadu_epi64(lanes, bytes + 8 * i),
 						  _mm512_set1_epi64((long long)own.mask));

@@ -12,6 +12,7 @@
 
 enum {
 	CANDIDATES = 256,
+	DENSE = 256,	// of a block: enough to list where all its allocations lie
 	GROUP = 32,	// allocations whose reads are started together
 	HEAD = 128,	// of a large allocation: scanned at once, since links tend to come first
 	PIECE = 1 << 20 // the rest, and the roots, are scanned in pieces of this size
@@ -25,6 +26,7 @@ struct scanner {
 	hc_ranges deferred, parts;
 	size_t count;
 	uint64_t candidates[2 * CANDIDATES + HC_FILTER_SLACK];
+	uint32_t offsets[HC_BLOCK_IDS + 64];
 };
 
 struct marking {
@@ -52,7 +54,7 @@ static void reach(struct scanner *scanner, hc_id id)
 		HC_PUSH(&scanner->others, id);
 }
 
-// In three rounds, so that the reads of each overlap.
+// In rounds, so that the reads of each overlap.
 static void flush(struct scanner *scanner)
 {
 	const struct marking *marking = scanner->marking;
@@ -77,7 +79,12 @@ static void flush(struct scanner *scanner)
 		__builtin_prefetch(&marking->reached[id / 64]);
 		values[found++] = id;
 	}
-	for (size_t i = 0; i < found; i++)
+	// Whether a target is new is a toss-up, so the known ones are dropped without a branch.
+	for (size_t i = kept = 0; i < found; i++) {
+		values[kept] = values[i];
+		kept += !hc_bit_test(marking->reached, values[kept]);
+	}
+	for (size_t i = 0; i < kept; i++)
 		reach(scanner, values[i]);
 	scanner->count = 0;
 }
@@ -146,10 +153,39 @@ static void scan_ids(struct scanner *scanner, const hc_id *ids, size_t count)
 	flush(scanner);
 }
 
+// The same for many ids of one block, whose places have been listed.
+static void scan_listed(struct scanner *scanner, const hc_id *ids, size_t count,
+			const struct hc_allocation *first)
+{
+	struct marking *marking = scanner->marking;
+	const uint32_t *offsets = scanner->offsets;
+	uint64_t gap = first->region->gap;
+
+	for (size_t i = 0, fetched = 0; i < count; i++) {
+		for (; fetched < HC_MIN(i + GROUP, count); fetched++) {
+			const uint32_t *soon = &offsets[ids[fetched] - first->id];
+			uint64_t last = HC_MIN(soon[1] - gap - 1, soon[0] + 2 * HC_LINE);
+			__builtin_prefetch(first->bytes + soon[0]);
+			__builtin_prefetch(first->bytes + (soon[0] + last) / 2);
+			__builtin_prefetch(first->bytes + last);
+		}
+		uint64_t offset = offsets[ids[i] - first->id],
+			 size = offsets[ids[i] - first->id + 1] - offset - gap;
+		hc_bit_set(marking->scanned, ids[i]);
+		if (size < HC_SMALLEST_STACK && !hc_bit_test(marking->has_skipped, ids[i]))
+			scan_bytes(scanner, first->bytes + offset, size);
+		else
+			scan_in_parts(scanner, (struct hc_range){first->address + offset,
+								 first->address + offset + size});
+	}
+	flush(scanner);
+}
+
 static void sweep_block(void *context, size_t from, size_t to, unsigned worker)
 {
 	struct marking *marking = context;
 	struct scanner *scanner = &marking->scanners[worker];
+	struct hc_allocation first = {0};
 	hc_id ids[HC_BLOCK_IDS];
 
 	scanner->own_from = from;
@@ -169,7 +205,12 @@ static void sweep_block(void *context, size_t from, size_t to, unsigned worker)
 					ids[count++] = 64 * word + __builtin_ctzll(bits);
 		}
 		scanner->own.count = 0;
-		scan_ids(scanner, ids, count);
+		if (!first.region && count >= DENSE)
+			first = hc_heap_list_offsets(marking->heap, from, to, scanner->offsets);
+		if (first.region)
+			scan_listed(scanner, ids, count, &first);
+		else
+			scan_ids(scanner, ids, count);
 		count = scanner->own.count;
 	}
 	scanner->own_from = scanner->own_to = 0;
@@ -258,7 +299,8 @@ static void mark_from_roots(struct marking *marking)
 {
 	// A level costs about as much as reading this many bytes into edges.
 	enum {
-		BYTES_A_LEVEL = 8192
+		BYTES_A_LEVEL = 8192,
+		LEVELS_BEFORE_DEFERRED = 128
 	};
 	HC_FREE_VEC hc_u32s level = {0};
 	uint64_t heap_bytes = 0;
@@ -269,6 +311,9 @@ static void mark_from_roots(struct marking *marking)
 		marking->rules->in_order || !hc_fits_in_memory(hc_mem_stored(marking->heap->mem));
 	for (uint64_t levels_left = in_order ? 0 : HC_PAGE + heap_bytes / BYTES_A_LEVEL;
 	     levels_left; levels_left--) {
+		// A large block that is waiting may be a table that widens the next level.
+		if (levels_left % LEVELS_BEFORE_DEFERRED == 0)
+			scan_deferred(marking);
 		if (!gather_level(marking, &level))
 			hc_heap_parallel(marking->heap, "marking", sweep_block, marking);
 		else if (level.count)

@@ -104,29 +104,75 @@ struct hc_allocation hc_heap_get(const struct hc_heap *heap, hc_id id)
 	return allocation;
 }
 
+struct hc_allocation hc_heap_list_offsets(const struct hc_heap *heap, size_t from, size_t to,
+					  uint32_t *offsets)
+{
+	enum {
+		UNROLLED = 12
+	};
+	struct hc_allocation first = hc_heap_get(heap, from), last = hc_heap_get(heap, to - 1);
+	const struct hc_region *region = first.region;
+	uint64_t span = last.address + last.size + region->gap - first.address;
+
+	if (region != last.region || !region->bytes || !region->cells || span > UINT32_MAX)
+		return (struct hc_allocation){0};
+	uint64_t granule = (first.address - region->range.start) >> region->shift;
+	const struct hc_cell *cell = &region->cells[granule / 32];
+	uint32_t base = -(granule % 32), shift = region->shift;
+	uint64_t starts = cell->starts >> granule % 32 << granule % 32;
+	for (size_t count = 0; count < to - from; starts = (++cell)->starts, base += 32) {
+		uint32_t *out = offsets + count;
+		count += __builtin_popcountll(starts);
+		// A fixed number of steps, some of them in vain, is quicker than a branch on each.
+		while (starts) {
+#pragma GCC unroll 12
+			for (int i = 0; i < UNROLLED; i++, starts &= starts - 1)
+				*out++ = (base + __builtin_ctzll(starts | 1ULL << 32)) << shift;
+		}
+	}
+	offsets[to - from] = span;
+	return first;
+}
+
 struct block_loop {
 	size_t count;
 	void (*task)(void *context, size_t from, size_t to, unsigned worker);
 	void *context;
+	size_t blocks, lanes;
+	size_t taken[HC_MAX_THREADS]; // from each lane
 };
 
-static void run_block(void *context, size_t index, unsigned worker)
+// Each thread has a stretch of the heap to itself, and helps with the others' when done. Pointers
+// tend to stay near home, so threads then seldom write to the same part of a bitmap.
+static void run_lanes(void *context, size_t own, unsigned worker)
 {
-	const struct block_loop *loop = context;
-	size_t from = index * HC_BLOCK_IDS, to = HC_MIN(from + HC_BLOCK_IDS, loop->count);
+	struct block_loop *loop = context;
 
-	loop->task(loop->context, from, to, worker);
-	hc_progress_add(to - from);
+	for (size_t i = 0; i < loop->lanes; i++) {
+		size_t lane = (own + i) % loop->lanes, block;
+		size_t first = lane * loop->blocks / loop->lanes,
+		       end = (lane + 1) * loop->blocks / loop->lanes;
+		while (!hc_cancelled() &&
+		       (block = first + __atomic_fetch_add(&loop->taken[lane], 1,
+							   __ATOMIC_RELAXED)) < end) {
+			size_t from = block * HC_BLOCK_IDS,
+			       to = HC_MIN(from + HC_BLOCK_IDS, loop->count);
+			loop->task(loop->context, from, to, worker);
+			hc_progress_add(to - from);
+		}
+	}
 }
 
 void hc_heap_parallel(const struct hc_heap *heap, const char *phase,
 		      void (*task)(void *context, size_t from, size_t to, unsigned worker),
 		      void *context)
 {
-	struct block_loop loop = {heap->count, task, context};
+	size_t blocks = (heap->count + HC_BLOCK_IDS - 1) / HC_BLOCK_IDS;
+	struct block_loop loop = {heap->count, task, context, blocks, HC_MIN(blocks, hc_threads()),
+				  {0}};
 
 	hc_progress_begin(phase, heap->count);
-	hc_parallel((heap->count + HC_BLOCK_IDS - 1) / HC_BLOCK_IDS, run_block, &loop);
+	hc_parallel(loop.lanes, run_lanes, &loop);
 }
 
 struct sum {

@@ -86,7 +86,8 @@ void hc_progress_begin(const char *phase, uint64_t total)
 
 void hc_progress_add(uint64_t done)
 {
-	atomic_fetch_add_explicit(&progress_done, done, memory_order_relaxed);
+	if (done)
+		atomic_fetch_add_explicit(&progress_done, done, memory_order_relaxed);
 }
 
 const char *hc_progress_read(int *percent)

@@ -236,6 +236,12 @@ struct hc_allocation hc_heap_get(const struct hc_heap *heap, hc_id id);
 // Moves `allocation`, which is all zeros or an earlier result, to `id`. Quickest for the next id.
 void hc_heap_seek(const struct hc_heap *heap, struct hc_allocation *allocation, hc_id id);
 
+// For dense work on the ids in [from, to): writes where each starts, as an offset from the first,
+// and then where the next would. `offsets` has room for 64 more. Returns the first; its `region`
+// is NULL, and nothing is written, unless all lie in one region whose bytes are in one piece.
+struct hc_allocation hc_heap_list_offsets(const struct hc_heap *heap, size_t from, size_t to,
+					  uint32_t *offsets);
+
 // The used allocation that starts at the pointer. A small one ends at the next bit of the same
 // cells, which spares the way back from its id.
 static inline bool hc_heap_used_at(const struct hc_heap *heap, uint64_t pointer,
