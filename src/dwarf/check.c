@@ -71,10 +71,9 @@ static void weigh_struct_target(struct hc_dwarf *dwarf, const struct hc_allocati
 	} else if (hc_plan(dwarf, type)->is_polymorphic &&
 		   hc_types_of(dwarf->types, block->id)->source == HC_SOURCE_VTABLE) {
 		evidence->plain++; // the class may be derived in a way that is not known here
-	} else if (held.shape >= HC_SHAPE_OBJECT && held.tier != HC_TIER_GUESS) {
+	} else if ((held.shape >= HC_SHAPE_OBJECT && held.tier != HC_TIER_GUESS) ||
+		   type->size > target.size) {
 		// A pool of bytes may hold anything, and an array's end is a valid pointer.
-		evidence->against += !offset;
-	} else if (type->size > target.size) {
 		evidence->against += !offset;
 	} else {
 		struct hc_evidence inner = {0};

@@ -57,6 +57,9 @@ static uint32_t relabel(struct hc_dwarf *dwarf, const struct hc_role *role, uint
 	struct hc_type type = dwarf->types->list.items[present];
 	bool is_weak = role->shape < HC_SHAPE_OBJECT || role->tier == HC_TIER_GUESS;
 
+	// Nothing is left for hc_dwarf_fill() to work out lazily, so threads may share it.
+	hc_plan(dwarf,
+		role->shape >= HC_SHAPE_ELEMENTS ? role->type->container->element : role->type);
 	if (role->is_dynamic) {
 		type.details = role;
 		return hc_types_add(dwarf->types, type);

@@ -62,18 +62,27 @@ void hc_write_way(struct hc_dwarf *dwarf, const struct hc_object *whole, struct 
 	}
 }
 
+static uint64_t holder_of(const struct hc_dwarf *dwarf, const struct hc_allocation *block,
+			  const struct hc_container *container)
+{
+	uint64_t holder = hc_types_holder(dwarf->types, block->id);
+
+	// A pattern takes a tree's header, which starts a word before its root, for the container.
+	if (holder && container->kind == HC_STD_TREE && hc_types_pattern(dwarf->types, block->id))
+		holder -= container->fields[0] - dwarf->mem->word;
+	return holder;
+}
+
 // Reads the container that holds a block. False where it has no address.
 static bool read_holder(struct hc_dwarf *dwarf, const struct hc_allocation *block,
 			struct hc_extent *out)
 {
 	struct hc_role role = hc_role_of(dwarf, block->id);
-	uint64_t holder = hc_types_holder(dwarf->types, block->id);
+	uint64_t holder =
+		role.shape < HC_SHAPE_ELEMENTS ? 0 : holder_of(dwarf, block, role.type->container);
 
-	if (role.shape < HC_SHAPE_ELEMENTS || !holder)
+	if (!holder)
 		return false;
-	// A pattern takes a tree's header, which starts a word before its root, for the container.
-	if (role.type->container->kind == HC_STD_TREE && hc_types_pattern(dwarf->types, block->id))
-		holder -= role.type->container->fields[0] - dwarf->mem->word;
 	struct hc_object object = hc_object_at(dwarf, holder, role.type->size);
 	enum hc_state state = hc_extent_read(dwarf, &object, role.type->container, out);
 	if (role.shape != HC_SHAPE_ELEMENTS)
@@ -153,19 +162,32 @@ const char *hc_dwarf_member_type(const struct hc_dwarf *dwarf)
 	return dwarf->member_type;
 }
 
+// The container was checked when it claimed the block, so its count alone will do.
+static uint64_t count_elements(struct hc_dwarf *dwarf, const struct hc_allocation *block,
+			       const struct hc_container *container)
+{
+	uint64_t holder = holder_of(dwarf, block, container);
+	struct hc_extent extent;
+
+	if (container->kind == HC_STD_DEQUE)
+		return read_holder(dwarf, block, &extent) ? extent.length : 0;
+	return holder && container->fields[1] != HC_NO_FIELD
+		       ? hc_mem_peek(dwarf->mem, holder + container->fields[1])
+		       : 0;
+}
+
 static bool fill_of_node(struct hc_dwarf *dwarf, const struct hc_allocation *block,
 			 const struct hc_role *role, struct hc_fill *out)
 {
 	const struct hc_container *container = role->type->container;
-	uint64_t size = hc_container_header(dwarf, container) + container->element->size, keys = 0;
-	struct hc_object node = hc_object_of(block, 0);
-	struct hc_extent extent;
-	bool has_holder = read_holder(dwarf, block, &extent);
+	uint64_t size = hc_container_header(dwarf, container) + container->element->size;
 
 	if (role->shape == HC_SHAPE_TABLE || container->kind == HC_STD_DEQUE) {
 		if (!hc_types_pattern_fill(dwarf->types, block, out))
 			return false;
 	} else if (container->kind == HC_RUST_BTREE) {
+		struct hc_object node = hc_object_of(block, 0);
+		uint64_t keys;
 		size = block->size >= container->branch->size ? container->branch->size : size;
 		hc_object_read(dwarf, &node, container->count_at, sizeof(uint16_t), &keys);
 		uint64_t vacant = (container->most_keys - keys) *
@@ -174,8 +196,7 @@ static bool fill_of_node(struct hc_dwarf *dwarf, const struct hc_allocation *blo
 	} else {
 		*out = (struct hc_fill){size, size, 0};
 	}
-	if (has_holder && extent.knows_length)
-		out->elements = extent.length;
+	out->elements = count_elements(dwarf, block, container) ?: out->elements;
 	return true;
 }
 

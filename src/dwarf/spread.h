@@ -247,7 +247,7 @@ bool hc_is_link(struct hc_dwarf *dwarf, struct hc_layout *type);
 void hc_scan(struct hc_dwarf *dwarf, const struct hc_object *object, struct hc_layout *type,
 	     uint64_t count, enum hc_tier tier);
 // Claims the block as one object of the role's type, and scans it if that is news.
-void hc_take_object(struct hc_dwarf *dwarf, const struct hc_allocation *block, uint32_t role);
+void hc_take_object(struct hc_dwarf *dwarf, const struct hc_allocation *block, uint32_t number);
 void hc_take_by_vtable(struct hc_dwarf *dwarf, const struct hc_allocation *block);
 // For objects that are no block of their own: each is scanned once, when nothing surer is left.
 void hc_scan_later(struct hc_dwarf *dwarf, uint64_t address, struct hc_layout *type, uint64_t count,
@@ -303,7 +303,7 @@ void hc_guess_the_rest(struct hc_dwarf *dwarf);
 void hc_apply_roles(struct hc_dwarf *dwarf);
 
 // paths.c: appends the way to a byte of the object, and sets `member_type`.
-void hc_write_way(struct hc_dwarf *dwarf, const struct hc_object *object, struct hc_layout *type,
+void hc_write_way(struct hc_dwarf *dwarf, const struct hc_object *whole, struct hc_layout *type,
 		  uint64_t offset, struct hc_text *out);
 // The name to show for a member, or NULL for a base, an anonymous one or the library's own.
 const char *hc_member_name(const struct hc_layout *owner, const struct hc_member *member);

@@ -86,14 +86,14 @@ static void add_statics(struct hc_dwarf *dwarf, struct hc_variables *variables,
 static void place_by_symbols(struct hc_dwarf *dwarf, const struct hc_index *index,
 			     struct hc_range block, uint64_t thread_pointer, hc_globals *out)
 {
-	struct hc_words words = {.mem = dwarf->mem, .rest = block};
 	struct hc_symbol symbol = {0};
 
-	while (index->unplaced.count && hc_words_next(&words)) {
-		if (hc_range_has(symbol.range, words.address) ||
-		    !hc_heap_region(dwarf->heap, words.value) ||
-		    !hc_binaries_tls_symbol(dwarf->catalog.binaries, thread_pointer, words.address,
-					    &symbol))
+	for (uint64_t at = block.start;
+	     index->unplaced.count && at < block.end && hc_mem_segment(dwarf->mem, at);
+	     at += dwarf->mem->word) {
+		if (hc_range_has(symbol.range, at) ||
+		    !hc_heap_region(dwarf->heap, hc_mem_peek(dwarf->mem, at)) ||
+		    !hc_binaries_tls_symbol(dwarf->catalog.binaries, thread_pointer, at, &symbol))
 			continue;
 		const char *colon = strrchr(symbol.name, ':');
 		uint64_t key = hc_hash_text(colon ? colon + 1 : symbol.name);

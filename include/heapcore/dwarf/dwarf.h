@@ -50,6 +50,7 @@ enum hc_access {
 enum hc_access hc_dwarf_access(const struct hc_dwarf *dwarf, hc_id id);
 
 // False where DWARF says nothing of the block's size. For a single object both are its size.
+// Unlike the rest, threads may call this at once.
 bool hc_dwarf_fill(struct hc_dwarf *dwarf, const struct hc_allocation *allocation,
 		   struct hc_fill *out);
 
