@@ -80,8 +80,8 @@ static void write_back(struct hcr_recent *slot)
 	    hcr_tables_erase(address, NULL))
 		count_in_filter(HCR_AT(void, address), -1);
 	if (slot->entry) {
-		HCR_PUBLISH(slot->writers_own[IS_IN_TABLE],
-			    true); // for a child that is forked here
+		// For a child that is forked here.
+		HCR_PUBLISH(slot->writers_own[IS_IN_TABLE], true);
 		if (!hcr_tables_insert(address, (struct hcr_note){slot->entry, slot->stamp}))
 			HCR_ADD(hcr_header.missed, 1);
 	}

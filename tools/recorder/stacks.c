@@ -126,8 +126,7 @@ HCR_RARE static struct hcr_stack *find_or_add(uint64_t *frames, unsigned depth, 
 	uint64_t unloads_before = HCR_LOAD(unloads);
 
 	for (unsigned i = 0; i < depth; i++)
-		frames[i] = (frames[i] & HCR_PC_MASK) | (uint64_t)hcr_modules_id(frames[i] - 1)
-								<< HCR_ADDRESS_BITS;
+		frames[i] |= (uint64_t)hcr_modules_id(frames[i] - 1) << HCR_ADDRESS_BITS;
 	hcr_lock(HCR_LOCK_STACKS);
 	struct hcr_stack *stack = find(frames, depth, hash, true);
 	if (!stack)
@@ -181,7 +180,8 @@ __attribute__((noinline)) static struct hcr_stack *correct_guess(struct hcr_patt
 		hcr_scrub_deep();
 	}
 	if (stack && HCR_LOAD(stack->writers_own[PATTERN]) > NO_PATTERN)
-		HCR_PUBLISH(*guess, HCR_AT(struct hcr_pattern, HCR_LOAD(stack->writers_own[PATTERN])));
+		HCR_PUBLISH(*guess,
+			    HCR_AT(struct hcr_pattern, HCR_LOAD(stack->writers_own[PATTERN])));
 	hcr_scrub(NULL);
 	return stack;
 }
@@ -194,9 +194,12 @@ static bool matches(const struct hcr_pattern *pattern, const struct hcr_cursor *
 	if (pattern->pc != cursor->pc || !is_current(pattern->stack) ||
 	    (pattern->fp_offset != HCR_ANY_FP && pattern->fp_offset != cursor->fp - sp))
 		return false;
-	for (const struct hcr_check *check = pattern->checks; check < pattern->checks + pattern->count; check++)
-		if ((*HCR_AT(uintptr_t, sp + check->offset) - (sp & (intptr_t)check->is_relative) - check->value) & HCR_PC_MASK)
+	for (size_t i = 0; i < pattern->count; i++) {
+		const struct hcr_check *check = &pattern->checks[i];
+		uint64_t expected = check->value + (sp & (intptr_t)check->is_relative);
+		if ((*HCR_AT(uintptr_t, sp + check->offset) - expected) & HCR_PC_MASK)
 			return false;
+	}
 	return true;
 }
 

@@ -72,7 +72,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argu
 
 	// Readers step back from a return address into the call.
 	if (pc && (trace->count || !is_own(pc)))
-		trace->frames[trace->count++] = pc + (was_interrupted != 0);
+		trace->frames[trace->count++] = (pc + (was_interrupted != 0)) & HCR_PC_MASK;
 	return trace->count < trace->most ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
@@ -216,8 +216,8 @@ static void add_check(struct hcr_pattern *pattern, size_t room, struct hcr_check
 }
 
 // Unwinds as hcr_unwind() does. Counts the checks, and stores as many as there is room for.
-static bool trace_pattern(const struct hcr_cursor *start, unsigned most, struct hcr_pattern *pattern,
-			  size_t room)
+static bool trace_pattern(const struct hcr_cursor *start, unsigned most,
+			  struct hcr_pattern *pattern, size_t room)
 {
 	struct hcr_cursor at = *start;
 	uintptr_t fp_slot = 0;
@@ -229,7 +229,8 @@ static bool trace_pattern(const struct hcr_cursor *start, unsigned most, struct 
 		if (!has_caller(rule))
 			return field(rule, 0, KIND_BITS) == HCR_STEP_NONE;
 		if (uses_fp && fp_slot)
-			add_check(pattern, room, (struct hcr_check){fp_slot - start->sp, -1, at.fp - start->sp});
+			add_check(pattern, room,
+				  (struct hcr_check){fp_slot - start->sp, -1, at.fp - start->sp});
 		else if (uses_fp)
 			pattern->fp_offset = at.fp - start->sp;
 		if (!step(&at, rule) || at.sp - start->sp > LARGEST_FRAME)
