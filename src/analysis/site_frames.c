@@ -6,8 +6,8 @@
 enum {
 	// An allocator's exported wrapper may call this many functions that have no symbol.
 	MOST_UNNAMED_IN_WRAPPER = 3,
-// Code without a symbol that calls malloc for this many others is a wrapper itself.
-CALLERS_OF_A_WRAPPER = 16,
+	// Code without a symbol that calls malloc for this many others is a wrapper itself.
+	CALLERS_OF_A_WRAPPER = 16,
 };
 
 #define STARTS_WITH_ANY(text, list) matches_any(text, list, HC_LENGTH(list), hc_starts_with)
@@ -31,13 +31,14 @@ static bool matches_any(const char *text, const char *const *list, size_t count,
 static bool is_allocator(const char *function)
 {
 	static const char *const prefixes[] = {
-		"operator new",	   "__rust_",	       "__rdl_",	  "__rg_",
-		"__rustc::",	   "alloc::alloc::",   "g_malloc",	  "g_realloc",
-		"g_try_malloc",	   "g_slice_alloc",    "PyMem_",	  "_PyMem_",
-		"PyObject_Malloc", "_PyObject_Malloc", "PyObject_Calloc", "_PyObject_Calloc",
-		"PyObject_Realloc", "_PyObject_Realloc", "CRYPTO_malloc", "CRYPTO_zalloc",
-		"CRYPTO_realloc",  "zmalloc",	       "zcalloc",	  "zrealloc",
-		"xmalloc", "xcalloc", "xrealloc", "xzalloc", "xnmalloc",
+		"operator new",	    "__rust_",		 "__rdl_",	    "__rg_",
+		"__rustc::",	    "alloc::alloc::",	 "g_malloc",	    "g_realloc",
+		"g_try_malloc",	    "g_slice_alloc",	 "PyMem_",	    "_PyMem_",
+		"PyObject_Malloc",  "_PyObject_Malloc",	 "PyObject_Calloc", "_PyObject_Calloc",
+		"PyObject_Realloc", "_PyObject_Realloc", "CRYPTO_malloc",   "CRYPTO_zalloc",
+		"CRYPTO_realloc",   "zmalloc",		 "zcalloc",	    "zrealloc",
+		"xmalloc",	    "xcalloc",		 "xrealloc",	    "xzalloc",
+		"xnmalloc",
 	};
 	static const char *const parts[] = {"_xmalloc", "_xcalloc", "_xrealloc"};
 
@@ -48,8 +49,9 @@ static bool is_allocator(const char *function)
 static bool is_standard_rust(const char *function)
 {
 	static const char *const types[] = {
-		"Vec<",	  "RawVec", "VecDeque<", "Box<",  "Arc<",	"Rc<",	     "HashMap<",
-		"BTreeMap<", "String::", "String ", "String>", "Global>", "T ", "[T]", "u8 ", "str ",
+		"Vec<",	    "RawVec",	 "VecDeque<", "Box<",	 "Arc<",    "Rc<",
+		"HashMap<", "BTreeMap<", "String::",  "String ", "String>", "Global>",
+		"T ",	    "[T]",	 "u8 ",	      "str ",
 	};
 
 	return STARTS_WITH_ANY(function + strspn(function, "<&"), types);
@@ -57,21 +59,22 @@ static bool is_standard_rust(const char *function)
 
 static bool is_runtime(const struct hc_site_frame *frame)
 {
-	static const char *const modules[] = {"libc.so",   "libc-",	"ld-",	       "ld.so",
-					      "libpthread", "libstdc++", "libc++",	"libstd-"};
-	static const char *const folders[] = {"/include/c++/", "/rustc/", "/rust/deps/",
-					      "/rustlib/src/", "library/alloc/src", "library/core/src", "library/std/src", "/usr/src/rustc-"};
-	static const char *const scopes[] = {"std::",  "__gnu_cxx::", "alloc::",
-					     "core::", "hashbrown::", "<hashbrown::"};
+	static const char *const modules[] = {"libc.so",    "libc-",	 "ld-",	   "ld.so",
+					      "libpthread", "libstdc++", "libc++", "libstd-"};
+	static const char *const folders[] = {
+		"/include/c++/",     "/rustc/",		 "/rust/deps/",	    "/rustlib/src/",
+		"library/alloc/src", "library/core/src", "library/std/src", "/usr/src/rustc-"};
+	static const char *const scopes[] = {
+		"std::", "__gnu_cxx::", "alloc::", "core::", "hashbrown::", "<hashbrown::"};
 
 	if (is_allocator(frame->function) || STARTS_WITH_ANY(frame->module, modules))
 		return true;
 	// The file is the better witness: a program may have a `core` or a `String` of its own.
 	if (frame->file)
 		return CONTAINS_ANY(frame->file, folders);
-	return frame->function && (STARTS_WITH_ANY(frame->function, scopes) ||
-				   is_standard_rust(frame->function) ||
-				   strcmp(frame->function, "_start") == 0);
+	return frame->function &&
+	       (STARTS_WITH_ANY(frame->function, scopes) || is_standard_rust(frame->function) ||
+		strcmp(frame->function, "_start") == 0);
 }
 
 static const char *or_empty(const char *text)
@@ -192,14 +195,15 @@ void hc_site_frames_deinit(struct hc_site_frames *frames)
 	free(frames->expanded.items);
 	hc_names_deinit(&frames->keys);
 	hc_map_deinit(&frames->by_place);
-hc_map_deinit(&frames->calls);
-hc_map_deinit(&frames->caller_counts);
+	hc_map_deinit(&frames->calls);
+	hc_map_deinit(&frames->caller_counts);
 }
 
 void hc_site_frame_describe(const struct hc_site_frame *frame, struct hc_text *out)
 {
 	if (frame->function)
-		hc_text_printf(out, "%s %s ", frame->function, frame->file && frame->line ? "at" : "in");
+		hc_text_printf(out, "%s %s ", frame->function,
+			       frame->file && frame->line ? "at" : "in");
 	if (frame->file && frame->line)
 		hc_text_printf(out, "%s:%u", hc_base_name(frame->file), frame->line);
 	else

@@ -6,14 +6,14 @@
 #include <stdio.h>
 
 enum {
-LEAST_FOR_A_BUSY_SITE = 100
+	LEAST_FOR_A_BUSY_SITE = 100
 };
 
 static const struct {
-const char *name, *short_name;
+	const char *name, *short_name;
 	uint64_t length;
 } units[] = {
-	{"us", "us", 1},	 {"ms", "ms", 1000},	   {"s", "", 1000000},
+	{"us", "us", 1},	{"ms", "ms", 1000},	{"s", "", 1000000},
 	{"min", "m", 60000000}, {"h", "h", 3600000000}, {"d", "d", 86400000000},
 };
 
@@ -26,8 +26,9 @@ bool hc_parse_age(const char *text, uint64_t *age)
 
 	for (size_t i = 0; length && !*end && i < HC_LENGTH(units); i++) {
 		double product = number * (double)units[i].length + 0.5;
-		if (product < (double)INT64_MAX && (strcmp(text + length, units[i].name) == 0 ||
-						    strcmp(text + length, units[i].short_name) == 0)) {
+		if (product < (double)INT64_MAX &&
+		    (strcmp(text + length, units[i].name) == 0 ||
+		     strcmp(text + length, units[i].short_name) == 0)) {
 			*age = (uint64_t)product;
 			return true;
 		}
@@ -61,7 +62,9 @@ void hc_sites_keep_function(const struct hc_sites *sites, const char *text, uint
 			hc_bit_set(frames, i);
 	for (size_t i = 0; i < stack_count; i++)
 		for (size_t j = 0; j < sites->stacks[i].depth; j++)
-			if (hc_bit_test(frames, sites->stack_frames.items[sites->stacks[i].first_frame + j]))
+			if (hc_bit_test(
+				    frames,
+				    sites->stack_frames.items[sites->stacks[i].first_frame + j]))
 				hc_bit_set(stacks, i);
 	HC_EACH_BIT(id, members, sites->heap->count)
 		if (!hc_record_find_stack(sites->tables, id, &stack) || !hc_bit_test(stacks, stack))
@@ -150,7 +153,8 @@ struct hc_site_rows hc_sites_group(const struct hc_sites *sites, const uint64_t 
 			hc_total_add(&out.unrecorded, (struct hc_total){1, allocation.size});
 	}
 	HC_EACH(site, &sites->list)
-		if (tallies[site->index].row.total.count || (with_empty && site->allocated.count >= LEAST_FOR_A_BUSY_SITE))
+		if (tallies[site->index].row.total.count ||
+		    (with_empty && site->allocated.count >= LEAST_FOR_A_BUSY_SITE))
 			HC_PUSH(&out.rows, finish_row(&tallies[site->index], site));
 	HC_SORT(&out.rows, compare_rows);
 	return out;

@@ -67,8 +67,9 @@ static enum hc_site_verdict decide(const struct evidence *site)
 	bool is_sampled = site->live.count != site->seen * HC_RECORD_ONE;
 	bool is_few = site->live.count < (uint64_t)FEW_BLOCKS * HC_RECORD_ONE ||
 		      site->seen <= STRAY_SAMPLES;
-bool frees_nearly_all = freed_share(site->allocated.count, site->live.count) >= NEARLY_ALL &&
-	    freed_share(site->allocated.bytes, site->live.bytes) >= NEARLY_ALL;
+	bool frees_nearly_all =
+		freed_share(site->allocated.count, site->live.count) >= NEARLY_ALL &&
+		freed_share(site->allocated.bytes, site->live.bytes) >= NEARLY_ALL;
 
 	if (has_survivors_throughout(site) || is_outgrowing(site))
 		return frees_nearly_all ? HC_SITE_SEEPING : HC_SITE_GROWING;
@@ -121,8 +122,9 @@ void hc_sites_judge(struct hc_sites *sites)
 		const struct evidence *evidence = &all[site->index];
 		uint64_t count = hc_sites_whole(evidence->allocated.count);
 		site->allocated = (struct hc_total){count, evidence->allocated.bytes};
-		site->freed = (struct hc_total){excess(count, hc_sites_whole(evidence->live.count)),
-						excess(site->allocated.bytes, evidence->live.bytes)};
+		site->freed =
+			(struct hc_total){excess(count, hc_sites_whole(evidence->live.count)),
+					  excess(site->allocated.bytes, evidence->live.bytes)};
 		site->verdict = decide(evidence);
 	}
 }
@@ -133,7 +135,7 @@ const char *hc_site_verdict_name(enum hc_site_verdict verdict)
 		[HC_SITE_BOUNDED] = "bounded",
 		[HC_SITE_GROWING] = "growing",
 		[HC_SITE_TEMPORARY] = "mostly temporary",
-[HC_SITE_SEEPING] = "mostly temporary, but growing",
+		[HC_SITE_SEEPING] = "mostly temporary, but growing",
 		[HC_SITE_UNDECIDED] = "too few samples",
 	};
 

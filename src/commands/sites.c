@@ -284,9 +284,8 @@ static struct hc_error *run_sites(struct hc_session *session, struct hc_args arg
 	HC_AUTO(hc_sites) *shortened =
 		report.depth ? hc_sites_shorten(report.sites, report.depth) : NULL;
 	report.sites = shortened ? shortened : report.sites;
-	report.grouped =
-		hc_sites_group(report.sites, query.set.members,
-			       hc_analysis_leaked(session->analysis), is_whole_heap(args));
+	report.grouped = hc_sites_group(report.sites, query.set.members,
+					hc_analysis_leaked(session->analysis), is_whole_heap(args));
 	if (!hc_cancelled())
 		write_report(session, &report, query.limit);
 	free(report.grouped.rows.items);

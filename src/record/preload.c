@@ -63,7 +63,8 @@ struct hc_error *hc_record_environment(char *const *environment, char ***out)
 	HC_FREE char *library = find_library(home);
 	if (!library)
 		return hc_error_new(LIBRARY " is neither in %s nor in %s/" HC_RECORDER_FOLDER
-					    "; install it with heapcore", home, home);
+					    "; install it with heapcore",
+				    home, home);
 	if (strpbrk(library, ":;"))
 		return hc_error_new("%s cannot be preloaded from a path with ':' or ';'; move it",
 				    library);

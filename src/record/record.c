@@ -13,8 +13,8 @@ enum {
 static uint64_t find_header(const struct hc_mem *mem, const struct hc_module *module)
 {
 	uint64_t start = HC_MAX(module->data.start, module->relro.end);
-	struct hc_range searched = hc_range_common(
-		module->data, (struct hc_range){start, start + SEARCHED_BYTES});
+	struct hc_range searched =
+		hc_range_common(module->data, (struct hc_range){start, start + SEARCHED_BYTES});
 
 	HC_EACH_SPAN(span, mem, searched) {
 		uint64_t size = hc_range_size(span.range);
@@ -49,7 +49,8 @@ static void read_preamble(struct hc_record *record, const struct hcr_preamble *p
 	for (size_t i = 0; i < HC_MIN(preamble->chunk_count, HCR_MOST_CHUNKS); i++) {
 		struct hcr_chunk chunk = preamble->chunks[i];
 		if (is_marked(&record->core->mem, chunk))
-			HC_PUSH(&record->chunks, (struct hc_range){chunk.start, chunk.start + chunk.size});
+			HC_PUSH(&record->chunks,
+				(struct hc_range){chunk.start, chunk.start + chunk.size});
 		else
 			record->lost_chunks = true;
 	}

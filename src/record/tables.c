@@ -152,8 +152,8 @@ static void read_table(struct reader *reader, uint64_t link, uint64_t region,
 		for (size_t i = 0; i < HCR_BUCKET_SLOTS; i++) {
 			uint64_t entry = bucket->entries[i];
 			uint64_t address = region << HCR_REGION_BITS | hcr_entry_offset(entry);
-if (entry && !hc_map_find(&reader->overruled, address))
-join_entry(reader, address, entry, bucket->stamps[i]);
+			if (entry && !hc_map_find(&reader->overruled, address))
+				join_entry(reader, address, entry, bucket->stamps[i]);
 		}
 	}
 }
@@ -213,8 +213,8 @@ struct hc_record_tables *hc_record_tables_read(const struct hc_record *record,
 	read_modules(&reader);
 	read_stacks(&reader);
 	read_recent(&reader);
-read_blocks(&reader);
-hc_map_deinit(&reader.overruled);
+	read_blocks(&reader);
+	hc_map_deinit(&reader.overruled);
 	free(reader.modules.items);
 	return tables;
 }

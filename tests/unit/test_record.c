@@ -46,9 +46,10 @@ TEST(ages_are_read)
 	static const struct {
 		const char *text;
 		uint64_t age;
-	} good[] = {{"40us", 40},	 {"250ms", 250000},    {"1.5s", 1500000}, {"2", 2000000},
+	} good[] = {{"40us", 40},	{"250ms", 250000},    {"1.5s", 1500000},  {"2", 2000000},
 		    {"10m", 600000000}, {"10min", 600000000}, {"2h", 7200000000}, {"0", 0}};
-	static const char *const bad[] = {"", "s", ".", "1.2.3", "-1", "5 s", "1e3", "999999999999d"};
+	static const char *const bad[] = {"",	"s",   ".",   "1.2.3",
+					  "-1", "5 s", "1e3", "999999999999d"};
 	uint64_t age;
 
 	for (size_t i = 0; i < HC_LENGTH(good); i++) {

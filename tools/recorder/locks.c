@@ -37,6 +37,7 @@ bool hcr_locks_start(void)
 	// This works before any fork handler runs, and without them.
 	madvise(locks, LOCKS_SIZE, MADV_WIPEONFORK);
 	hcr_locks = locks;
+	open_all(); // a mapping that was never touched would be absent from a core
 	return true;
 }
 

@@ -28,7 +28,7 @@ enum hc_site_verdict {
 	HC_SITE_BOUNDED,
 	HC_SITE_GROWING,
 	HC_SITE_TEMPORARY,
-HC_SITE_SEEPING, // both: nearly all its blocks are freed, but the rest pile up
+	HC_SITE_SEEPING,   // both: nearly all its blocks are freed, but the rest pile up
 	HC_SITE_UNDECIDED, // too few samples
 };
 const char *hc_site_verdict_name(enum hc_site_verdict verdict);
@@ -38,7 +38,7 @@ struct hc_site {
 	// The program's innermost function, such as "shop::cache_response". It has no address or
 	// line, so it is the same in every run and build; several sites may share it.
 	const char *name;
-	const char *via; // what that called, such as "strdup"; NULL for malloc or new itself
+	const char *via;	// what that called, such as "strdup"; NULL for malloc or new itself
 	const uint32_t *frames; // for hc_sites_frame(): innermost first, from the program's own
 	uint32_t depth;
 	struct hc_total allocated, freed; // ever, in bytes as requested
@@ -50,8 +50,8 @@ struct hc_sites;
 
 // NULL where there is no record (`record` may be NULL), or none that can be read. Opens the
 // binaries of every module in a stack. Notes on sampling and damage go to `caveats`.
-struct hc_sites *hc_sites_create(const struct hc_record *record, const struct hc_heap *heap, struct hc_binaries *binaries,
-				 struct hc_caveats *caveats);
+struct hc_sites *hc_sites_create(const struct hc_record *record, const struct hc_heap *heap,
+				 struct hc_binaries *binaries, struct hc_caveats *caveats);
 // The same allocations, in sites that differ within their innermost `depth` frames. It borrows from
 // `whole`, which must outlive it.
 struct hc_sites *hc_sites_shorten(const struct hc_sites *whole, size_t depth);

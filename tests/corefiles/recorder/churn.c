@@ -45,9 +45,11 @@ static void *work(void *index)
 	for (long i = 0; !rounds || i < rounds; i++) {
 		void **slot = &slots[rand_r(&seed) % SLOTS];
 		unsigned random = rand_r(&seed);
-		void *block = i % 3 == 0   ? make_small(random)
-			      : i % 3 == 1 ? make_large(random)
-					   : remake(__atomic_exchange_n(slot, NULL, __ATOMIC_ACQ_REL), random);
+		void *block =
+			i % 3 == 0 ? make_small(random)
+			: i % 3 == 1
+				? make_large(random)
+				: remake(__atomic_exchange_n(slot, NULL, __ATOMIC_ACQ_REL), random);
 		free(__atomic_exchange_n(slot, block, __ATOMIC_ACQ_REL));
 	}
 	return NULL;

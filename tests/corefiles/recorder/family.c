@@ -77,7 +77,8 @@ SITE void before_libc_has_started(void)
 	keep(malloc(111));
 	KEEP(kept[0]);
 }
-__attribute__((section(".preinit_array"), used)) static void (*early)(void) = before_libc_has_started;
+__attribute__((section(".preinit_array"),
+	       used)) static void (*early)(void) = before_libc_has_started;
 
 int main(void)
 {
