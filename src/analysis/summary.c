@@ -131,7 +131,7 @@ static void measure_block(void *context, size_t from, size_t to, unsigned worker
 		if (pattern && !pattern->is_node &&
 		    hc_types_pattern_fill(types, &allocation, &fill))
 			add_fill(waste, &allocation, fill);
-		else if (source == HC_SOURCE_DWARF || source == HC_SOURCE_GUESS)
+		else if (!pattern && (source == HC_SOURCE_DWARF || source == HC_SOURCE_GUESS))
 			hc_bit_set(details->declared, allocation.id);
 	}
 }

@@ -1,63 +1,50 @@
-// Quick ways to an allocation, for passes that meet tens of millions by address or in order.
+// Reading allocations, in passes that meet tens of millions.
 #pragma once
 
 #include <heapcore/heap/heap.h>
 
-// Fills `out` for an id whose address is known, which spares the index's search for it.
-static inline void hc_block_place(const struct hc_heap *heap, const struct hc_region *region,
-				  hc_id id, uint64_t address, struct hc_allocation *out)
-{
-	uint64_t offset = address - region->range.start, later = 0;
-
-	if (region->cells && region->bytes) {
-		const struct hc_cell *cell = hc_region_cell(region, address);
-		later = ((uint64_t)cell[1].starts << 32 | cell->starts) >>
-			(offset >> region->shift) % 32 >> 1;
-	}
-	if (!later || id + 1 - region->first_id == region->count) {
-		*out = hc_heap_get(heap, id);
-		return;
-	}
-	uint64_t size = ((__builtin_ctzll(later) + 1ULL) << region->shift) - region->gap;
-	*out = (struct hc_allocation){id, address, size, region->bytes + offset, region};
-}
-
-// The used allocation that starts at the address.
-static inline bool hc_block_at(const struct hc_heap *heap, uint64_t pointer,
-			       struct hc_allocation *out)
-{
-	uint64_t address = pointer & heap->mem->address_mask;
-	const struct hc_region *region = hc_heap_region(heap, address);
-
-	if (!region || !hc_region_starts_at(region, address))
-		return false;
-	hc_id id = hc_region_id(region, address);
-	if (!hc_heap_is_used(heap, id))
-		return false;
-	hc_block_place(heap, region, id, address, out);
-	return true;
-}
-
-// As hc_heap_seek(), and quick for any id that is a little further on.
+// As hc_heap_seek(), for a pass in address order that reads the blocks: it is inline for an id that
+// is a little further on, and fetches memory ahead, across the ends of pages too.
 static inline void hc_block_advance(const struct hc_heap *heap, struct hc_allocation *block,
 				    hc_id id)
 {
 	enum {
-		NEAR = 8
+		NEAR = 8,
+		AHEAD = 2048
 	};
 	const struct hc_region *region = block->region;
 
-	if (!region || id - block->id > NEAR || id - region->first_id >= region->count)
+	if (region && region->bytes && id - block->id <= NEAR &&
+	    id + 1 - region->first_id < region->count)
+		while (block->id < id) {
+			uint64_t offset =
+				block->address + block->size + region->gap - region->range.start;
+			uint64_t later = hc_region_later_starts(region, offset >> region->shift);
+			if (!later)
+				break;
+			block->id++;
+			block->address = region->range.start + offset;
+			block->size =
+				((__builtin_ctzll(later) + 1ULL) << region->shift) - region->gap;
+			block->bytes = region->bytes + offset;
+			if (block->address + AHEAD < region->range.end)
+				__builtin_prefetch(block->bytes + AHEAD);
+		}
+	if (!region || block->id != id)
 		hc_heap_seek(heap, block, id);
-	while (block->id < id)
-		hc_block_place(heap, region, block->id + 1,
-			       block->address + block->size + region->gap, block);
 }
 
 static inline uint64_t hc_block_word(const struct hc_heap *heap, const struct hc_allocation *block,
 				     uint64_t index)
 {
 	return hc_allocation_word(heap, block, index * heap->mem->word);
+}
+
+// For a make_shared block, in which the count of strong references follows the vtable.
+static inline bool hc_has_strong_count(const struct hc_heap *heap,
+				       const struct hc_allocation *block)
+{
+	return (uint32_t)hc_block_word(heap, block, 1);
 }
 
 // True where malloc could have answered a request of this size with the block.

@@ -13,11 +13,8 @@ struct search {
 	struct hc_finder finders[HC_MAX_THREADS];
 };
 
-#define OFFER(name)                \
-	if (hc_shape_##name.match) \
-		hc_shape_##name.match(finder, site);
-
-static void offer(struct hc_finder *finder, const struct hc_site *site)
+static inline __attribute__((always_inline)) void offer(struct hc_finder *finder,
+							const struct hc_site *site)
 {
 	if (hc_site_in_short_string(site)) {
 		if (hc_heap_is_used(finder->heap, hc_heap_find(finder->heap, site->value)))
@@ -27,25 +24,44 @@ static void offer(struct hc_finder *finder, const struct hc_site *site)
 	// No shape is found by a pointer that is not aligned.
 	if (site->value & (site->word - 1))
 		return;
+	uint64_t next = hc_site_word(site, 1);
+	const bool passes[] = {
+		[HC_NEXT_ANY] = true,
+		[HC_NEXT_POINTER] =
+			hc_range_has(finder->heap->bounds, next & finder->heap->mem->address_mask),
+		[HC_NEXT_NUMBER] = next < HC_LARGEST_NUMBER};
+#define OFFER(name)                                                \
+	if (hc_shape_##name.match && passes[hc_shape_##name.next]) \
+		hc_shape_##name.match(finder, site);
 	HC_SHAPES(OFFER)
 }
 
-// Offers the words of `part`; headers may reach into the rest of `span`.
-static void scan_span(struct hc_finder *finder, struct hc_span span, struct hc_range part,
-		      uint64_t block_start)
+static inline __attribute__((always_inline)) void scan_words(struct hc_finder *finder,
+							     const struct hc_span *span,
+							     struct hc_range part,
+							     uint64_t block_start, unsigned word)
 {
-	unsigned word = finder->word;
 	uint64_t mask = finder->heap->mem->address_mask;
 	uint64_t low = finder->heap->bounds.start, extent = hc_range_size(finder->heap->bounds);
-	uint64_t size = hc_range_size(span.range), end = part.end - span.range.start;
+	uint64_t size = hc_range_size(span->range), end = part.end - span->range.start;
 
-	for (uint64_t at = hc_align_up(part.start, word) - span.range.start; at + word <= end;
+	for (uint64_t at = hc_align_up(part.start, word) - span->range.start; at + word <= end;
 	     at += word) {
-		uint64_t value = hc_load(span.bytes + at, word), address = span.range.start + at;
+		uint64_t value = hc_load(span->bytes + at, word), address = span->range.start + at;
 		if ((value & mask) - low < extent)
-			offer(finder, &(struct hc_site){address, value, span.bytes + at, at,
+			offer(finder, &(struct hc_site){address, value, span->bytes + at, at,
 							size - at, word, address == block_start});
 	}
+}
+
+// Offers the words of `part`; headers may reach into the rest of `span`.
+static void scan_span(struct hc_finder *finder, const struct hc_span *span, struct hc_range part,
+		      uint64_t block_start)
+{
+	if (finder->word == 8)
+		scan_words(finder, span, part, block_start, 8);
+	else
+		scan_words(finder, span, part, block_start, 4);
 }
 
 // For memory that may have holes, or dead stack in it.
@@ -62,7 +78,7 @@ static void scan_range(struct hc_finder *finder, struct hc_range whole, struct h
 				HC_RANGE_FIND(&mem->spans, piece.range.start);
 			struct hc_span span = {hc_range_common(whole, around->range), NULL};
 			span.bytes = around->bytes + (span.range.start - around->range.start);
-			scan_span(finder, span, piece.range, block_start);
+			scan_span(finder, &span, piece.range, block_start);
 		}
 }
 
@@ -90,10 +106,16 @@ static void scan_blocks(void *context, size_t from, size_t to, unsigned worker)
 	for (size_t id = from; (id = hc_bitmap_next(search->heap->used, id, to)) < to; id++) {
 		hc_block_advance(search->heap, &block, id);
 		struct hc_range range = hc_allocation_range(&block);
+		struct hc_range part = range;
+		// A node may or may not be claimed yet, but its links would lead to nothing anyway.
+		const struct hc_shape *shape = hc_claim_shape(
+			__atomic_load_n(&search->types->holders[id], __ATOMIC_RELAXED));
+		if (shape)
+			part.start += shape->link_words * finder->word;
 		if (block.bytes && block.size < SMALLEST_STACK)
-			scan_span(finder, (struct hc_span){range, block.bytes}, range, range.start);
+			scan_span(finder, &(struct hc_span){range, block.bytes}, part, range.start);
 		else
-			scan_range(finder, range, range, range.start);
+			scan_range(finder, range, part, range.start);
 	}
 }
 

@@ -19,7 +19,7 @@ static bool is_exception_pool(const struct hc_heap *heap, uint64_t slot, uint64_
 	};
 	unsigned word = heap->mem->word;
 
-	if (!hc_block_at(heap, value, pool) || pool->size < SMALLEST)
+	if (!hc_heap_used_at(heap, value, pool) || pool->size < SMALLEST)
 		return false;
 	uint64_t size = hc_mem_peek(heap->mem, slot + word);
 	return hc_block_fits(pool, size) && hc_mem_peek(heap->mem, slot - word) == value &&
@@ -76,10 +76,11 @@ void hc_runtime_label_stream(struct hc_types *types, uint64_t address)
 	for (unsigned i = 1; i < BUFFER; i++)
 		if (words[i] && (words[i] < words[BUFFER] || words[i] > words[BUFFER_END]))
 			return;
-	if (hc_block_at(heap, address, &block) && block.size >= SMALLEST_FILE * heap->mem->word &&
+	if (hc_heap_used_at(heap, address, &block) &&
+	    block.size >= SMALLEST_FILE * heap->mem->word &&
 	    block.size <= LARGEST_FILE * heap->mem->word)
 		label(types, block.id, "FILE", "a stream of stdio");
-	if (hc_block_at(heap, words[BUFFER], &block) &&
+	if (hc_heap_used_at(heap, words[BUFFER], &block) &&
 	    hc_block_fits(&block, words[BUFFER_END] - words[BUFFER]))
 		label(types, block.id, "stdio buffer", NULL);
 }
@@ -91,7 +92,7 @@ static void label_dtv(struct hc_types *types, uint64_t pointer)
 	uint64_t entry = 2 * heap->mem->word;
 	struct hc_allocation dtv, block;
 
-	if (!hc_block_at(heap, pointer - entry, &dtv))
+	if (!hc_heap_used_at(heap, pointer - entry, &dtv))
 		return;
 	uint64_t modules = hc_block_word(heap, &dtv, 0);
 	if (!modules || modules > dtv.size || !hc_block_fits(&dtv, (modules + 2) * entry))
@@ -100,7 +101,7 @@ static void label_dtv(struct hc_types *types, uint64_t pointer)
 	for (uint64_t i = 2; i < modules + 2; i++) {
 		hc_id id = hc_heap_find(heap, hc_block_word(heap, &dtv, 2 * i));
 		if (hc_heap_is_used(heap, id) && !types->labels[id] &&
-		    hc_block_at(heap, hc_block_word(heap, &dtv, 2 * i + 1), &block) &&
+		    hc_heap_used_at(heap, hc_block_word(heap, &dtv, 2 * i + 1), &block) &&
 		    block.id == id)
 			label(types, id, "dynamic TLS", "a loaded library's thread-local storage");
 	}

@@ -36,6 +36,11 @@ enum hc_shape_number {
 #define HC_CLAIM_OFF_STACK (1ULL << 62)
 #define HC_CLAIM_HEADER ((1ULL << HC_HOLDER_BITS) - 1)
 
+#define HC_LARGEST_NUMBER (1ULL << 40) // that a length or a count may be
+enum {
+	HC_INLINE_BYTES = 16 // of a string
+};
+
 struct hc_rival {
 	uint64_t id, claim;
 };
@@ -75,6 +80,19 @@ static inline uint64_t hc_site_word(const struct hc_site *site, int index)
 	return hc_load(site->bytes + offset, site->word);
 }
 
+// True where the word lies in the inline buffer of a short string, and so is no pointer.
+static inline bool hc_site_in_short_string(const struct hc_site *site)
+{
+	for (unsigned into = 0, back = 2; into < HC_INLINE_BYTES; into += site->word, back++) {
+		if (hc_site_word(site, -(int)back) != site->address - into)
+			continue;
+		uint64_t length = hc_site_word(site, 1 - (int)back);
+		return length < HC_INLINE_BYTES && site->after + into >= HC_INLINE_BYTES &&
+		       !(site->bytes - into)[length];
+	}
+	return false;
+}
+
 // What a container uses of one block.
 struct hc_use {
 	struct hc_range used; // the rest of the block is idle
@@ -90,6 +108,13 @@ struct hc_shape {
 	bool is_verified; // by links that lead back, which chance and stale headers do not give
 	// The header's word through which it owns a first block; HC_NO_ENTRY where it has none.
 	int entry;
+	unsigned link_words; // a node's first words, in which no header can start
+	// What `match` needs the word after the site to be, which spares most calls of it.
+	enum hc_next_word {
+		HC_NEXT_ANY,
+		HC_NEXT_POINTER,
+		HC_NEXT_NUMBER
+	} next;
 	// Each may be NULL. `match` claims blocks, or puts the header off until all have been seen.
 	void (*match)(struct hc_finder *finder, const struct hc_site *site);
 	void (*finish)(struct hc_finder *finder, uint64_t header);
@@ -122,8 +147,6 @@ void hc_finder_put_off(struct hc_finder *finder, enum hc_shape_number shape, uin
 void hc_rivals_settle(struct hc_types *types, hc_rivals *rivals);
 // True for a header that lies in the idle capacity of another container.
 bool hc_header_is_stale(const struct hc_types *types, uint64_t header);
-// True where the word lies in the inline buffer of a short string, and so is no pointer.
-bool hc_site_in_short_string(const struct hc_site *site);
 
 // True where a string of `length` characters, each `width` bytes, may lie at the offset.
 bool hc_block_has_string(const struct hc_heap *heap, const struct hc_allocation *block,

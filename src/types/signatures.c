@@ -7,6 +7,8 @@
 // The tables are relocated, so a core has them; the names are constants, so it takes the file.
 #include <heapcore/types/shapes.h>
 
+#include "block.h"
+
 #include <heapcore/symbols/demangle.h>
 
 enum {
@@ -269,7 +271,5 @@ const struct hc_signature *hc_signatures_of(struct hc_signatures *signatures,
 bool hc_signature_holds_inner(const struct hc_signature *signature, const struct hc_heap *heap,
 			      const struct hc_allocation *allocation)
 {
-	// The count of strong references follows the vtable.
-	return signature->inner_name &&
-	       (uint32_t)hc_allocation_word(heap, allocation, heap->mem->word);
+	return signature->inner_name && hc_has_strong_count(heap, allocation);
 }

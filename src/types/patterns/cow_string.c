@@ -36,7 +36,7 @@ static void match(struct hc_finder *finder, const struct hc_site *site)
 	struct hc_allocation block;
 	struct hc_use unused;
 
-	if (start & (2 * site->word - 1) || !hc_block_at(finder->heap, start, &block) ||
+	if (start & (2 * site->word - 1) || !hc_heap_used_at(finder->heap, start, &block) ||
 	    !use(finder->heap, 0, &block, &unused))
 		return;
 	// The ends of an array of small numbers pass for such a pointer, as does a block's own.

@@ -30,7 +30,7 @@ static bool is_iterator(const struct hc_heap *heap, const uint64_t *words, const
 	return offset < words[SLOTS] * heap->mem->word && !(offset % heap->mem->word) &&
 	       iterator[ELEMENT] - iterator[BLOCK] < block_size(iterator) &&
 	       hc_allocation_word(heap, map, offset) == iterator[BLOCK] &&
-	       hc_block_at(heap, iterator[BLOCK], &block) &&
+	       hc_heap_used_at(heap, iterator[BLOCK], &block) &&
 	       hc_block_fits(&block, block_size(iterator));
 }
 
@@ -46,7 +46,7 @@ static void match(struct hc_finder *finder, const struct hc_site *site)
 		words[i] = hc_site_word(site, i);
 	if (words[BEGIN + SLOT] <= words[END + SLOT] &&
 	    block_size(words + BEGIN) == block_size(words + END) &&
-	    hc_block_at(finder->heap, site->value, &map) &&
+	    hc_heap_used_at(finder->heap, site->value, &map) &&
 	    hc_block_fits(&map, slots * site->word) &&
 	    is_iterator(finder->heap, words, words + BEGIN, &map) &&
 	    is_iterator(finder->heap, words, words + END, &map)) {
@@ -63,12 +63,13 @@ static void finish(struct hc_finder *finder, uint64_t header)
 	struct hc_allocation map, block;
 
 	hc_header_read(heap, header, words, WORDS);
-	if (!hc_block_at(heap, words[MAP], &map) ||
+	if (!hc_heap_used_at(heap, words[MAP], &map) ||
 	    (__atomic_load_n(&finder->types->holders[map.id], __ATOMIC_RELAXED) &
 	     HC_CLAIM_HEADER) != header)
 		return;
 	for (uint64_t slot = words[BEGIN + SLOT]; slot <= words[END + SLOT]; slot += finder->word)
-		if (hc_block_at(heap, hc_allocation_word(heap, &map, slot - words[MAP]), &block) &&
+		if (hc_heap_used_at(heap, hc_allocation_word(heap, &map, slot - words[MAP]),
+				    &block) &&
 		    hc_block_fits(&block, block_size(words + BEGIN)))
 			hc_finder_claim(finder, HC_SHAPE_deque_block, header, block.id);
 }
@@ -104,6 +105,7 @@ const struct hc_shape hc_shape_deque_map = {
 	.pattern = {.name = "%DequeMap", .owning_words = UINT64_MAX},
 	.container = "std::deque",
 	.is_verified = true,
+	.next = HC_NEXT_NUMBER,
 	.match = match,
 	.finish = finish,
 	.use = use_map,

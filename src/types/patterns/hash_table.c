@@ -28,7 +28,7 @@ static void claim_nodes(struct hc_finder *finder, uint64_t header, uint64_t firs
 
 	// The size lags by one in the middle of an insertion.
 	for (uint64_t next = first, left = size + 1;
-	     left-- && hc_block_at(finder->heap, next, &node) &&
+	     left-- && hc_heap_used_at(finder->heap, next, &node) &&
 	     hc_finder_claim(finder, HC_SHAPE_hash_node, header, node.id);)
 		next = hc_block_word(finder->heap, &node, 0);
 }
@@ -69,7 +69,7 @@ static void match_buckets(struct hc_finder *finder, const struct hc_site *site)
 	struct hc_allocation buckets;
 
 	if (count - 1 >= UINT32_MAX || !is_load_factor(hc_site_word(site, LOAD)) ||
-	    !hc_block_at(finder->heap, site->value, &buckets) ||
+	    !hc_heap_used_at(finder->heap, site->value, &buckets) ||
 	    !hc_block_fits(&buckets, count * site->word))
 		return;
 	if (hc_site_word(site, FIRST)) {
@@ -120,6 +120,7 @@ const struct hc_shape hc_shape_hash_node = {
 	.container = CONTAINER,
 	.is_verified = true,
 	.entry = FIRST,
+	.next = HC_NEXT_NUMBER,
 	.match = match_node,
 	.use = use_node,
 };
@@ -128,6 +129,7 @@ const struct hc_shape hc_shape_hash_buckets = {
 	.pattern = {.name = "%UnorderedMapOrSetBuckets"},
 	.container = CONTAINER,
 	.is_verified = true,
+	.next = HC_NEXT_NUMBER,
 	.match = match_buckets,
 	.use = use_buckets,
 };

@@ -17,7 +17,7 @@ enum {
 static bool step(const struct hc_heap *heap, uint64_t *address, uint64_t next,
 		 struct hc_allocation *node)
 {
-	if (!hc_block_at(heap, next, node) || hc_block_word(heap, node, PREVIOUS) != *address)
+	if (!hc_heap_used_at(heap, next, node) || hc_block_word(heap, node, PREVIOUS) != *address)
 		return false;
 	*address = next;
 	return true;
@@ -47,7 +47,7 @@ static void claim_nodes(struct hc_finder *finder, uint64_t header, uint64_t coun
 	enum hc_shape_number shape =
 		words[SIZE] == count ? HC_SHAPE_list_node : HC_SHAPE_old_list_node;
 	uint64_t next = words[NEXT];
-	for (struct hc_allocation node; count-- && hc_block_at(finder->heap, next, &node);
+	for (struct hc_allocation node; count-- && hc_heap_used_at(finder->heap, next, &node);
 	     next = hc_block_word(finder->heap, &node, NEXT))
 		hc_finder_claim(finder, shape, holder, node.id);
 }
@@ -108,8 +108,8 @@ static bool claim_ring(struct hc_finder *finder, struct hc_allocation node, uint
 
 	for (uint64_t i = 0; i < members; i++) {
 		struct hc_allocation next = node, previous = node;
-		hc_block_at(heap, hc_block_word(heap, &node, NEXT), &next);
-		hc_block_at(heap, hc_block_word(heap, &node, PREVIOUS), &previous);
+		hc_heap_used_at(heap, hc_block_word(heap, &node, NEXT), &next);
+		hc_heap_used_at(heap, hc_block_word(heap, &node, PREVIOUS), &previous);
 		bool counts = hc_block_word(heap, &node, SIZE) == members - 1;
 		bool differs = node.size != next.size && next.size == previous.size;
 		unsigned score = counts ? 2 + differs : differs && finder->new_abi_lead < 0;
@@ -149,7 +149,7 @@ static void claim_by_entrance(struct hc_finder *finder, const hc_u32s *rings)
 	HC_EACH(ring, rings) {
 		struct hc_allocation node = hc_heap_get(heap, *ring);
 		while (hc_bit_set_shared(members, node.id))
-			hc_block_at(heap, hc_block_word(heap, &node, NEXT), &node);
+			hc_heap_used_at(heap, hc_block_word(heap, &node, NEXT), &node);
 	}
 	HC_EACH(root, &finder->types->roots->ranges)
 		note_entrances(heap, (struct hc_words){.mem = heap->mem, .rest = root->range},
@@ -165,7 +165,7 @@ static void claim_by_entrance(struct hc_finder *finder, const hc_u32s *rings)
 				header = node.address;
 				entrances++;
 			}
-			hc_block_at(heap, hc_block_word(heap, &node, NEXT), &node);
+			hc_heap_used_at(heap, hc_block_word(heap, &node, NEXT), &node);
 		} while (node.id != *ring);
 		if (entrances == 1)
 			claim_nodes(finder, header, count_nodes(heap, header), header);
@@ -210,6 +210,7 @@ const struct hc_shape hc_shape_list_node = {
 	.pattern = {.name = "%ListNode", .is_node = true, .owning_words = 1 << NEXT},
 	.container = "std::list",
 	.is_verified = true,
+	.next = HC_NEXT_POINTER,
 	.match = match,
 	.finish = finish,
 	.conclude = conclude,

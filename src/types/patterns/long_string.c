@@ -1,16 +1,12 @@
 // std::basic_string since GCC 5:  characters | length | 16 bytes: the capacity, or a short string
 #include "types/shape.h"
 
-enum {
-	INLINE_BYTES = 16
-};
-
 // The size of a character, or 0 where the header does not describe the block.
 static unsigned width_of(const struct hc_heap *heap, const struct hc_allocation *block,
 			 uint64_t length, uint64_t capacity)
 {
 	for (unsigned width = 1; width <= 4 && capacity < block->size; width *= 2)
-		if (capacity >= INLINE_BYTES / width &&
+		if (capacity >= HC_INLINE_BYTES / width &&
 		    hc_block_fits(block, (capacity + 1) * width) &&
 		    hc_block_has_string(heap, block, 0, length, width))
 			return width;
@@ -22,14 +18,15 @@ static void match(struct hc_finder *finder, const struct hc_site *site)
 	uint64_t length = hc_site_word(site, 1), capacity = hc_site_word(site, 2);
 	struct hc_allocation block;
 
-	if (capacity < INLINE_BYTES / 4 || length > capacity ||
-	    site->after < 2 * site->word + INLINE_BYTES || (site->word == 8 && capacity >> 40) ||
-	    !hc_block_at(finder->heap, site->value, &block))
+	if (capacity < HC_INLINE_BYTES / 4 || length > capacity ||
+	    site->after < 2 * site->word + HC_INLINE_BYTES || capacity >= HC_LARGEST_NUMBER ||
+	    !hc_heap_used_at(finder->heap, site->value, &block))
 		return;
 	if (!width_of(finder->heap, &block, length, capacity))
 		return;
 	hc_finder_claim(finder, HC_SHAPE_long_string, site->address, block.id);
-	finder->new_abi_lead++;
+	// A node's links can pass for a header, but a node does not start as text does.
+	finder->new_abi_lead += (uint8_t)hc_block_word(finder->heap, &block, 0) >= ' ';
 }
 
 static bool use(const struct hc_heap *heap, uint64_t header, const struct hc_allocation *block,
@@ -44,25 +41,14 @@ static bool use(const struct hc_heap *heap, uint64_t header, const struct hc_all
 	out->used.end = block->address + (words[1] + 1) * width;
 	out->capacity = (words[2] + 1) * width;
 	out->elements = words[1];
-	out->idle_in_header = (struct hc_range){buffer + heap->mem->word, buffer + INLINE_BYTES};
+	out->idle_in_header = (struct hc_range){buffer + heap->mem->word, buffer + HC_INLINE_BYTES};
 	return width;
-}
-
-bool hc_site_in_short_string(const struct hc_site *site)
-{
-	for (unsigned into = 0, back = 2; into < INLINE_BYTES; into += site->word, back++) {
-		if (hc_site_word(site, -(int)back) != site->address - into)
-			continue;
-		uint64_t length = hc_site_word(site, 1 - (int)back);
-		return length < INLINE_BYTES && site->after + into >= INLINE_BYTES &&
-		       !(site->bytes - into)[length];
-	}
-	return false;
 }
 
 const struct hc_shape hc_shape_long_string = {
 	.pattern = {.name = "%LongString", .holds_text = true},
 	.container = "std::string",
+	.next = HC_NEXT_NUMBER,
 	.match = match,
 	.use = use,
 };

@@ -22,7 +22,7 @@ enum {
 static bool is_child(const struct hc_heap *heap, uint64_t address, uint64_t parent,
 		     struct hc_allocation *node)
 {
-	return hc_block_at(heap, address, node) && node->size > SIZE * heap->mem->word &&
+	return hc_heap_used_at(heap, address, node) && node->size > SIZE * heap->mem->word &&
 	       (uint32_t)hc_block_word(heap, node, COLOUR) <= BLACK &&
 	       hc_block_word(heap, node, PARENT) == parent;
 }
@@ -57,8 +57,8 @@ static void match(struct hc_finder *finder, const struct hc_site *site)
 	    !is_child(heap, site->value, header, &root))
 		return;
 	if ((uint32_t)hc_block_word(heap, &root, COLOUR) == BLACK &&
-	    hc_block_at(heap, hc_site_word(site, LEFT - PARENT), &first) &&
-	    hc_block_at(heap, hc_site_word(site, RIGHT - PARENT), &last))
+	    hc_heap_used_at(heap, hc_site_word(site, LEFT - PARENT), &first) &&
+	    hc_heap_used_at(heap, hc_site_word(site, RIGHT - PARENT), &last))
 		claim_nodes(finder, header, &root);
 }
 
@@ -77,6 +77,8 @@ const struct hc_shape hc_shape_tree_node = {
 	.container = "std::map or set",
 	.is_verified = true,
 	.entry = PARENT,
+	.link_words = SIZE,
+	.next = HC_NEXT_POINTER,
 	.match = match,
 	.use = use,
 };

@@ -32,7 +32,7 @@ static void match(struct hc_finder *finder, const struct hc_site *site)
 			    hc_site_word(site, 4)};
 	struct hc_allocation block;
 	if (decode(words, site->word, &end, &limit) &&
-	    hc_block_at(finder->heap, site->value, &block) &&
+	    hc_heap_used_at(finder->heap, site->value, &block) &&
 	    hc_block_fits(&block, limit - site->value) &&
 	    !hc_range_has(hc_allocation_range(&block), site->address))
 		hc_finder_claim(finder, HC_SHAPE_vector, site->address, block.id);
