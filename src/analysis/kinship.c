@@ -1,3 +1,6 @@
+// Two passes in address order: the first names the link by which each allocation hangs from its
+// dominator, and the second numbers the distinct kinds. Threads remember what they have seen, and
+// take the lock only for what is new. The numbers depend on timing, but no answer does.
 #include "analysis/kinship.h"
 
 #include "analysis/owning.h"
@@ -5,17 +8,19 @@
 #include <heapcore/util/work.h>
 
 #include <inttypes.h>
+#include <pthread.h>
 
 // Without a type, a larger block is taken for an array.
 enum {
 	LARGEST_STRUCT = 512,
 	LARGEST_CACHED_OFFSET = 4096
 };
-// An index among the ways, or one of these.
+// An index among the ways, or one of these; and a flag beside it.
 enum {
 	NO_WAY,
 	WITHIN_CONTAINER,
-	STALE_WORD
+	STALE_WORD,
+	SECONDARY = 1 << 30
 };
 
 struct way {
@@ -25,11 +30,22 @@ struct way {
 struct finder {
 	const struct hc_naming *naming;
 	const struct hc_types *types;
-	struct hc_names *strings;
+	const uint64_t *anchored;
 	uint32_t *dominator_of, *way_of;
+	struct hc_map seen[HC_MAX_THREADS];
+
+	pthread_mutex_t lock;
+	struct hc_names *strings;
 	HC_VEC(struct way) ways;
-	struct hc_map way_by_offset, way_by_text, type_by_name, kind_by_key, counted;
+	struct hc_map way_by_text, kind_by_key;
 	struct hc_text text;
+	struct hc_kinship kinship;
+};
+
+struct block {
+	struct finder *finder;
+	struct hc_map *seen;
+	uint64_t last_container;
 };
 
 static uint32_t add_way(struct finder *finder, const char *member, const char *declared_type)
@@ -49,24 +65,30 @@ static uint32_t add_way(struct finder *finder, const char *member, const char *d
 static uint32_t name_way(struct finder *finder, hc_id source, uint64_t offset, bool is_array)
 {
 	struct hc_allocation allocation = hc_heap_get(finder->types->roots->heap, source);
+	const char *declared_type = NULL;
 
+	pthread_mutex_lock(&finder->lock);
 	hc_text_truncate(&finder->text, 0);
-	if (hc_dwarf_member(finder->naming->dwarf, &allocation, offset, &finder->text)) {
-		hc_merge_indexes(&finder->text);
-		return add_way(finder, hc_text_get(&finder->text),
-			       hc_dwarf_member_type(finder->naming->dwarf));
-	}
-	hc_text_printf(&finder->text, is_array ? "[*]" : "+0x%" PRIx64, offset);
-	return add_way(finder, finder->text.chars, NULL);
+	if (hc_dwarf_member(finder->naming->dwarf, &allocation, offset, &finder->text))
+		declared_type = hc_dwarf_member_type(finder->naming->dwarf);
+	else
+		hc_text_printf(&finder->text, is_array ? "[*]" : "+0x%" PRIx64, offset);
+	hc_merge_indexes(&finder->text);
+	uint32_t way = add_way(finder, hc_text_get(&finder->text), declared_type);
+	pthread_mutex_unlock(&finder->lock);
+	return way;
 }
 
-static uint32_t way_of_link(struct finder *finder, const struct hc_link *link)
+static uint32_t way_of_link(struct block *block, const struct hc_link *link)
 {
-	const struct hc_types *types = finder->types;
+	const struct hc_types *types = block->finder->types;
 	uint64_t container = hc_types_holder(types, link->target);
 
 	if (container && container == hc_types_holder(types, link->source))
 		return WITHIN_CONTAINER;
+	uint32_t flag = container && container == block->last_container ? SECONDARY : 0;
+	block->last_container = container;
+
 	const struct hc_type *type = hc_types_of(types, link->source);
 	const struct hc_pattern *pattern = hc_types_pattern(types, link->source);
 	bool is_described = type->details != NULL;
@@ -78,17 +100,19 @@ static uint32_t way_of_link(struct finder *finder, const struct hc_link *link)
 										     : link->slot;
 	uint64_t offset = is_array && !is_described ? 0 : slot - link->source_range.start;
 	if (offset >= LARGEST_CACHED_OFFSET)
-		return name_way(finder, link->source, offset, is_array);
-	uint64_t key = (uint64_t)types->labels[link->source] << 32 | offset << 1 | is_array;
-	uint64_t *way = hc_map_at(&finder->way_by_offset, key);
+		return name_way(block->finder, link->source, offset, is_array) | flag;
+	uint64_t *way = hc_map_at(block->seen, (uint64_t)types->labels[link->source] << 32 |
+						       offset << 1 | is_array);
 	if (!*way)
-		*way = name_way(finder, link->source, offset, is_array);
-	return *way;
+		*way = name_way(block->finder, link->source, offset, is_array);
+	return *way | flag;
 }
 
+// Only the thread that scans an allocation's dominator writes its way.
 static void note_links(void *context, const struct hc_link *links, size_t count)
 {
-	struct finder *finder = context;
+	struct block *block = context;
+	struct finder *finder = block->finder;
 	bool weak[HC_LINK_BATCH];
 
 	for (size_t i = 0; i < count; i++)
@@ -101,98 +125,143 @@ static void note_links(void *context, const struct hc_link *links, size_t count)
 		__builtin_prefetch(&finder->way_of[links[i].target]);
 	}
 	for (const struct hc_link *link = links; link < links + count; link++) {
-		if (finder->dominator_of[link->target] != link->source)
-			continue;
-		finder->way_of[link->target] =
-			weak[link - links] ? STALE_WORD : way_of_link(finder, link);
-		// A weak link names the way only until a better one comes.
-		if (!weak[link - links] && hc_link_owns(finder->types, link))
-			finder->dominator_of[link->target] = HC_NO_ID;
+		uint32_t *way = &finder->way_of[link->target];
+		if (finder->dominator_of[link->target] == link->source &&
+		    (*way == NO_WAY || *way == STALE_WORD))
+			*way = weak[link - links] ? STALE_WORD : way_of_link(block, link);
 	}
 }
 
+static void note_block(void *context, size_t from, size_t to, unsigned worker)
+{
+	struct finder *finder = context;
+
+	hc_scan_links(finder->types->roots, finder->anchored, from, to, note_links,
+		      &(struct block){finder, &finder->seen[worker], 0});
+}
+
 // Memory that several roots hold directly is named after the first few of them.
-static void note_grips(struct finder *finder, const struct hc_dominance *dominance)
+static void note_shared_grips(struct finder *finder, const struct hc_dominance *dominance,
+			      const struct hc_grip *first, const struct hc_grip *end)
 {
 	enum {
 		MOST_NAMED = 3
 	};
+	size_t named = 0;
+
+	hc_text_truncate(&finder->text, 0);
+	for (const struct hc_grip *grip = first; grip < end; grip++)
+		if ((grip == first || grip[-1].holder != grip->holder) && ++named <= MOST_NAMED)
+			hc_text_printf(&finder->text, "%s%s", named == 1 ? "held by " : ", ",
+				       dominance->strings.list
+					       .items[dominance->holders.items[grip->holder].name]);
+	hc_text_add(&finder->text, named == 1 || named > MOST_NAMED ? " and others" : "");
+	finder->way_of[first->target] = add_way(finder, finder->text.chars, NULL);
+}
+
+static void note_grips(struct finder *finder, const struct hc_dominance *dominance)
+{
 	char *const *strings = dominance->strings.list.items;
-	size_t id_count = finder->types->roots->heap->count, named = 0;
+	size_t id_count = finder->types->roots->heap->count;
+	HC_AUTO_MAP containers = {0};
 
 	HC_EACH(grip, &dominance->grips) {
-		bool is_first = grip == dominance->grips.items || grip[-1].target != grip->target;
 		uint32_t dominator = finder->dominator_of[grip->target];
-		if (dominator == id_count + grip->holder && !finder->way_of[grip->target])
+		uint64_t container = hc_types_holder(finder->types, grip->target);
+		const struct hc_grip *end = grip;
+		if (finder->way_of[grip->target])
+			continue;
+		if (dominator == id_count + grip->holder)
 			finder->way_of[grip->target] =
 				add_way(finder, strings[grip->member],
-					grip->type ? strings[grip->type] : NULL);
-		if (dominator != HC_NO_ID || (!is_first && grip[-1].holder == grip->holder))
+					grip->type ? strings[grip->type] : NULL) |
+				(container && (*hc_map_at(&containers, container))++ ? SECONDARY
+										     : 0);
+		if (dominator != HC_NO_ID)
 			continue;
-		named = is_first ? 1 : named + 1;
-		hc_text_truncate(&finder->text, is_first ? 0 : finder->text.length);
-		if (named <= MOST_NAMED)
-			hc_text_printf(&finder->text, "%s%s", is_first ? "held by " : ", ",
-				       strings[dominance->holders.items[grip->holder].name]);
-		HC_FREE char *holders =
-			hc_format("%s%s", finder->text.chars,
-				  named == 1 || named > MOST_NAMED ? " and others" : "");
-		finder->way_of[grip->target] = add_way(finder, holders, NULL);
+		while (end < dominance->grips.items + dominance->grips.count &&
+		       end->target == grip->target)
+			end++;
+		note_shared_grips(finder, dominance, grip, end);
 	}
 }
 
-static uint32_t intern_type(struct finder *finder, const char *name)
-{
-	uint64_t *index = hc_map_at(&finder->type_by_name, (uintptr_t)name);
-
-	if (!*index)
-		*index = hc_names_add(finder->strings, name);
-	return *index;
-}
-
 static struct hc_kin kin_of(struct finder *finder, const struct hc_allocation *allocation,
-			    uint32_t way_index)
+			    uint32_t flagged_way)
 {
 	const struct hc_type *type = hc_types_of(finder->types, allocation->id);
 	const struct hc_pattern *pattern = hc_types_pattern(finder->types, allocation->id);
+	uint32_t way_index = flagged_way & ~SECONDARY;
 	struct way way = finder->ways.items[way_index];
 	struct hc_kin kin = {.member = way.member,
 			     .is_container = hc_types_holder(finder->types, allocation->id),
 			     .is_node = pattern && pattern->is_node,
+			     .is_secondary = flagged_way & SECONDARY,
 			     .follows_container = way_index == WITHIN_CONTAINER,
-			     .is_indirect = way_index == NO_WAY,
-			     .is_stale = way_index == STALE_WORD};
+			     .is_stale = way_index == STALE_WORD,
+			     .is_indirect = way_index == NO_WAY};
 
-	// A header points at several of its container's blocks.
-	if (kin.is_container && pattern && !kin.follows_container &&
-	    (pattern->is_node || pattern->owning_words || strstr(pattern->name, "Buckets") ||
-	     strstr(pattern->name, "Deque")))
-		kin.is_secondary = (*hc_map_at(&finder->counted,
-					       hc_types_holder(finder->types, allocation->id)))++;
 	if (kin.is_container && way.declared_type)
 		kin.type = way.declared_type;
 	else if (pattern)
-		kin.type = intern_type(finder, hc_pattern_container(pattern));
+		kin.type = hc_names_add(finder->strings, hc_pattern_container(pattern));
 	else if (type->source >= HC_SOURCE_GUESS)
-		kin.type = intern_type(finder, type->name);
+		kin.type = hc_names_add(finder->strings, type->name);
 	else
 		kin.size = allocation->size;
 	return kin;
+}
+
+static void classify_block(void *context, size_t from, size_t to, unsigned worker)
+{
+	struct finder *finder = context;
+	const struct hc_types *types = finder->types;
+
+	HC_EACH_ALLOCATION(allocation, types->roots->heap, finder->anchored, from, to) {
+		hc_id id = allocation.id;
+		bool has_name = types->holders[id] >> HC_HOLDER_BITS ||
+				hc_types_of(types, id)->source >= HC_SOURCE_GUESS;
+		uint64_t key = hc_hash_mix((uint64_t)finder->way_of[id] << 32 | types->labels[id],
+					   (has_name ? 0 : allocation.size << 9) |
+						   types->holders[id] >> HC_HOLDER_BITS << 1 |
+						   !hc_types_holder(types, id));
+		uint64_t *kind = hc_map_at(&finder->seen[worker], key);
+		if (!*kind) {
+			pthread_mutex_lock(&finder->lock);
+			uint64_t *shared = hc_map_at(&finder->kind_by_key, key);
+			if (!*shared) {
+				HC_PUSH(&finder->kinship.kinds,
+					kin_of(finder, &allocation, finder->way_of[id]));
+				*shared = finder->kinship.kinds.count;
+			}
+			*kind = *shared;
+			pthread_mutex_unlock(&finder->lock);
+		}
+		finder->way_of[id] = *kind - 1;
+	}
+}
+
+static void run_pass(struct finder *finder,
+		     void (*task)(void *context, size_t from, size_t to, unsigned worker))
+{
+	hc_heap_parallel(finder->types->roots->heap, "naming the owners", task, finder);
+	for (unsigned worker = 0; worker < HC_MAX_THREADS; worker++)
+		hc_map_deinit(&finder->seen[worker]);
 }
 
 struct hc_kinship hc_kinship_find(const struct hc_naming *naming,
 				  const struct hc_dominance *dominance, const uint64_t *anchored,
 				  struct hc_names *strings)
 {
-	const struct hc_roots *roots = naming->types->roots;
 	const struct hc_dominators *tree = &dominance->tree;
-	size_t count = roots->heap->count;
+	size_t count = naming->types->roots->heap->count;
 	struct finder finder = {.naming = naming,
 				.types = naming->types,
-				.strings = strings,
+				.anchored = anchored,
 				.dominator_of = hc_alloc_table(count, sizeof(uint32_t)),
-				.way_of = hc_alloc_table(count, sizeof(uint32_t))};
-	struct hc_kinship kinship = {.kind_of = finder.way_of};
+				.way_of = hc_alloc_table(count, sizeof(uint32_t)),
+				.lock = PTHREAD_MUTEX_INITIALIZER,
+				.strings = strings};
 
 	HC_PUSH(&finder.ways, {0});
 	HC_PUSH(&finder.ways, {0});
@@ -202,33 +271,13 @@ struct hc_kinship hc_kinship_find(const struct hc_naming *naming,
 		if (tree->nodes[at] < count)
 			finder.dominator_of[tree->nodes[at]] = tree->nodes[tree->dominators[at]];
 	note_grips(&finder, dominance);
-	hc_progress_begin("naming the owners", count);
-	for (size_t from = 0; from < count && !hc_cancelled(); from += HC_BLOCK_IDS) {
-		hc_scan_links(roots, anchored, from, HC_MIN(from + HC_BLOCK_IDS, count), note_links,
-			      &finder);
-		hc_progress_add(HC_BLOCK_IDS);
-	}
-	HC_EACH_ALLOCATION(allocation, roots->heap, anchored, 0, count) {
-		uint32_t way = finder.way_of[allocation.id];
-		struct hc_kin kin = kin_of(&finder, &allocation, way);
-		uint64_t key = hc_hash_mix(
-			hc_hash_mix(way, (uint64_t)kin.type << 34 | kin.is_secondary << 2 |
-						 kin.is_container << 1 | kin.is_node),
-			kin.size);
-		uint64_t *kind = hc_map_at(&finder.kind_by_key, key);
-		if (!*kind) {
-			HC_PUSH(&kinship.kinds, kin);
-			*kind = kinship.kinds.count;
-		}
-		kinship.kind_of[allocation.id] = *kind - 1;
-	}
+	run_pass(&finder, note_block);
 	free(finder.dominator_of);
+	run_pass(&finder, classify_block);
 	free(finder.ways.items);
 	free(finder.text.chars);
-	hc_map_deinit(&finder.way_by_offset);
 	hc_map_deinit(&finder.way_by_text);
-	hc_map_deinit(&finder.type_by_name);
 	hc_map_deinit(&finder.kind_by_key);
-	hc_map_deinit(&finder.counted);
-	return kinship;
+	finder.kinship.kind_of = finder.way_of;
+	return finder.kinship;
 }

@@ -3,7 +3,7 @@
 #include "analysis/residency.h"
 
 #include <heapcore/analysis/areas.h>
-#include <heapcore/analysis/naming.h>
+#include <heapcore/util/text.h>
 #include <heapcore/util/work.h>
 
 enum {
@@ -170,50 +170,6 @@ static void destroy_memory(void *result)
 const struct hc_memory *hc_analysis_memory(struct hc_analysis *analysis)
 {
 	static const struct hc_stage stage = {build_memory, destroy_memory};
-
-	return hc_analysis_stage(analysis, &stage);
-}
-
-static bool starts_with_text(const struct hc_allocation *allocation, uint64_t length)
-{
-	enum {
-		COMPARED = 16
-	};
-
-	for (uint64_t i = 0; allocation->bytes && i < HC_MIN(length, COMPARED); i++)
-		if (allocation->bytes[i] > '~' ||
-		    (allocation->bytes[i] < ' ' && !strchr("\t\r\n", allocation->bytes[i])) ||
-		    (!allocation->bytes[i] && i + 1 < length))
-			return false;
-	return allocation->bytes;
-}
-
-static void *build_usage(struct hc_analysis *analysis)
-{
-	const struct hc_naming *naming = hc_analysis_naming(analysis);
-	struct hc_usage *usage = naming ? HC_NEW(struct hc_usage) : NULL;
-	struct hc_fill fill;
-
-	HC_EACH_ALLOCATION(allocation, analysis->heap, analysis->heap->used, 0,
-			   analysis->heap->count) {
-		if (!usage || hc_cancelled())
-			break;
-		if (!hc_naming_fill(naming, &allocation, &fill) ||
-		    fill.capacity > allocation.size || fill.used > fill.capacity) {
-			usage->unknown += allocation.size;
-			continue;
-		}
-		*(starts_with_text(&allocation, fill.used) ? &usage->text
-							   : &usage->other_contents) += fill.used;
-		usage->spare_capacity += fill.capacity - fill.used;
-		usage->rounding += allocation.size - fill.capacity;
-	}
-	return usage;
-}
-
-const struct hc_usage *hc_analysis_usage(struct hc_analysis *analysis)
-{
-	static const struct hc_stage stage = {build_usage, free};
 
 	return hc_analysis_stage(analysis, &stage);
 }

@@ -176,6 +176,20 @@ static void place_all(struct builder *builder, size_t id_count)
 	builder->ownership->row_of = HC_TAKE(builder->kinship.kind_of);
 }
 
+// Containers without nodes say themselves how many elements they have.
+static void count_elements(struct hc_ownership *ownership, const struct hc_naming *naming)
+{
+	struct hc_fill fill;
+
+	HC_EACH(row, &ownership->rows) {
+		if (!row->is_container || row->instances != 1 || row->elements || !row->own.count)
+			continue;
+		struct hc_allocation example =
+			hc_heap_get(naming->types->roots->heap, row->example);
+		row->elements = hc_naming_fill(naming, &example, &fill) ? fill.elements : 0;
+	}
+}
+
 static void add_up(struct hc_ownership *ownership, const struct hc_heap *heap,
 		   const uint64_t *anchored)
 {
@@ -256,6 +270,7 @@ static void *build_ownership(struct hc_analysis *analysis)
 	place_all(&builder, analysis->heap->count);
 	if (!hc_cancelled()) {
 		add_up(ownership, analysis->heap, anchored);
+		count_elements(ownership, hc_analysis_naming(analysis));
 		raise_dominant_members(ownership);
 		list_children(ownership);
 	}

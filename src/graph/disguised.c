@@ -11,13 +11,14 @@ enum {
 	FRONT = 64,
 	PIECE = 1 << 20
 };
+#define WORTH_SPLITTING (1ULL << 36)
 #define UNTAGGED ((1ULL << 48) - 1)
 
 struct search {
 	const struct hc_roots *roots;
 	const uint64_t *anchored, *leaked;
 	uint64_t *tagged, *unaligned;
-	struct hc_window window;
+	struct hc_window windows[2];
 	hc_ranges pieces;
 };
 
@@ -32,14 +33,14 @@ static bool is_live(const struct search *search, uint64_t slot)
 	return HC_RANGE_FIND(&roots->ranges, slot);
 }
 
-static inline void test_word(const struct search *search, uint64_t slot, uint64_t value)
+static inline void test_word(const struct search *search, const struct hc_window *window,
+			     uint64_t slot, uint64_t value)
 {
 	const struct hc_heap *heap = search->roots->heap;
 	bool is_aligned = !(slot & (heap->mem->word - 1));
 	uint64_t address = is_aligned ? value & UNTAGGED : value;
 
-	if (address - search->window.start >= search->window.size ||
-	    (is_aligned && address == value))
+	if (address - window->start >= window->size || (is_aligned && address == value))
 		return;
 	hc_id id = hc_heap_find(heap, address);
 	if (id != HC_NO_ID && hc_bit_test(search->leaked, id) &&
@@ -48,27 +49,54 @@ static inline void test_word(const struct search *search, uint64_t slot, uint64_
 		hc_bit_set_shared(is_aligned ? search->tagged : search->unaligned, id);
 }
 
-static void search_piece(void *context, size_t index, unsigned worker)
+static void search_window(const struct search *search, const struct hc_window *window,
+			  struct hc_range piece)
 {
-	const struct search *search = context;
 	const struct hc_mem *mem = search->roots->heap->mem;
 	const struct hc_filter *filter = hc_filter_at(0);
-	struct hc_range piece = search->pieces.items[index];
 	const struct hc_span *span = HC_RANGE_FIND(&mem->spans, piece.start);
 	// The last words of a piece reach into the next.
 	uint64_t readable = span->range.end - piece.start, size = hc_range_size(piece);
 	const uint8_t *bytes = span->bytes + (piece.start - span->range.start);
 	size_t lines = mem->word == 8 && readable >= 8 ? HC_MIN(size, readable - 8) / HC_LINE : 0;
 
-	(void)worker;
-	for (size_t line = 0; (line += filter->find_disguised(bytes + line * HC_LINE, lines - line,
-							      &search->window)) < lines;
+	for (size_t line = 0;
+	     (line += filter->find_disguised(bytes + line * HC_LINE, lines - line, window)) < lines;
 	     line++)
 		for (size_t at = line * HC_LINE; at < (line + 1) * HC_LINE; at++)
-			test_word(search, piece.start + at, hc_load(bytes + at, 8));
+			test_word(search, window, piece.start + at, hc_load(bytes + at, 8));
 	for (size_t at = lines * HC_LINE; at < size && at + mem->word <= readable; at++)
-		test_word(search, piece.start + at, hc_load(bytes + at, mem->word));
+		test_word(search, window, piece.start + at, hc_load(bytes + at, mem->word));
+}
+
+static void search_piece(void *context, size_t index, unsigned worker)
+{
+	const struct search *search = context;
+
+	(void)worker;
+	for (size_t i = 0; i < HC_LENGTH(search->windows) && search->windows[i].size; i++)
+		search_window(search, &search->windows[i], search->pieces.items[index]);
 	hc_progress_add(1);
+}
+
+// The break lies far below the mappings, and one window over both would let random words through.
+static void frame_leaks(struct search *search)
+{
+	const struct hc_heap *heap = search->roots->heap;
+	struct hc_range all = {0}, widest_gap = {0};
+
+	HC_EACH_ALLOCATION(allocation, heap, search->leaked, 0, heap->count) {
+		if (!all.end)
+			all.start = allocation.address;
+		else if (allocation.address >
+			 all.end + HC_MAX(hc_range_size(widest_gap), WORTH_SPLITTING))
+			widest_gap = (struct hc_range){all.end, allocation.address};
+		all.end = allocation.address + FRONT;
+	}
+	search->windows[0] = (struct hc_window){
+		UNTAGGED, all.start, (widest_gap.end ? widest_gap.start : all.end) - all.start};
+	search->windows[1] = (struct hc_window){UNTAGGED, widest_gap.end,
+						widest_gap.end ? all.end - widest_gap.end : 0};
 }
 
 static void add_pieces(struct search *search, struct hc_range range)
@@ -87,17 +115,11 @@ void hc_find_disguised(const struct hc_roots *roots, const uint64_t *anchored,
 {
 	const struct hc_heap *heap = roots->heap;
 	struct search search = {.roots = roots, .anchored = anchored, .leaked = leaked};
-	size_t first = hc_bitmap_next(leaked, 0, heap->count), last = first;
-
-	if (first == heap->count)
+	frame_leaks(&search);
+	if (!search.windows[0].size)
 		return;
 	search.tagged = tagged;
 	search.unaligned = unaligned;
-	HC_EACH_BIT(id, leaked, heap->count)
-		last = id;
-	uint64_t start = hc_heap_get(heap, first).address;
-	search.window = (struct hc_window){UNTAGGED, start,
-					   hc_heap_get(heap, last).address + FRONT - start};
 	HC_EACH(root, &roots->ranges)
 		add_pieces(&search, root->range);
 	HC_EACH(region, &heap->regions)

@@ -71,6 +71,30 @@ static uint64_t end_of(const struct hc_region *region, uint32_t index, uint64_t 
 	return region->range.start + (next << region->shift) - region->gap;
 }
 
+// A few ids further on, the cells at hand are quicker than a search.
+static uint64_t granule_after(const struct hc_allocation *allocation, hc_id id)
+{
+	enum {
+		NEAR = 12
+	};
+	const struct hc_region *region = allocation->region;
+	uint32_t skipped = id - allocation->id - 1;
+
+	if (skipped < NEAR) {
+		uint64_t next = (allocation->address + allocation->size + region->gap -
+				 region->range.start) >>
+				region->shift;
+		if (!skipped)
+			return next;
+		uint64_t later = hc_region_later_starts(region, next);
+		for (uint32_t i = 1; i < NEAR; i++)
+			later &= later - (i < skipped);
+		if (later)
+			return next + 1 + __builtin_ctzll(later);
+	}
+	return select_granule(region, id - region->first_id);
+}
+
 void hc_heap_seek(const struct hc_heap *heap, struct hc_allocation *allocation, hc_id id)
 {
 	const struct hc_region *region = allocation->region;
@@ -79,12 +103,9 @@ void hc_heap_seek(const struct hc_heap *heap, struct hc_allocation *allocation, 
 
 	if (!same_region)
 		region = region_of(heap, id);
-	if (same_region && id == allocation->id + 1)
-		granule = (allocation->address + allocation->size + region->gap -
-			   region->range.start) >>
-			  region->shift;
-	else if (region->cells)
-		granule = select_granule(region, id - region->first_id);
+	if (region->cells)
+		granule = same_region ? granule_after(allocation, id)
+				      : select_granule(region, id - region->first_id);
 
 	uint64_t offset = granule << region->shift;
 	allocation->id = id;
