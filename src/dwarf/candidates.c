@@ -93,10 +93,18 @@ static bool is_case(struct hc_dwarf *dwarf, const struct hc_layout *type)
 static void offer(struct hc_dwarf *dwarf, hc_candidate_list *list, struct hc_map *listed,
 		  struct hc_layout *type)
 {
-	if (type->form == HC_FORM_STRUCT && !(*hc_map_at(listed, (uintptr_t)type))++ &&
-	    !hc_plan(dwarf, type)->is_polymorphic && !is_case(dwarf, type))
-		HC_PUSH(list,
-			{type, hc_map_find(&dwarf->candidates->profiles_by_type, (uintptr_t)type)});
+	if (type->form != HC_FORM_STRUCT || (*hc_map_at(listed, (uintptr_t)type))++)
+		return;
+	const struct hc_plan *plan = hc_plan(dwarf, type);
+	bool is_live = hc_map_find(&dwarf->candidates->profiles_by_type, (uintptr_t)type);
+	if (plan->is_polymorphic || is_case(dwarf, type))
+		return;
+	HC_PUSH(list, {type, is_live});
+	// A struct that only wraps a container looks just like that container.
+	const struct hc_slot *slot = plan->slots.items;
+	if (!is_live && plan->slots.count == 1 && slot->kind == HC_SLOT_CONTAINER &&
+	    slot->type->size == type->size)
+		offer(dwarf, list, listed, slot->type);
 }
 
 static void list_candidates(struct hc_dwarf *dwarf, const struct hc_allocation *block,
@@ -177,7 +185,8 @@ static void study(struct hc_dwarf *dwarf, const struct hc_allocation *block, str
 		HC_PUSH(&candidates->profiles, {.type = type});
 		*number = candidates->profiles.count;
 	}
-	for (uint32_t rest = telling_words(dwarf, type); rest; rest &= rest - 1) {
+	uint32_t words = telling_words(dwarf, type) | (uint32_t)hc_plan(dwarf, type)->pointer_words;
+	for (uint32_t rest = words; rest; rest &= rest - 1) {
 		unsigned at = __builtin_ctz(rest);
 		candidates->profiles.items[*number - 1].classes[at] |=
 			classify(dwarf, block, at * dwarf->mem->word);
@@ -217,4 +226,21 @@ enum hc_likeness hc_likeness_to_live(struct hc_dwarf *dwarf, const struct hc_all
 			return HC_UNLIKE;
 	}
 	return likeness;
+}
+
+bool hc_has_nulls_like_live(struct hc_dwarf *dwarf, const struct hc_allocation *block,
+			    struct hc_layout *type)
+{
+	const uint64_t *number = hc_map_find(&dwarf->candidates->profiles_by_type, (uintptr_t)type);
+
+	for (uint32_t rest = hc_plan(dwarf, type)->pointer_words; number && rest;
+	     rest &= rest - 1) {
+		unsigned at = __builtin_ctz(rest);
+		unsigned seen = dwarf->candidates->profiles.items[*number - 1].classes[at];
+		if (!(seen &
+		      (hc_allocation_word(dwarf->heap, block, at * dwarf->mem->word) ? ~WORD_ZERO
+										     : WORD_ZERO)))
+			return false;
+	}
+	return number;
 }

@@ -28,7 +28,7 @@ enum {
 struct match {
 	struct hc_layout *type;
 	unsigned points; // from the block alone
-	bool is_convincing;
+	bool is_convincing, is_live;
 };
 
 struct guesser {
@@ -77,8 +77,8 @@ static void weigh_candidate(struct guesser *guesser, const struct hc_allocation 
 	if (candidate->is_live && (points || is_tight) &&
 	    hc_likeness_to_live(dwarf, block, type) >= (points ? HC_NO_DIFFERENCE : HC_ALIKE))
 		support = HC_MAX(support, points) + LIVE_POINTS;
-	HC_PUSH(&guesser->matches,
-		{type, points + is_tight * CLEAR_LEAD, support >= needed + !is_tight});
+	HC_PUSH(&guesser->matches, {type, points + is_tight * CLEAR_LEAD,
+				    support >= needed + !is_tight, candidate->is_live});
 }
 
 static int compare_matches(const void *left, const void *right)
@@ -89,6 +89,27 @@ static int compare_matches(const void *left, const void *right)
 		return HC_COMPARE(b->points, a->points);
 	return a->is_convincing != b->is_convincing ? HC_COMPARE(b->is_convincing, a->is_convincing)
 						    : strcmp(a->type->name, b->type->name);
+}
+
+// Live blocks can settle a tie only where every rival has some to be compared with.
+static size_t break_tie(struct guesser *guesser, const struct hc_allocation *block, size_t leading)
+{
+	struct match *matches = guesser->matches.items, *alike = NULL;
+
+	for (struct match *match = matches; match < matches + leading; match++) {
+		if (!match->is_live)
+			return leading;
+		if (!hc_has_nulls_like_live(guesser->dwarf, block, match->type) ||
+		    hc_likeness_to_live(guesser->dwarf, block, match->type) == HC_UNLIKE)
+			continue;
+		if (alike)
+			return leading;
+		alike = match;
+	}
+	if (!alike || !alike->is_convincing)
+		return leading;
+	matches[0] = *alike;
+	return 1;
 }
 
 // Returns how many of the matches are in the lead, or 0 where none convinces.
@@ -115,7 +136,9 @@ static size_t find_matches(struct guesser *guesser, const struct hc_allocation *
 	     leading < guesser->matches.count &&
 	     matches[leading].points + CLEAR_LEAD > matches[0].points;)
 		is_convincing |= matches[leading++].is_convincing;
-	return is_convincing ? leading : 0;
+	if (!is_convincing)
+		return 0;
+	return leading > 1 ? break_tie(guesser, block, leading) : 1;
 }
 
 static const char *list_names(struct guesser *guesser, const char *opening, size_t from, size_t to)

@@ -285,6 +285,9 @@ enum hc_likeness {
 };
 enum hc_likeness hc_likeness_to_live(struct hc_dwarf *dwarf, const struct hc_allocation *block,
 				     struct hc_layout *type);
+// True where each pointer is null, or set, as it is in some live block.
+bool hc_has_nulls_like_live(struct hc_dwarf *dwarf, const struct hc_allocation *block,
+			    struct hc_layout *type);
 void hc_candidates_destroy(struct hc_candidates *candidates);
 
 // descriptors.c

@@ -112,6 +112,11 @@ def test_types_pass_through_cxx_containers(compiler, flags):
         assert counts[name] == 1
 
 
+def test_lost_cxx_structs_are_told_by_their_containers(cxx_core):
+    counts = counts_by_type(cxx_core, members="leaked")
+    assert counts["zoo::Ticket"] >= 18 and counts["std::string object or zoo::Label"] >= 18
+
+
 def test_cxx_paths_and_fields_hide_the_librarys_insides(cxx_core):
     for item, way in [(5, "map[...].second"), (2, "deque[...]"), (3, "list[...]"), (9, "optional"), (12, "array[1]"),
                       (22, "cage->lock")]:

@@ -74,7 +74,19 @@ struct Keeper {
 	std::vector<Cat<long>> litter;
 };
 
+struct Label {
+	std::string text;
+};
+
+struct Ticket {
+	long number;
+	std::string holder;
+	std::vector<int> gates;
+};
+
 Keeper *g_keeper;
+Label *volatile g_label;
+Ticket *volatile g_ticket;
 
 } // namespace zoo
 
@@ -107,6 +119,12 @@ int main()
 	keeper.many = std::make_unique<Shared[]>(9);
 	keeper.motto = "Do not feed the \"animals\"";
 	keeper.litter = std::vector<Cat<long>>(3);
+	for (int i = 0; i < 20; i++) {
+		g_label = new Label{"lost"};
+		g_ticket = new Ticket{i, "lost", {1, 2}};
+	}
+	g_label = nullptr;
+	g_ticket = nullptr;
 	std::printf("ready %d\n", getpid());
 	std::fflush(stdout);
 	return std::getchar() == EOF;

@@ -97,6 +97,15 @@ struct writer {
 	char *path;
 	long spare[30];
 };
+// These two can, by which pointer their live blocks leave null.
+struct inbox {
+	char *owner, *forward;
+	long spare[60];
+};
+struct outbox {
+	char *relay, *owner;
+	long spare[60];
+};
 struct apple {
 	long long weight[40];
 	struct user *grower;
@@ -131,6 +140,8 @@ struct value g_values[3];
 struct user **g_directory;
 struct vault *g_vault;
 struct task *g_task;
+struct inbox *g_inbox;
+struct outbox *g_outbox;
 struct user *g_pooled[2];
 struct apple *g_apple;
 struct pear *g_pear;
@@ -212,6 +223,10 @@ static OUT_OF_LINE void plant_live(void)
 	for (int i = 0; i < 30; i++)
 		g_directory[i] = new_user("sure", i);
 	g_vault = vault_create(plant);
+	g_inbox = NEW("sure", struct inbox);
+	g_inbox->owner = text("sure", "alice");
+	g_outbox = NEW("sure", struct outbox);
+	g_outbox->owner = text("sure", "alice");
 	g_task = NEW("sure", struct task);
 	g_task->argument = plant("none", "-", 3000);
 	char *pool = plant("sure", "holds struct user", 5000);
@@ -235,6 +250,7 @@ static OUT_OF_LINE void plant_lost(void)
 			plant("sure", "struct reader or struct writer", sizeof(*reader));
 		*(volatile struct reader *)reader =
 			(struct reader){i + 1, text("may", "/var/log/a"), {0}};
+		((volatile struct outbox *)NEW("sure", struct outbox))->owner = text("sure", "bob");
 		// Buffers of the sizes of structs: zeros, text, noise, numbers and pointers.
 		size_t size = 24 + i % 10 * 16;
 		plant("none", "-", size);
