@@ -1,0 +1,55 @@
+# Puts the styles and scripts of the folder FROM into its page.html, and writes the bytes before
+# and after the place of the data into the folder TO.
+cmake_minimum_required(VERSION 3.18)
+
+# In the order of their names, but with main.js, which starts the others, last.
+function(join suffix result)
+  file(GLOB names RELATIVE "${FROM}" "${FROM}/*.${suffix}")
+  if("main.js" IN_LIST names)
+    list(REMOVE_ITEM names main.js)
+    list(APPEND names main.js)
+  endif()
+  set(text "\n")
+  foreach(name ${names})
+    file(READ "${FROM}/${name}" part)
+    string(APPEND text "${part}")
+  endforeach()
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
+# SHA-256 in base 64, by which the Content-Security-Policy allows this text and no other.
+function(digest text result)
+  set(alphabet ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/)
+  string(SHA256 hex "${text}")
+  set(encoded "")
+  foreach(bit RANGE 0 252 6)
+    math(EXPR digit "${bit} / 4")
+    string(SUBSTRING "${hex}0" ${digit} 2 pair)
+    math(EXPR index "(0x${pair} >> (2 - ${bit} % 4)) & 63")
+    string(SUBSTRING ${alphabet} ${index} 1 letter)
+    string(APPEND encoded ${letter})
+  endforeach()
+  set(${result} "sha256-${encoded}=" PARENT_SCOPE)
+endfunction()
+
+function(write_bytes name text)
+  string(CONFIGURE "${text}" text @ONLY)
+  string(HEX "${text}" hex)
+  string(REGEX REPLACE "(..)" "0x\\1,\n" bytes "${hex}")
+  file(WRITE "${TO}/${name}" "${bytes}")
+endfunction()
+
+join(css STYLE)
+join(js SCRIPT)
+# The modules become one, so their top-level names must differ.
+string(REGEX REPLACE "\nimport [^\n]*" "" SCRIPT "${SCRIPT}")
+string(REPLACE "\nexport " "\n" SCRIPT "${SCRIPT}")
+digest("${STYLE}" STYLE_DIGEST)
+digest("${SCRIPT}" SCRIPT_DIGEST)
+
+file(READ "${FROM}/page.html" page)
+string(REGEX MATCH "^(.*)@DATA@(.*)$" page "${page}")
+set(before "${CMAKE_MATCH_1}")
+set(after "${CMAKE_MATCH_2}")
+write_bytes(page_before.inc "${before}")
+write_bytes(page_after.inc "${after}")

@@ -1,0 +1,72 @@
+#include "commands/document.h"
+#include "commands/export_dot.h"
+
+#include <heapcore/analysis/flame.h>
+#include <heapcore/output/graphs.h>
+#include <heapcore/util/work.h>
+
+extern const struct hc_command hc_command_export;
+
+static void write_stack(struct hc_out *out, const struct hc_flame *flame, uint32_t leaf)
+{
+	HC_FREE_VEC hc_u32s path = {0};
+
+	for (uint32_t at = leaf; at || !path.count; at = flame->nodes.items[at].parent)
+		HC_PUSH(&path, at);
+	while (path.count) {
+		hc_folded_frame(out, flame->nodes.items[HC_POP(&path)].name);
+		hc_out_literal(out, path.count ? ";" : " ");
+	}
+	hc_out_decimal(out, flame->nodes.items[leaf].own);
+	hc_out_newline(out);
+}
+
+static struct hc_error *write_folded(struct hc_session *session, struct hc_args args,
+				     struct hc_out *out)
+{
+	const char *tree = args.count ? args.items[0] : "owners";
+	bool by_site = !strcmp(tree, "sites");
+
+	if (args.count > 1 || (!by_site && strcmp(tree, "owners") != 0))
+		return hc_usage_error(&hc_command_export,
+				      "folded stacks are of owners or of sites");
+	HC_AUTO(hc_flame) *flame =
+		(by_site ? hc_flame_of_sites : hc_flame_of_owners)(session->analysis);
+	if (!flame)
+		return hc_cancelled()
+			       ? hc_error_cancelled()
+			       : hc_error_new("this core has no call stacks; " HC_SITES_ADVICE);
+	for (uint32_t i = 0; i < flame->nodes.count && hc_out_is_open(out); i++)
+		if (flame->nodes.items[i].own)
+			write_stack(out, flame, i);
+	return NULL;
+}
+
+static struct hc_error *run_export(struct hc_session *session, struct hc_args args)
+{
+	bool is_dot = args.count && !strcmp(args.items[0], "dot");
+
+	if (args.count < 2 || (!is_dot && strcmp(args.items[0], "folded") != 0))
+		return hc_usage_error(&hc_command_export, "name a format, then a file");
+	if (is_dot && args.count == 2)
+		return hc_usage_error(&hc_command_export, "name a file, then a set");
+	struct hc_error *error =
+		hc_write_document(session, args.items[1], is_dot ? hc_export_dot : write_folded,
+				  (struct hc_args){args.items + 2, args.count - 2});
+	if (!error && !session->settings->json && strcmp(args.items[1], "/dev/stdout") != 0)
+		hc_write_notes(session);
+	return error;
+}
+
+const struct hc_command hc_command_export = {
+	.name = "export",
+	.usage = "folded FILE [owners | sites] | dot FILE SET [TYPE] [/switch VALUE]...",
+	.summary = "Write stacks for a flame graph, or a set for Graphviz",
+	.details = "'folded' is all used bytes by owner or by call stack, for flamegraph.pl and "
+		   "speedscope.\n"
+		   "'dot' draws at most 500 allocations and 1,000 references, with their roots.\n",
+	.examples = "export folded heap.folded\n"
+		    "export dot leak.dot allocation 55d90dacc2a0 /extend ~>\n",
+	.group = HC_GROUP_FILES,
+	.run = run_export,
+};

@@ -1,0 +1,15 @@
+// The fields of the HTML report that its charts draw. Each bounds its own size.
+#pragma once
+
+#include <heapcore/analysis/diff.h>
+#include <heapcore/analysis/memory.h>
+#include <heapcore/commands/command.h>
+
+// "owners", and with the recorder "sites" and "timeline".
+void hc_report_flames(struct hc_analysis *analysis, struct hc_out *out);
+// "arenas", "arena_count" and "stretch_size".
+void hc_report_arenas(struct hc_analysis *analysis, const struct hc_memory *memory,
+		      struct hc_out *out);
+// "growth".
+void hc_report_growth(const struct hc_session *session, const struct hc_diff *diff,
+		      struct hc_args earlier, struct hc_out *out);
