@@ -126,6 +126,7 @@ def test_a_word_in_idle_capacity_is_weak_and_gives_no_name():
 
 def test_a_stale_header_claims_nothing():
     assert type_of(objects_core(), planted()["reuser"]) == "Red"
+    assert groups(objects_core())["Heir"] == ("vtable", 2)
 
 
 def test_spare_capacity():

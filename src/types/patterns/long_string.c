@@ -13,6 +13,16 @@ static unsigned width_of(const struct hc_heap *heap, const struct hc_allocation 
 	return 0;
 }
 
+// Four bytes of text can equal an address, but eight cannot.
+static bool starts_with_pointer(const struct hc_finder *finder, const struct hc_allocation *block)
+{
+	uint64_t first = hc_block_word(finder->heap, block, 0);
+
+	return finder->word == 8 && !(first >> 48) &&
+	       (hc_heap_region(finder->heap, first) ||
+		hc_core_module(finder->types->roots->process->core, first));
+}
+
 static void match(struct hc_finder *finder, const struct hc_site *site)
 {
 	uint64_t length = hc_site_word(site, 1), capacity = hc_site_word(site, 2);
@@ -22,7 +32,8 @@ static void match(struct hc_finder *finder, const struct hc_site *site)
 	    site->after < 2 * site->word + HC_INLINE_BYTES || capacity >= HC_LARGEST_NUMBER ||
 	    !hc_heap_used_at(finder->heap, site->value, &block))
 		return;
-	if (!width_of(finder->heap, &block, length, capacity))
+	unsigned width = width_of(finder->heap, &block, length, capacity);
+	if (!width || (length * width >= 8 && starts_with_pointer(finder, &block)))
 		return;
 	hc_finder_claim(finder, HC_SHAPE_long_string, site->address, block.id);
 	// A node's links can pass for a header, but a node does not start as text does.

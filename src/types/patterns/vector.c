@@ -22,6 +22,23 @@ static bool decode(const uint64_t *words, unsigned word, uint64_t *end, uint64_t
 	       are_ordered(words[0], *end, *limit);
 }
 
+// A frame keeps the header of a destroyed vector, and malloc soon hands its block to an object.
+// A vector of such objects has the vtable's address again with each element.
+static bool is_lone_object(const struct hc_finder *finder, const struct hc_allocation *block)
+{
+	const struct hc_heap *heap = finder->heap;
+	uint64_t first = hc_block_word(heap, block, 0);
+	const struct hc_module *module = hc_core_module(finder->types->roots->process->core, first);
+
+	if (!module || !hc_range_has(module->relro, first) ||
+	    hc_mem_peek(heap->mem, first - 2 * finder->word))
+		return false;
+	for (uint64_t at = finder->word; at < HC_MIN(block->size, HC_PAGE); at += finder->word)
+		if (hc_allocation_word(heap, block, at) == first)
+			return false;
+	return block->size < HC_PAGE;
+}
+
 static void match(struct hc_finder *finder, const struct hc_site *site)
 {
 	uint64_t third = hc_site_word(site, 2), end, limit;
@@ -34,7 +51,8 @@ static void match(struct hc_finder *finder, const struct hc_site *site)
 	if (decode(words, site->word, &end, &limit) &&
 	    hc_heap_used_at(finder->heap, site->value, &block) &&
 	    hc_block_fits(&block, limit - site->value) &&
-	    !hc_range_has(hc_allocation_range(&block), site->address))
+	    !hc_range_has(hc_allocation_range(&block), site->address) &&
+	    !(finder->on_stack && is_lone_object(finder, &block)))
 		hc_finder_claim(finder, HC_SHAPE_vector, site->address, block.id);
 }
 

@@ -168,5 +168,6 @@ int main(int argc, char **argv)
 		printf("%s %zx\n", planted[i].pattern, static_cast<size_t>(~planted[i].hidden));
 	printf("ready\n");
 	fflush(stdout);
+	next_on_stack = nullptr;
 	return read(0, on_stack, 1) < 0;
 }

@@ -57,6 +57,11 @@ struct Blue : Colour {
 struct Lost : Colour {
 };
 
+struct Heir {
+	virtual ~Heir() = default;
+	long unused[2] = {};
+};
+
 struct Link {
 	long value;
 	Link *next;
@@ -74,6 +79,7 @@ void *g_single, *g_table[100];
 zoo::Animal *g_cage;
 Colour *g_blue, *g_reuser;
 Link *g_links;
+Heir *g_heirs[2];
 FILE *g_file;
 thread_local void *t_block;
 
@@ -190,8 +196,20 @@ int main()
 	void *volatile on_stack = tell("on_stack", calloc(1, 700));
 	*static_cast<void **>(on_stack) = tell("behind_stack", calloc(1, 710));
 	t_block = tell("in_tls", calloc(1, 720));
+
+	// A destroyed vector and string leave their headers in this frame, and objects take the
+	// blocks.
+	alignas(16) char room[2][32];
+	using Numbers = std::vector<long>;
+	(new (room[0]) Numbers(sizeof(Heir) / sizeof(long)))->~Numbers();
+	g_heirs[0] = new Heir;
+	(new (room[1]) std::string(20, 's'))->~basic_string();
+	g_heirs[1] = new Heir;
+
 	printf("ready\n");
 	fflush(stdout);
 	char byte;
-	return read(0, &byte, 1) < 0;
+	bool failed = read(0, &byte, 1) < 0;
+	free(on_stack);
+	return failed;
 }
