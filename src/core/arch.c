@@ -40,6 +40,30 @@ static bool aarch64_waits(const uint64_t *registers)
 	return is_among(registers[8], blocking_calls, HC_LENGTH(blocking_calls));
 }
 
+// rsp, rip, eflags, then the code segment's selector in the low bits of a word.
+static bool is_x86_64_context(const struct hc_mem *mem, uint64_t sp_at)
+{
+	uint64_t flags = hc_mem_peek(mem, sp_at + 16), selectors = hc_mem_peek(mem, sp_at + 24);
+
+	return (selectors == 0x33 || selectors == 0x2b000000000033) &&
+	       (flags & ~0x3f0dd5ULL) == 0x202;
+}
+
+// esp is saved twice, the second time before the stack segment's selector.
+static bool is_i386_context(const struct hc_mem *mem, uint64_t sp_at)
+{
+	uint16_t selector = hc_mem_peek(mem, sp_at + 44);
+
+	return (selector == 0x2b || selector == 0x7b) &&
+	       hc_mem_peek(mem, sp_at) == hc_mem_peek(mem, sp_at + 40);
+}
+
+// sp, pc, pstate, padding, then the record of the vector registers.
+static bool is_aarch64_context(const struct hc_mem *mem, uint64_t sp_at)
+{
+	return hc_mem_peek32(mem, sp_at + 32) == 0x46508001;
+}
+
 static const char *const x86_64_names[] = {
 	"r15", "r14", "r13", "r12", "rbp", "rbx", "r11", "r10", "r9", "r8",	 "rax",	   "rcx",
 	"rdx", "rsi", "rdi", NULL,  "rip", NULL,  NULL,	 "rsp", NULL, "fs_base", "gs_base"};
@@ -81,6 +105,8 @@ static const struct hc_arch architectures[] = {
 		.waits_in_kernel = x86_64_waits,
 		.control_block = {.list_at = 704, .cancel_flags_at = {0x308, 0x308}, .size = 0xa00},
 		.interrupted_sp_at = 144,
+		.is_signal_context = is_x86_64_context,
+		.interrupted_pc_at = 8,
 	},
 	{
 		.name = "i386",
@@ -106,6 +132,9 @@ static const struct hc_arch architectures[] = {
 		.waits_in_kernel = i386_waits,
 		.control_block = {.list_at = 96, .cancel_flags_at = {0x84, 0x80}, .size = 0x580},
 		.interrupted_sp_at = 40,
+		.is_signal_context = is_i386_context,
+		.interrupted_pc_at = 28,
+		.has_plain_signal_frames = true,
 	},
 	{
 		.name = "aarch64",
@@ -132,6 +161,8 @@ static const struct hc_arch architectures[] = {
 				  .size = 0x810,
 				  .below_pointer = 0x740},
 		.interrupted_sp_at = 416,
+		.is_signal_context = is_aarch64_context,
+		.interrupted_pc_at = 8,
 	},
 };
 

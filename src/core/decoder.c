@@ -154,6 +154,8 @@ static const struct hc_decoder decoders[] = {
 	{"lz4", MAGIC("\x04\x22\x4d\x18"), lz4_create, lz4_step, lz4_destroy},
 	{"xz", MAGIC("\xfd\x37\x7a\x58\x5a\x00"), xz_create, xz_step, xz_destroy},
 	{"gzip", MAGIC("\x1f\x8b\x08"), deflate_create, deflate_step, deflate_destroy},
+	{"zlib", MAGIC("\x78\x01"), deflate_create, deflate_step, deflate_destroy},
+	{"zlib", MAGIC("\x78\xda"), deflate_create, deflate_step, deflate_destroy},
 	{"zlib", MAGIC("\x78\x9c"), deflate_create, deflate_step, deflate_destroy},
 };
 

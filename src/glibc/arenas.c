@@ -183,6 +183,47 @@ static void probe_heaps(struct hc_glibc *glibc, hc_u64s *bases)
 	}
 }
 
+// Notes the heaps that lead from the arena's top back to the arena, if they are all that it counts.
+static void confirm_heaps(const struct hc_glibc *glibc, const hc_u64s *bases, uint64_t address,
+			  struct hc_map *confirmed)
+{
+	struct hc_glibc_arena arena = read_arena(glibc, address);
+	HC_FREE_VEC hc_u64s chain = {0};
+	uint64_t total = 0;
+
+	for (uint64_t within = arena.top; within;) {
+		size_t index = HC_COUNT_UP_TO(bases, within);
+		uint64_t base = index ? bases->items[index - 1] : 0;
+		if (!base || hc_mem_peek(glibc->mem, base) != address || total > arena.system_mem ||
+		    chain.count == bases->count)
+			return;
+		HC_PUSH(&chain, base);
+		total += hc_mem_peek(glibc->mem, base + 2 * glibc->word);
+		within = hc_mem_peek(glibc->mem, base + glibc->word);
+	}
+	if (total != arena.system_mem)
+		return;
+	hc_map_at(confirmed, address);
+	HC_EACH(base, &chain)
+		hc_map_at(confirmed, *base);
+}
+
+// A copy of a heap's first page names the arena too, but the arena has no use for it.
+static void drop_copies(const struct hc_glibc *glibc, hc_u64s *bases)
+{
+	HC_AUTO_MAP confirmed = {0};
+	size_t kept = 0;
+
+	HC_EACH(base, bases)
+		if (hc_mem_peek(glibc->mem, *base) - *base <= LARGEST_HEAP_HEADER)
+			confirm_heaps(glibc, bases, hc_mem_peek(glibc->mem, *base), &confirmed);
+	HC_EACH(base, bases)
+		if (hc_map_find(&confirmed, *base) ||
+		    !hc_map_find(&confirmed, hc_mem_peek(glibc->mem, *base)))
+			bases->items[kept++] = *base;
+	bases->count = kept;
+}
+
 // .data and .bss, which is wider than a module's known data where its headers are absent.
 static struct hc_range data_around(const struct hc_core *core, uint64_t address)
 {
@@ -296,6 +337,7 @@ void hc_glibc_find_arenas(struct hc_glibc *glibc)
 	HC_AUTO_MAP index_of = {0};
 
 	probe_heaps(glibc, &bases);
+	drop_copies(glibc, &bases);
 	HC_EACH(module, &core->modules)
 		search_main_arenas(glibc, module->data);
 	if (!glibc->arenas.count && !core->mappings.count)

@@ -37,6 +37,8 @@ bool hc_glibc_absent(const struct hc_glibc *glibc, struct hc_range range)
 	const struct hc_mem *mem = glibc->mem;
 	uint64_t known = hc_mem_present(mem, range);
 
+	if (glibc->core->writer == HC_WRITER_QEMU) // it dumps nothing unreadable, touched or not
+		return known < hc_range_size(range);
 	for (size_t i = HC_RANGE_INDEX(&mem->segments, range.start);
 	     i < mem->segments.count && mem->segments.items[i].range.start < range.end; i++)
 		if (!mem->segments.items[i].flags && !mem->segments.items[i].promised)

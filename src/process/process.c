@@ -2,6 +2,8 @@
 
 #include <heapcore/util/text.h>
 
+#include <elf.h>
+
 static void add_storage(struct hc_process *process, const struct hc_control_block *block,
 			uint64_t tls_size)
 {
@@ -23,7 +25,7 @@ static void add_storage(struct hc_process *process, const struct hc_control_bloc
 }
 
 // A thread needs its stack, and its control block where the notes say that it has one.
-static void check_threads(struct hc_process *process, struct hc_caveats *caveats)
+static void check_threads(struct hc_process *process, bool has_main, struct hc_caveats *caveats)
 {
 	const struct hc_core *core = process->core;
 	const struct hc_mem *mem = &core->mem;
@@ -47,7 +49,14 @@ static void check_threads(struct hc_process *process, struct hc_caveats *caveats
 		else if (thread->sp && !has_stack[thread - core->threads.items])
 			absent += !hc_mem_view(mem, thread->sp, 1);
 	}
-	process->knows_all_storage = with_storage && with_storage == core->threads.count;
+	process->knows_all_storage =
+		with_storage && with_storage == core->threads.count && has_main;
+	// With larger pages than its own, qemu drops the loader's memory, and the main TLS in it.
+	if (core->writer == HC_WRITER_QEMU && hc_core_auxv(core, AT_PAGESZ) > HC_PAGE && !has_main)
+		hc_caveats_gap(
+			caveats,
+			"qemu left the main thread's control block out of the core, as "
+			"it does with pages over 4 KiB; use its default pages, or link statically");
 
 	if (zeroed && core->writer == HC_WRITER_GDB)
 		hc_caveats_gap(
@@ -68,15 +77,18 @@ struct hc_process *hc_process_create(const struct hc_core *core, struct hc_cavea
 	struct hc_process *process = HC_NEW(struct hc_process);
 	HC_FREE_VEC hc_control_blocks blocks = {0};
 	uint64_t tls_size = hc_static_tls_size(core);
+	bool has_main = false;
 
 	process->core = core;
 	hc_control_blocks_find(core, &blocks);
 	// The main thread keeps its TLS, and the cache that hangs from it, after pthread_exit.
-	HC_EACH(block, &blocks)
+	HC_EACH(block, &blocks) {
+		has_main |= !block->stack.end;
 		if (block->thread || !block->has_exited || !block->stack.end)
 			add_storage(process, block, tls_size);
+	}
 	hc_stacks_find(process, &blocks, caveats);
-	check_threads(process, caveats);
+	check_threads(process, has_main, caveats);
 	return process;
 }
 

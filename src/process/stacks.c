@@ -8,7 +8,6 @@
 
 enum {
 	SIGNAL_FRAME_REACH = 1 << 20,
-	SMALLEST_SIGNAL_STACK = 2048,
 	AUXV_COMPARED = 32
 };
 
@@ -60,39 +59,41 @@ static struct hc_range live_from(const struct hc_arch *arch, struct hc_range sta
 	return stack;
 }
 
-// Looks above `*sp` for the frame that the kernel pushed on entering an alternate stack, which
-// holds { ss_sp, ss_flags, ss_size }. Moves `*sp` to the stack that was interrupted.
-static struct hc_range leave_signal_stack(const struct hc_core *core, struct hc_range own,
-					  uint64_t *sp)
+// The kernel's frame on an alternate stack holds { ss_sp, ss_flags, ss_size }. A frame without
+// them leaves only the part in use to be known.
+static struct hc_range signal_stack_of(const struct hc_core *core, uint64_t sp_at, uint64_t sp)
 {
 	const struct hc_mem *mem = &core->mem;
-	struct hc_words words = {.mem = mem, .rest = {*sp, *sp + SIGNAL_FRAME_REACH}};
+	uint64_t fields = sp_at - core->arch->interrupted_sp_at, start = hc_mem_peek(mem, fields);
+	struct hc_range stack = {start, start + hc_mem_peek(mem, fields + 2 * mem->word)};
 
-	while (hc_words_next(&words) && !hc_range_has(own, words.address)) {
-		if (!words.value || words.value > *sp)
+	if (start && hc_range_has(stack, sp) && hc_range_has(stack, sp_at))
+		return stack;
+	return core->arch->has_plain_signal_frames ? (struct hc_range){sp, sp_at}
+						   : (struct hc_range){0};
+}
+
+// Looks in `frames` for the signal that took the thread off the stack `left`. Returns the
+// alternate stack, and moves `*sp` to where the thread was.
+static struct hc_range leave_signal_stack(const struct hc_core *core, struct hc_range frames,
+					  struct hc_range left, uint64_t *sp)
+{
+	struct hc_words words = {.mem = &core->mem, .rest = frames};
+
+	// After a stack overflow, the interrupted pointer lies just below its stack.
+	left.start -= HC_MIN(left.start, SIGNAL_FRAME_REACH);
+	while (hc_words_next(&words)) {
+		if (!hc_range_has(left, words.value) ||
+		    !core->arch->is_signal_context(&core->mem, words.address))
 			continue;
-		uint64_t size = hc_mem_peek(mem, words.address + 2 * mem->word);
-		struct hc_range stack = {words.value, words.value + size};
-		uint64_t interrupted =
-			hc_mem_peek(mem, words.address + core->arch->interrupted_sp_at);
-		// After a stack overflow, the interrupted pointer lies just below its stack.
-		struct hc_range near_own = {own.start - SIGNAL_FRAME_REACH, own.end};
-		if (size >= SMALLEST_SIGNAL_STACK && hc_range_has(stack, words.address) &&
-		    stack.end - words.address < SIGNAL_FRAME_REACH / 16 &&
-		    !hc_range_has(stack, interrupted) && hc_range_has(near_own, interrupted)) {
-			*sp = interrupted;
+		struct hc_range stack = signal_stack_of(core, words.address, *sp);
+		// A second signal may have come while the handler ran.
+		if (stack.end && (words.value < stack.start || words.value > stack.end)) {
+			*sp = words.value;
 			return stack;
 		}
 	}
 	return (struct hc_range){0};
-}
-
-// An alternate stack may be an array in a frame of the very stack that it interrupts.
-static bool runs_on_inner_signal_stack(const struct hc_core *core, struct hc_range own, uint64_t sp)
-{
-	struct hc_range below = {own.start, sp};
-
-	return leave_signal_stack(core, below, &sp).end;
 }
 
 static void add_thread_stack(struct hc_process *process, const struct hc_thread *thread,
@@ -100,20 +101,26 @@ static void add_thread_stack(struct hc_process *process, const struct hc_thread 
 {
 	const struct hc_core *core = process->core;
 	uint64_t sp = thread->sp;
+	struct hc_range frames = {sp, sp + SIGNAL_FRAME_REACH};
 
+	if (sp < own.end)
+		frames.end = HC_MIN(frames.end, sp < own.start ? own.start : own.end);
 	if (!hc_range_has(own, sp)) {
-		struct hc_range alternate = leave_signal_stack(core, own, &sp);
+		struct hc_range alternate = leave_signal_stack(core, frames, own, &sp);
 		if (alternate.end)
 			HC_PUSH(&process->stacks,
 				{alternate, live_from(core->arch, alternate, thread->sp),
 				 HC_STACK_SIGNAL, thread});
-	} else if (runs_on_inner_signal_stack(core, own, sp)) {
-		sp = own.start;
+	} else {
+		// An alternate stack may be an array in a frame of the very stack that it
+		// interrupts.
+		leave_signal_stack(core, frames, (struct hc_range){own.start, sp}, &sp);
 	}
 	HC_PUSH(&process->stacks, {own, live_from(core->arch, own, sp), HC_STACK_THREAD, thread});
 }
 
-static void add_main_stack(struct hc_process *process, const hc_control_blocks *blocks)
+static void add_main_stack(struct hc_process *process, const hc_control_blocks *blocks,
+			   bool has_all_threads)
 {
 	const struct hc_core *core = process->core;
 	const struct hc_thread *owner = NULL, *leader = NULL;
@@ -125,17 +132,15 @@ static void add_main_stack(struct hc_process *process, const hc_control_blocks *
 		leader = thread->tid == core->pid ? thread : leader;
 		owner = hc_range_has(stack, thread->sp) ? thread : owner;
 	}
-	bool main_exited = false, leader_has_other_stack = false;
-	HC_EACH(block, blocks) {
-		main_exited |= !block->stack.end && !block->thread && block->has_exited;
+	bool leader_has_other_stack = false; // in the child of a fork by another thread
+	HC_EACH(block, blocks)
 		leader_has_other_stack |=
 			block->stack.end && block->thread && block->thread == leader;
-	}
 	if (!owner && !leader_has_other_stack)
 		owner = leader;
 	if (owner)
 		add_thread_stack(process, owner, stack);
-	else if (main_exited)
+	else if (!leader && core->pid && has_all_threads)
 		HC_PUSH(&process->stacks,
 			{stack, {find_arguments(core, stack), stack.end}, HC_STACK_EXITED, NULL});
 	else
@@ -179,7 +184,7 @@ void hc_stacks_find(struct hc_process *process, const hc_control_blocks *blocks,
 {
 	size_t vanished = 0;
 
-	add_main_stack(process, blocks);
+	add_main_stack(process, blocks, hc_caveats_reliable(caveats));
 	HC_EACH(block, blocks)
 		if (block->stack.end)
 			add_created_stack(process, block);

@@ -1,7 +1,7 @@
 // All that differs between architectures, one table row each.
 #pragma once
 
-#include <heapcore/util/alloc.h>
+#include <heapcore/core/mem.h>
 
 enum {
 	HC_MAX_REGISTERS = 34,
@@ -51,6 +51,11 @@ struct hc_arch {
 
 	// In a signal frame, from uc_stack to the interrupted stack pointer.
 	unsigned interrupted_sp_at;
+	// Given the place of that stack pointer: true where the saved registers around it bear the
+	// kernel's marks. The program counter lies `interrupted_pc_at` bytes further.
+	bool (*is_signal_context)(const struct hc_mem *mem, uint64_t sp_at);
+	unsigned interrupted_pc_at;
+	bool has_plain_signal_frames; // ones without uc_stack
 };
 
 // NULL for an unsupported machine.

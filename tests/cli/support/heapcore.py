@@ -18,7 +18,7 @@ def run(*arguments, status=0, input="", env=None, **options):
     done = subprocess.run([BINARY, *map(str, arguments)], input=input, capture_output=True, timeout=120,
                           env={**ENV, **SANITIZERS, **(env or {})},
                           **({"encoding": "utf-8"} if isinstance(input, str) else {}), **options)
-    assert done.returncode in (status if isinstance(status, tuple) else (status,)), (done.stdout[-2000:], done.stderr)
+    assert done.returncode in (status if isinstance(status, tuple) else (status,)), (done.stderr, done.stdout[-2000:])
     return done
 
 

@@ -1,0 +1,32 @@
+"""Cores of threads caught anywhere in malloc: never corrupt, and never a leak with confidence."""
+import json
+
+import pytest
+
+from support.heapcore import run
+from support.planted import RELEASES, build_for
+from support.programs import core_of
+
+
+def outcome(target, workers, attempt, writer="kernel", way="stop"):
+    core = core_of([build_for(target, "planted/busy.c"), workers, way, attempt], writer)
+    done = run("--json", "-c", "corruption", "-c", "enumerate leaked", core, status=(0, 3))
+    corruption, leaked = map(json.loads, done.stdout.splitlines())
+    assert corruption["findings"] == [], core
+    if done.returncode:
+        assert "in flux" in done.stderr.splitlines()[0], core
+    else:
+        assert (leaked["addresses"], done.stderr) == ([], ""), core
+    return done.returncode
+
+
+@pytest.mark.parametrize("workers,way", [(0, "stop"), (4, "stop"), (0, "handle"), (4, "handle")])
+def test_busy_threads(workers, way):
+    assert 0 in [outcome("host", workers, attempt, way=way) for attempt in range(12)]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("workers,way", [(0, "stop"), (4, "stop"), (0, "handle"), (4, "handle")])
+@pytest.mark.parametrize("target", ["host", "static", "i386", *RELEASES])
+def test_many_more(target, workers, way):
+    assert 0 in [outcome(target, workers, attempt, way=way) for attempt in range(40)]
