@@ -64,6 +64,47 @@ static bool is_aarch64_context(const struct hc_mem *mem, uint64_t sp_at)
 	return hc_mem_peek32(mem, sp_at + 32) == 0x46508001;
 }
 
+// The number of a call is gone, but those for memory return an address, or take one and return 0.
+static bool was_memory_call(int64_t result, uint64_t argument)
+{
+	enum {
+		LARGEST_PID = 1 << 22
+	};
+
+	if (result)
+		return (uint64_t)result % HC_PAGE == 0 && (uint64_t)result > LARGEST_PID;
+	return argument % HC_PAGE == 0 && argument > LARGEST_PID;
+}
+
+static bool x86_64_was_working(const struct hc_mem *mem, uint64_t sp_at)
+{
+	uint64_t trap = hc_mem_peek(mem, sp_at + 40), rcx = hc_mem_peek(mem, sp_at - 8);
+	// The instruction for a call leaves the address after it in rcx.
+	bool was_in_call = rcx - hc_mem_peek(mem, sp_at + 8) <= 2;
+
+	return !trap && (!was_in_call || was_memory_call(hc_mem_peek(mem, sp_at - 16),
+							 hc_mem_peek(mem, sp_at - 56)));
+}
+
+static bool i386_was_working(const struct hc_mem *mem, uint64_t sp_at)
+{
+	uint64_t trap = hc_mem_peek(mem, sp_at + 20), pc = hc_mem_peek(mem, sp_at + 28);
+	// Calls go through the vDSO, the only code that cores hold, and end with int $0x80.
+	bool was_in_call = (uint16_t)hc_mem_peek(mem, pc - 2) == 0x80cd ||
+			   (uint16_t)hc_mem_peek(mem, pc) == 0x80cd;
+
+	return !trap && (!was_in_call || was_memory_call(hc_mem_peek(mem, sp_at + 16),
+							 hc_mem_peek(mem, sp_at + 4)));
+}
+
+static bool aarch64_was_working(const struct hc_mem *mem, uint64_t sp_at)
+{
+	uint64_t registers[9] = {[8] = hc_mem_peek(mem, sp_at - 23 * 8)};
+
+	return !hc_mem_peek(mem, sp_at - 32 * 8) &&
+	       !aarch64_waits(registers); // the fault's address
+}
+
 static const char *const x86_64_names[] = {
 	"r15", "r14", "r13", "r12", "rbp", "rbx", "r11", "r10", "r9", "r8",	 "rax",	   "rcx",
 	"rdx", "rsi", "rdi", NULL,  "rip", NULL,  NULL,	 "rsp", NULL, "fs_base", "gs_base"};
@@ -96,6 +137,7 @@ static const struct hc_arch architectures[] = {
 		.register_names = x86_64_names,
 		.sp = 19,
 		.pc = 16,
+		.first_argument = 14,
 		.thread_pointer = 21,
 		.preserved = (BIT(6) - 1) | BIT(19) | BIT(21) | BIT(22),
 		.dwarf_count = HC_LENGTH(x86_64_dwarf),
@@ -104,9 +146,11 @@ static const struct hc_arch architectures[] = {
 			    {"a wide vector register", NT_X86_XSTATE, 576, 2112, 0}},
 		.waits_in_kernel = x86_64_waits,
 		.control_block = {.list_at = 704, .cancel_flags_at = {0x308, 0x308}, .size = 0xa00},
-		.interrupted_sp_at = 144,
-		.is_signal_context = is_x86_64_context,
-		.interrupted_pc_at = 8,
+		.signal_context = {.sp_at = 144,
+				   .first_before = 120,
+				   .pc_after = 8,
+				   .is_at = is_x86_64_context,
+				   .was_working = x86_64_was_working},
 	},
 	{
 		.name = "i386",
@@ -121,6 +165,7 @@ static const struct hc_arch architectures[] = {
 		.register_names = i386_names,
 		.sp = 15,
 		.pc = 12,
+		.first_argument = 0,
 		.thread_pointer = -1,
 		.thread_pointer_note = NT_386_TLS,
 		.thread_pointer_at = 4,
@@ -131,10 +176,12 @@ static const struct hc_arch architectures[] = {
 			    {"xmm", NT_X86_XSTATE, 160, 128, 16}},
 		.waits_in_kernel = i386_waits,
 		.control_block = {.list_at = 96, .cancel_flags_at = {0x84, 0x80}, .size = 0x580},
-		.interrupted_sp_at = 40,
-		.is_signal_context = is_i386_context,
-		.interrupted_pc_at = 28,
-		.has_plain_signal_frames = true,
+		.signal_context = {.sp_at = 40,
+				   .may_lack_stack = true,
+				   .first_before = 12,
+				   .pc_after = 28,
+				   .is_at = is_i386_context,
+				   .was_working = i386_was_working},
 	},
 	{
 		.name = "aarch64",
@@ -149,6 +196,7 @@ static const struct hc_arch architectures[] = {
 		.register_names = aarch64_names,
 		.sp = 31,
 		.pc = 32,
+		.first_argument = 0,
 		.thread_pointer = -1,
 		.thread_pointer_note = NT_ARM_TLS,
 		.preserved = BIT(32) - BIT(19),
@@ -160,9 +208,11 @@ static const struct hc_arch architectures[] = {
 				  .cancel_flags_at = {0x108, 0x108},
 				  .size = 0x810,
 				  .below_pointer = 0x740},
-		.interrupted_sp_at = 416,
-		.is_signal_context = is_aarch64_context,
-		.interrupted_pc_at = 8,
+		.signal_context = {.sp_at = 416,
+				   .first_before = 248,
+				   .pc_after = 8,
+				   .is_at = is_aarch64_context,
+				   .was_working = aarch64_was_working},
 	},
 };
 

@@ -311,18 +311,20 @@ static void search_main_arenas(struct hc_glibc *glibc, struct hc_range range)
 	}
 }
 
-// Every arena must be the `next` of exactly one.
+// Each arena's `next` must be an arena, once the thread that makes it has linked it in.
 static void check_ring(struct hc_glibc *glibc)
 {
-	HC_AUTO_MAP arrivals = {0};
+	HC_AUTO_MAP known = {0};
+	HC_AUTO_MAP linked = {0};
 
-	HC_EACH(arena, &glibc->arenas)
-		hc_map_at(&arrivals, arena->address);
 	HC_EACH(arena, &glibc->arenas) {
-		if (hc_map_find(&arrivals, arena->next) && !(*hc_map_at(&arrivals, arena->next))++)
-			continue;
-		// A new arena is linked in two steps, so only a name that is no arena's is a loss.
-		if (!hc_map_find(&arrivals, arena->next) && !glibc->core->missing_bytes)
+		hc_map_at(&known, arena->address);
+		hc_map_at(&linked, arena->next);
+	}
+	HC_EACH(arena, &glibc->arenas) {
+		if (!arena->is_main && !arena->next && !hc_map_find(&linked, arena->address))
+			arena->is_locked = true;
+		else if (!hc_map_find(&known, arena->next) && !glibc->core->missing_bytes)
 			hc_caveats_gap(glibc->caveats,
 				       "the arena at 0x%" PRIx64 " links to one at 0x%" PRIx64
 				       " that is damaged or not in the core; take the core again",

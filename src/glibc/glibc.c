@@ -5,10 +5,6 @@
 
 #include <heapcore/util/work.h>
 
-enum {
-	MOST_SEARCHES = 8
-};
-
 // Until an arena says otherwise: enough to walk a heap whose arena was cut off.
 static const struct hc_arena_layout no_layout = {.alignment = 16};
 
@@ -47,12 +43,12 @@ static void *find(const struct hc_process *process, struct hc_heap *heap,
 				   .caveats = caveats,
 				   .word = core->mem.word,
 				   .alignment = no_layout.alignment,
-				   .smallest = 4 * core->mem.word,
-				   .searches_left = MOST_SEARCHES};
+				   .smallest = 4 * core->mem.word};
 	hc_progress_begin("finding the arenas", 0);
 	hc_glibc_find_arenas(glibc);
 	if (!glibc->layout)
 		glibc->layout = &no_layout;
+
 	HC_EACH(thread, &core->threads)
 		glibc->busy_threads += hc_thread_is_busy(glibc, thread);
 	HC_EACH(arena, &glibc->arenas) {

@@ -51,12 +51,11 @@ static void check_threads(struct hc_process *process, bool has_main, struct hc_c
 	}
 	process->knows_all_storage =
 		with_storage && with_storage == core->threads.count && has_main;
-	// With larger pages than its own, qemu drops the loader's memory, and the main TLS in it.
+	// With pages larger than its own, qemu drops the end of .bss, where the main TLS begins.
 	if (core->writer == HC_WRITER_QEMU && hc_core_auxv(core, AT_PAGESZ) > HC_PAGE && !has_main)
-		hc_caveats_gap(
-			caveats,
-			"qemu left the main thread's control block out of the core, as "
-			"it does with pages over 4 KiB; use its default pages, or link statically");
+		hc_caveats_gap(caveats,
+			       "qemu left the main thread's control block out of the core, as "
+			       "it does with pages over 4 KiB; run it with its default page size");
 
 	if (zeroed && core->writer == HC_WRITER_GDB)
 		hc_caveats_gap(
@@ -80,6 +79,7 @@ struct hc_process *hc_process_create(const struct hc_core *core, struct hc_cavea
 	bool has_main = false;
 
 	process->core = core;
+	process->interruptions = hc_alloc(core->threads.count, sizeof(struct hc_interruption));
 	hc_control_blocks_find(core, &blocks);
 	// The main thread keeps its TLS, and the cache that hangs from it, after pthread_exit.
 	HC_EACH(block, &blocks) {
@@ -99,6 +99,7 @@ void hc_process_destroy(struct hc_process *process)
 	free(process->stacks.items);
 	free(process->storage.items);
 	free(process->dead.items);
+	free(process->interruptions);
 	free(process);
 }
 

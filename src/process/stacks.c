@@ -64,13 +64,14 @@ static struct hc_range live_from(const struct hc_arch *arch, struct hc_range sta
 static struct hc_range signal_stack_of(const struct hc_core *core, uint64_t sp_at, uint64_t sp)
 {
 	const struct hc_mem *mem = &core->mem;
-	uint64_t fields = sp_at - core->arch->interrupted_sp_at, start = hc_mem_peek(mem, fields);
+	uint64_t fields = sp_at - core->arch->signal_context.sp_at,
+		 start = hc_mem_peek(mem, fields);
 	struct hc_range stack = {start, start + hc_mem_peek(mem, fields + 2 * mem->word)};
 
 	if (start && hc_range_has(stack, sp) && hc_range_has(stack, sp_at))
 		return stack;
-	return core->arch->has_plain_signal_frames ? (struct hc_range){sp, sp_at}
-						   : (struct hc_range){0};
+	return core->arch->signal_context.may_lack_stack ? (struct hc_range){sp, sp_at}
+							 : (struct hc_range){0};
 }
 
 // Looks in `frames` for the signal that took the thread off the stack `left`. Returns the
@@ -84,7 +85,7 @@ static struct hc_range leave_signal_stack(const struct hc_core *core, struct hc_
 	left.start -= HC_MIN(left.start, SIGNAL_FRAME_REACH);
 	while (hc_words_next(&words)) {
 		if (!hc_range_has(left, words.value) ||
-		    !core->arch->is_signal_context(&core->mem, words.address))
+		    !core->arch->signal_context.is_at(&core->mem, words.address))
 			continue;
 		struct hc_range stack = signal_stack_of(core, words.address, *sp);
 		// A second signal may have come while the handler ran.
@@ -96,6 +97,26 @@ static struct hc_range leave_signal_stack(const struct hc_core *core, struct hc_
 	return (struct hc_range){0};
 }
 
+// The latest signal that came while the thread was on its own stack.
+static struct hc_interruption find_interruption(const struct hc_core *core, struct hc_range frames,
+						struct hc_range own)
+{
+	const struct hc_mem *mem = &core->mem;
+	struct hc_words words = {.mem = mem, .rest = frames};
+
+	while (hc_words_next(&words)) {
+		uint64_t place = words.address;
+		if (hc_range_has(own, words.value) && core->arch->signal_context.is_at(mem, place))
+			return (struct hc_interruption){
+				.sp = words.value,
+				.pc = hc_mem_peek(mem, place + core->arch->signal_context.pc_after),
+				.registers = {place - core->arch->signal_context.first_before,
+					      place + core->arch->signal_context.pc_after},
+				.was_working = core->arch->signal_context.was_working(mem, place)};
+	}
+	return (struct hc_interruption){0};
+}
+
 static void add_thread_stack(struct hc_process *process, const struct hc_thread *thread,
 			     struct hc_range own)
 {
@@ -105,6 +126,7 @@ static void add_thread_stack(struct hc_process *process, const struct hc_thread 
 
 	if (sp < own.end)
 		frames.end = HC_MIN(frames.end, sp < own.start ? own.start : own.end);
+	process->interruptions[thread - core->threads.items] = find_interruption(core, frames, own);
 	if (!hc_range_has(own, sp)) {
 		struct hc_range alternate = leave_signal_stack(core, frames, own, &sp);
 		if (alternate.end)
@@ -140,7 +162,7 @@ static void add_main_stack(struct hc_process *process, const hc_control_blocks *
 		owner = leader;
 	if (owner)
 		add_thread_stack(process, owner, stack);
-	else if (!leader && core->pid && has_all_threads)
+	else if (!leader && core->pid && has_all_threads && core->writer != HC_WRITER_QEMU)
 		HC_PUSH(&process->stacks,
 			{stack, {find_arguments(core, stack), stack.end}, HC_STACK_EXITED, NULL});
 	else

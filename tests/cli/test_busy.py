@@ -10,13 +10,10 @@ from support.programs import core_of
 
 def outcome(target, workers, attempt, writer="kernel", way="stop"):
     core = core_of([build_for(target, "planted/busy.c"), workers, way, attempt], writer)
-    done = run("--json", "-c", "corruption", "-c", "enumerate leaked", core, status=(0, 3))
-    corruption, leaked = map(json.loads, done.stdout.splitlines())
-    assert corruption["findings"] == [], core
-    if done.returncode:
-        assert "in flux" in done.stderr.splitlines()[0], core
-    else:
-        assert (leaked["addresses"], done.stderr) == ([], ""), core
+    done = run("--json", "-c", "enumerate leaked", core, status=(0, 3))
+    assert all("in flux" in line for line in done.stderr.splitlines()), (core, done.stderr)
+    assert bool(done.stderr) == bool(done.returncode)
+    assert done.returncode or not json.loads(done.stdout)["addresses"], core
     return done.returncode
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from support.heapcore import ask, need, text
 from support.planted import RELEASES, assert_exact, in_state, manifest_of, planted, planter
-from support.programs import KERNEL_WRITES_CORES, core_of
+from support.programs import KERNEL_WRITES_CORES, SOURCES, core_of
 
 PLAIN = ["bins", "gaps", "heaps", "mapped", "threads", "stale"]
 ODD = ["untouched", "signal_stacks", "allocated_stacks", "coroutines", "forked", "forked_by_thread", "main_exited",
@@ -34,12 +34,12 @@ def gcore_loses_stacks(target, writer):
     return writer == "gcore" and "2.42" <= target < "3"
 
 
-SOURCES = [(target, writer) for target in ("host", "static", "i386", *RELEASES) for writer in ("kernel", "gcore")
+ORIGINS = [(target, writer) for target in ("host", "static", "i386", *RELEASES) for writer in ("kernel", "gcore")
            if not gcore_loses_stacks(target, writer)] + [("aarch64", "qemu")]
 
 
 @pytest.mark.parametrize("scenario,target,writer", [
-    case(scenario, target, writer) for scenario in PLAIN + ODD for target, writer in SOURCES
+    case(scenario, target, writer) for scenario in PLAIN + ODD for target, writer in ORIGINS
     if not {(scenario, target), (scenario, writer)} & IMPOSSIBLE])
 def test_exact(scenario, target, writer):
     need(scenario != "main_exited" or KERNEL_WRITES_CORES, "a core_pattern that names a file")
@@ -63,10 +63,9 @@ def test_huge_pages(tunable, scenario, target):
 @pytest.mark.parametrize("page", [16384, 65536])
 @pytest.mark.parametrize("scenario", ["layout", "gaps", "mapped"])
 def test_aarch64_page_sizes(scenario, page):
-    core = core_of([planter("aarch64", "-static"), scenario, 1], "qemu", env={"QEMU_PAGESIZE": str(page)})
+    core = core_of([planter("aarch64", "-static", "-T", SOURCES / "planted/whole_pages.ld"), scenario, 1], "qemu", env={"QEMU_PAGESIZE": str(page)})
     assert_exact(core)
-    large = [size for _, size in manifest_of(core).values() if size > 128 << 10]
-    assert scenario != "layout" or (large[0] + 16) % page == 0
+    assert scenario != "mapped" or sum((size + 16) % page == 0 for _, size in manifest_of(core).values()) >= 20
 
 
 def test_aarch64_ignores_the_top_byte():

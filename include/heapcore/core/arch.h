@@ -28,8 +28,8 @@ struct hc_arch {
 
 	unsigned register_count;
 	const char *const *register_names; // NULL for one that never holds a pointer
-	unsigned sp, pc;
-	int thread_pointer; // -1 where a note of its own gives it
+	unsigned sp, pc, first_argument;   // the last of a system call
+	int thread_pointer;		   // -1 where a note of its own gives it
 	uint32_t thread_pointer_note;
 	unsigned thread_pointer_at;
 	uint64_t preserved; // a bit for each register that a call leaves as it was
@@ -49,13 +49,17 @@ struct hc_arch {
 		unsigned below_pointer;
 	} control_block;
 
-	// In a signal frame, from uc_stack to the interrupted stack pointer.
-	unsigned interrupted_sp_at;
-	// Given the place of that stack pointer: true where the saved registers around it bear the
-	// kernel's marks. The program counter lies `interrupted_pc_at` bytes further.
-	bool (*is_signal_context)(const struct hc_mem *mem, uint64_t sp_at);
-	unsigned interrupted_pc_at;
-	bool has_plain_signal_frames; // ones without uc_stack
+	// The registers that the kernel saves for a signal handler. Places are given by that of the
+	// stack pointer among them.
+	struct {
+		unsigned sp_at;	     // from uc_stack
+		bool may_lack_stack; // some frames have no uc_stack
+		unsigned first_before, pc_after;
+		// True where the words around the place bear the kernel's marks.
+		bool (*is_at)(const struct hc_mem *mem, uint64_t place);
+		// True unless the thread had faulted, or was in a call that malloc does not make.
+		bool (*was_working)(const struct hc_mem *mem, uint64_t place);
+	} signal_context;
 };
 
 // NULL for an unsupported machine.

@@ -26,12 +26,20 @@ struct hc_thread_storage {
 	const struct hc_thread *thread; // NULL where it vanished
 };
 
+// Where a thread was when a signal came whose handler has not yet returned.
+struct hc_interruption {
+	uint64_t sp, pc;
+	struct hc_range registers; // as the kernel saved them; empty where there is no such signal
+	bool was_working;	   // neither at a fault nor waiting in the kernel
+};
+
 struct hc_process {
 	const struct hc_core *core;
 	HC_VEC(struct hc_stack) stacks;		  // sorted and disjoint
 	HC_VEC(struct hc_thread_storage) storage; // sorted; none for threads that exited
 	bool knows_all_storage;
-	hc_ranges dead; // normalized: the parts of stacks that are not live
+	struct hc_interruption *interruptions; // one for each of the core's threads
+	hc_ranges dead;			       // normalized: the parts of stacks that are not live
 };
 
 struct hc_process *hc_process_create(const struct hc_core *core, struct hc_caveats *caveats);

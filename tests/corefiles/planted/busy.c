@@ -67,7 +67,7 @@ int main(int argc, char **argv)
 		step(&state);
 	// A child says so a little later, when all threads are back at work.
 	if (!fork()) {
-		usleep(2000);
+		usleep(10000);
 		_exit(write(STDOUT_FILENO, "ready\n", 6) != 6);
 	}
 	churn((void *)(uintptr_t)state);
