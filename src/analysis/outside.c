@@ -37,24 +37,55 @@ const char *hc_own_heap_runtime(const struct hc_core *core)
 	return NULL;
 }
 
+static uint64_t stored_bytes(const struct hc_mem *mem, struct hc_range range)
+{
+	uint64_t bytes = 0;
+
+	HC_EACH_SPAN(span, mem, range)
+		bytes += hc_range_size(span.range);
+	return bytes;
+}
+
 void hc_note_outside_memory(struct hc_analysis *analysis)
 {
+	enum {
+		WORTH_A_NOTE = 32 << 20
+	};
 	const struct hc_core *core = analysis->core;
 	const char *runtime = hc_own_heap_runtime(core);
-	uint64_t bytes = 0;
+	uint64_t outside = 0, inside = 0;
 
 	HC_EACH(root, &analysis->roots->ranges) {
 		const struct hc_segment *segment = hc_mem_segment(&core->mem, root->range.start);
 		if (root->kind == HC_ROOT_OTHER && segment->flags & HC_WRITE &&
 		    !hc_core_mapping(core, root->range.start))
-			bytes += hc_range_size(root->range);
+			outside += stored_bytes(&core->mem, root->range);
 	}
+	HC_EACH(region, &analysis->heap->regions)
+		inside += hc_range_size(region->range);
 	if (runtime)
 		hc_caveats_note(&analysis->caveats,
 				"%s keeps a heap of its own: %s of anonymous memory is outside "
-				"malloc's view, "
-				"and all of it counts as a root",
-				runtime, hc_human_size(bytes).text);
+				"malloc's view, and all of it counts as a root",
+				runtime, hc_human_size(outside).text);
+	else if (outside >= WORTH_A_NOTE && outside > inside)
+		hc_caveats_note(
+			&analysis->caveats,
+			"the program mapped %s for itself, more than malloc holds; if it has an "
+			"allocator of its own, leaks in that are outside malloc's view",
+			hc_human_size(outside).text);
+}
+
+// gcore leaves a shared file out without a word on whether it was writable. What the system
+// installed was not.
+static void list_unlisted_files(const struct hc_core *core, const hc_ranges *harmless,
+				hc_ranges *out)
+{
+	HC_EACH(mapping, &core->mappings)
+		if (!hc_mem_segment(&core->mem, mapping->range.start) &&
+		    !hc_starts_with(mapping->path, "/usr/") &&
+		    !hc_starts_with(mapping->path, "/etc/"))
+			hc_ranges_subtract(mapping->range, harmless, out);
 }
 
 static void list_absent(const struct hc_analysis *analysis, hc_ranges *out)
@@ -66,8 +97,7 @@ static void list_absent(const struct hc_analysis *analysis, hc_ranges *out)
 		HC_PUSH(&harmless, claim->range);
 	HC_EACH(range, &analysis->roots->dead)
 		HC_PUSH(&harmless, *range);
-	// A module's data that was never written is as in its file, and holds no address of the
-	// heap.
+	// A module's data that was never written is as in its file, with no address of the heap.
 	hc_core_module_ranges(core, &harmless);
 	hc_record_ranges(analysis->record, &harmless);
 	hc_ranges_normalize(&harmless);
@@ -77,6 +107,7 @@ static void list_absent(const struct hc_analysis *analysis, hc_ranges *out)
 				(struct hc_range){segment->range.start + segment->promised,
 						  segment->range.end},
 				&harmless, out);
+	list_unlisted_files(core, &harmless, out);
 }
 
 void hc_note_absent_memory(struct hc_analysis *analysis)
@@ -97,10 +128,10 @@ void hc_note_absent_memory(struct hc_analysis *analysis)
 			hc_text_printf(&names, " (%s)", mapping->path);
 	}
 	if (absent.count)
-		hc_caveats_note(&analysis->caveats,
-				"%s of writable memory is absent from the core; unless it was "
-				"never touched, it "
-				"may hold pointers to what is called leaked: %s%s",
-				hc_human_size(hc_ranges_size(&absent)).text, hc_text_get(&names),
-				absent.count > MOST_NAMED ? ", and more; see: list writable" : "");
+		hc_caveats_note(
+			&analysis->caveats,
+			"%s of writable memory is absent from the core; unless it was never "
+			"touched, it may hold pointers to what is called leaked: %s%s",
+			hc_human_size(hc_ranges_size(&absent)).text, hc_text_get(&names),
+			absent.count > MOST_NAMED ? ", and more; see: list writable" : "");
 }

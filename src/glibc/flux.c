@@ -161,17 +161,37 @@ static void check_totals(const struct hc_glibc *glibc, struct hc_glibc_arena *ar
 			hc_grouped(arena->system_mem).text, hc_grouped(arena->found_mem).text);
 }
 
+static bool lacks_part(const struct hc_glibc_arena *arena)
+{
+	return arena->found_mem < arena->system_mem ||
+	       (arena->system_mem && !arena->walked_top && !arena->faults.count);
+}
+
+static bool is_torn(const struct hc_glibc *glibc, const struct hc_glibc_arena *arena)
+{
+	return (arena->faults.count || lacks_part(arena)) &&
+	       may_be_in_flux(glibc, arena - glibc->arenas.items);
+}
+
+// They are the only findings so far. A cache holds chunks of any arena, a torn one too.
+static void drop_findings_in_caches(struct hc_heap *heap)
+{
+	while (heap->damage.count)
+		free(HC_POP(&heap->damage).message);
+}
+
 void hc_glibc_judge_arenas(struct hc_glibc *glibc)
 {
 	size_t torn = 0;
 
 	HC_EACH(arena, &glibc->arenas) {
 		check_totals(glibc, arena);
-		bool is_short = arena->found_mem < arena->system_mem ||
-				(arena->system_mem && !arena->walked_top && !arena->faults.count);
-		bool in_flux = (arena->faults.count || is_short) &&
-			       may_be_in_flux(glibc, arena - glibc->arenas.items);
-		torn += in_flux;
+		torn += is_torn(glibc, arena);
+	}
+	if (torn && !crashed_in_malloc(glibc))
+		drop_findings_in_caches(glibc->heap);
+	HC_EACH(arena, &glibc->arenas) {
+		bool is_short = lacks_part(arena), in_flux = is_torn(glibc, arena);
 		if (is_short && !in_flux && !glibc->core->missing_bytes && !glibc->lacks_memory)
 			hc_caveats_gap(glibc->caveats,
 				       "the arena at 0x%" PRIx64

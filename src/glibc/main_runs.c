@@ -40,6 +40,10 @@ static void add_contiguous(struct hc_glibc *glibc, struct hc_glibc_arena *arena)
 	for (size_t i = 0; i < HC_LENGTH(choices) && !arena->found_mem; i++)
 		if (is_heap_range(glibc->mem, choices[i]))
 			add_run(glibc, arena, choices[i]);
+	// While the heap shrinks, the break moves before any of the three does.
+	struct hc_range left = {arena->sbrk_base, mapped_end(glibc->mem, arena->sbrk_base)};
+	if (!arena->found_mem && hc_range_has(left, arena->top) && left.end < top_end)
+		add_run(glibc, arena, left);
 }
 
 // The end of the run that starts here, or 0.

@@ -2,6 +2,8 @@
 // page that nothing else owns is tested for a header, and the result is held against the totals.
 #include "glibc/mapped.h"
 
+#include "glibc/mapped_damage.h"
+
 #include <heapcore/util/text.h>
 #include <heapcore/util/work.h>
 
@@ -57,22 +59,24 @@ static void prefer_inner_header(const struct hc_glibc *glibc, struct hc_mapped *
 
 // A chunk may hold a thread's stack or pages left out of the dump, but no file and no heap.
 static bool fits(const struct hc_glibc *glibc, const struct hc_mapped *mapped,
-		 const hc_ranges *heaps)
+		 const hc_ranges *heaps, const hc_ranges *address_space)
 {
 	size_t heap = HC_RANGE_INDEX(heaps, mapped->mapping.start);
-
-	const struct hc_segment *last = hc_mem_segment(glibc->mem, mapped->mapping.end - 1);
+	const struct hc_range *around = HC_RANGE_FIND(address_space, mapped->mapping.start);
 
 	if (heap < heaps->count && heaps->items[heap].start < mapped->mapping.end)
 		return false;
-	return last || (glibc->core->writer == HC_WRITER_GDB &&
-			hc_range_size(mapped->mapping) <= glibc->mapped.bytes);
+	// gcore has no segment for what it leaves out.
+	return (around && around->end >= mapped->mapping.end) ||
+	       (glibc->core->writer == HC_WRITER_GDB &&
+		hc_range_size(mapped->mapping) <= glibc->mapped.bytes);
 }
 
 static void search(const struct hc_glibc *glibc, bool also_inside, hc_mapped_chunks *out)
 {
 	HC_FREE_VEC hc_ranges unowned = {0};
 	HC_FREE_VEC hc_ranges heaps = {0};
+	HC_FREE_VEC hc_ranges address_space = {0};
 	uint64_t page = 0;
 
 	hc_glibc_unowned(glibc, &unowned);
@@ -82,6 +86,9 @@ static void search(const struct hc_glibc *glibc, bool also_inside, hc_mapped_chu
 		if (module->has_headers)
 			HC_PUSH(&heaps, module->data);
 	hc_ranges_normalize(&heaps);
+	HC_EACH(segment, &glibc->mem->segments)
+		HC_PUSH(&address_space, segment->range);
+	hc_ranges_normalize(&address_space);
 	hc_progress_begin("finding mapped chunks", 0);
 	HC_EACH(range, &unowned) {
 		HC_EACH_SPAN(span, glibc->mem, *range) {
@@ -92,7 +99,7 @@ static void search(const struct hc_glibc *glibc, bool also_inside, hc_mapped_chu
 						 &mapped))
 					continue;
 				prefer_inner_header(glibc, &mapped);
-				if (!fits(glibc, &mapped, &heaps))
+				if (!fits(glibc, &mapped, &heaps, &address_space))
 					continue;
 				HC_PUSH(out, mapped);
 				page = also_inside ? page : mapped.mapping.end - HC_PAGE;
@@ -128,6 +135,8 @@ static void reconcile(struct hc_glibc *glibc, hc_mapped_chunks *found)
 		return;
 	}
 	free(candidates.items);
+	if (hc_mapped_recover(glibc, found))
+		return;
 	glibc->heap->in_flux |= glibc->busy_threads > 0;
 	hc_caveats_gap(
 		glibc->caveats,
@@ -135,7 +144,8 @@ static void reconcile(struct hc_glibc *glibc, hc_mapped_chunks *found)
 		glibc->mapped.count, hc_plural(glibc->mapped.count),
 		hc_human_size(glibc->mapped.bytes).text, found->count, hc_human_size(bytes).text,
 		glibc->busy_threads ? "the heap is in flux, so take another core"
-				    : "a header is damaged, imitated or left out of the dump");
+				    : "a header is damaged, imitated or left out of the dump, so "
+				      "try 'heapcore --pid PID'");
 }
 
 void hc_glibc_find_mapped(struct hc_glibc *glibc)

@@ -8,7 +8,8 @@
 
 enum {
 	DEFAULT_MMAPS_MAX = 65536,
-	ENOUGH = 2
+	ENOUGH = 2,
+	CERTAIN = 7
 };
 
 // Offsets from n_mmaps.
@@ -64,6 +65,45 @@ static uint64_t find_threshold(const struct hc_mem *mem, uint64_t at)
 	return 0;
 }
 
+struct match {
+	const struct layout *layout;
+	uint64_t at;
+	unsigned score;
+};
+
+static void try_layouts(const struct hc_glibc *glibc, uint64_t at, uint64_t expected,
+			struct match *best)
+{
+	const struct hc_mem *mem = glibc->mem;
+	bool has_default_limit = hc_mem_peek32(mem, at + 4) == DEFAULT_MMAPS_MAX;
+
+	for (const struct layout *layout = layouts; layout < layouts + HC_LENGTH(layouts);
+	     layout++) {
+		if (layout->word != mem->word ||
+		    (!has_default_limit && !hc_mem_peek(mem, at + layout->sbrk_base_at)))
+			continue;
+		unsigned points = score(glibc, at, layout, expected);
+		if (points > best->score && (has_default_limit || find_threshold(mem, at)))
+			*best = (struct match){layout, at, points};
+	}
+}
+
+// Few programs change the limit on mapped chunks, so the places that hold its default come first.
+static struct match find_parameters(const struct hc_glibc *glibc, struct hc_range near,
+				    uint64_t expected)
+{
+	struct match best = {.score = ENOUGH - 1};
+
+	for (int everywhere = 0; everywhere < 2 && best.score < CERTAIN; everywhere++)
+		HC_EACH_SPAN(span, glibc->mem, near)
+			for (uint64_t at = hc_align_up(span.range.start, 4);
+			     at + 8 <= span.range.end; at += 4)
+				if (everywhere || hc_load(span.bytes + (at + 4 - span.range.start),
+							  4) == DEFAULT_MMAPS_MAX)
+					try_layouts(glibc, at, expected, &best);
+	return best;
+}
+
 void hc_glibc_read_parameters(struct hc_glibc *glibc, struct hc_glibc_arena *arena)
 {
 	// The linker keeps one source file's variables together, but 2.12 has these in .bss.
@@ -74,34 +114,16 @@ void hc_glibc_read_parameters(struct hc_glibc *glibc, struct hc_glibc_arena *are
 	struct hc_range near = {arena->address - HC_MIN(arena->address, REACH),
 				arena->address + REACH};
 	uint64_t top_end = arena->top + hc_chunk_size(hc_chunk_size_word(glibc, arena->top));
-	uint64_t expected = arena->is_contiguous ? top_end - arena->system_mem : 0, best_at = 0;
-	const struct layout *best = NULL;
-	unsigned best_score = ENOUGH - 1;
+	uint64_t expected = arena->is_contiguous ? top_end - arena->system_mem : 0;
+	struct match best = find_parameters(glibc, hc_range_common(near, arena->data), expected);
 
-	near = hc_range_common(near, arena->data);
-	for (uint64_t at = hc_align_up(near.start, 4); at < near.end; at += 4) {
-		bool has_default_limit = hc_mem_peek32(mem, at + 4) == DEFAULT_MMAPS_MAX;
-		if (!has_default_limit && best_score > ENOUGH + 4)
-			continue;
-		for (const struct layout *layout = layouts; layout < layouts + HC_LENGTH(layouts);
-		     layout++) {
-			if (layout->word != mem->word ||
-			    (!has_default_limit && !hc_mem_peek(mem, at + layout->sbrk_base_at)))
-				continue;
-			unsigned points = score(glibc, at, layout, expected);
-			if (points > best_score && (has_default_limit || find_threshold(mem, at))) {
-				best_score = points;
-				best = layout;
-				best_at = at;
-			}
-		}
-	}
-	glibc->mapped.is_known = best && (glibc->mapped.is_known || arena == glibc->arenas.items);
-	if (!best)
+	glibc->mapped.is_known =
+		best.layout && (glibc->mapped.is_known || arena == glibc->arenas.items);
+	if (!best.layout)
 		return;
-	arena->sbrk_base = hc_mem_peek(mem, best_at + best->sbrk_base_at);
-	glibc->mapped.count += hc_mem_peek32(mem, best_at);
-	glibc->mapped.bytes += hc_mem_peek(mem, best_at + best->mapped_at);
+	arena->sbrk_base = hc_mem_peek(mem, best.at + best.layout->sbrk_base_at);
+	glibc->mapped.count += hc_mem_peek32(mem, best.at);
+	glibc->mapped.bytes += hc_mem_peek(mem, best.at + best.layout->mapped_at);
 	if (!glibc->heap->map_threshold)
-		glibc->heap->map_threshold = find_threshold(mem, best_at);
+		glibc->heap->map_threshold = find_threshold(mem, best.at);
 }

@@ -97,14 +97,27 @@ static bool try_allocation(const struct hc_glibc *glibc, const struct hc_allocat
 	return false;
 }
 
+// How well a candidate shows that its offset in TLS is where a libc keeps the pointer.
+enum evidence {
+	CONSISTENT,
+	MOSTLY_CONSISTENT,
+	NEAR_ARENA_POINTER, // an empty cache is all zeros, as is a fresh block of the program's
+	NO_EVIDENCE
+};
+
+struct candidate {
+	struct hc_tcache cache;
+	uint64_t offset;
+	enum evidence evidence;
+};
+
 struct search {
 	const struct hc_glibc *glibc;
 	hc_tcaches *found;
-	struct hc_map taken, offsets;
-	HC_VEC(struct doubtful {
-		struct hc_tcache cache;
-		uint64_t offset;
-	}) doubtful;
+	struct hc_map taken;
+	HC_VEC(struct candidate) candidates;
+	size_t libc_count;
+	uint64_t reach; // how far libc's TLS may lie outside what the modules' headers account for
 };
 
 static void take(struct search *search, struct hc_tcache cache)
@@ -124,33 +137,64 @@ static bool try_pointer(const struct hc_glibc *glibc, uint64_t pointer, struct h
 	return try_allocation(glibc, &allocation, cache, fit);
 }
 
-// An empty cache is all zeros, as is a fresh block of the program's; taking one for the other
-// changes no count, but a name. So empty ones wait until it is known where caches are pointed at.
+// libc keeps the pointer near the one to the thread's arena.
+static bool lies_near_arena_pointer(const struct hc_glibc *glibc, uint64_t slot, uint64_t cache)
+{
+	enum {
+		NEAR = 64
+	};
+	struct hc_words words = {.mem = glibc->mem, .rest = {slot - NEAR, slot + NEAR}};
+	const struct hc_region *region = hc_heap_region(glibc->heap, cache);
+
+	while (region->cells && hc_words_next(&words))
+		if (words.value == glibc->arenas.items[region->arena].address)
+			return true;
+	return false;
+}
+
 static void search_storage(struct search *search, const struct hc_thread_storage *storage)
 {
 	const struct hc_glibc *glibc = search->glibc;
-	const struct hc_module *libc = hc_core_module(glibc->core, glibc->arenas.items[0].address);
-	uint64_t reach = libc && libc->has_headers ? TLS_SURPLUS : UNKNOWN_TLS;
-	struct hc_words words = {.mem = glibc->mem,
-				 .rest = {storage->range.start - reach, storage->thread_pointer}};
+	struct hc_words words = {
+		.mem = glibc->mem,
+		.rest = {storage->range.start - search->reach, storage->thread_pointer}};
 	struct hc_tcache cache;
 	struct fit fit;
 
 	if (glibc->core->arch->control_block.below_pointer)
 		words.rest = (struct hc_range){storage->thread_pointer - HC_PAGE / 8,
-					       storage->range.end + reach};
+					       storage->range.end + search->reach};
 	while (hc_words_next(&words)) {
-		if (!try_pointer(glibc, words.value, &cache, &fit))
+		if (!try_pointer(glibc, words.value, &cache, &fit) ||
+		    (glibc->layout->is_old && cache.layout->count_size > 1 && fit.good <= fit.bad))
 			continue;
-		uint64_t offset = words.address - storage->control_block;
+		enum evidence evidence = NO_EVIDENCE;
+		if ((fit.good || cache.limit) && !fit.bad)
+			evidence = CONSISTENT;
+		else if (fit.good > fit.bad)
+			evidence = MOSTLY_CONSISTENT;
+		else if (lies_near_arena_pointer(glibc, words.address, cache.address))
+			evidence = NEAR_ARENA_POINTER;
 		cache.thread = storage->thread;
-		if (fit.good > fit.bad || (cache.limit && !fit.bad)) {
-			hc_map_at(&search->offsets, offset);
-			take(search, cache);
-		} else if (!glibc->layout->is_old || cache.layout->count_size == 1) {
-			HC_PUSH(&search->doubtful, {cache, offset});
-		}
+		HC_PUSH(&search->candidates,
+			{cache, words.address - storage->control_block, evidence});
 	}
+}
+
+// Each libc has the pointer at one offset for all threads. Weaker evidence counts only while some
+// libc's offset is still unknown.
+static void choose_candidates(struct search *search)
+{
+	HC_AUTO_MAP offsets = {0};
+
+	for (enum evidence level = CONSISTENT;
+	     level < NO_EVIDENCE && offsets.count < search->libc_count; level++)
+		HC_EACH(candidate, &search->candidates)
+			if (candidate->evidence == level)
+				hc_map_at(&offsets, candidate->offset);
+	HC_EACH(candidate, &search->candidates)
+		if (hc_map_find(&offsets, candidate->offset))
+			take(search, candidate->cache);
 }
 
 // A thread that is exiting has cleared the pointer, and is still emptying its cache.
@@ -160,7 +204,8 @@ static void search_registers(struct search *search, const struct hc_thread *thre
 	struct fit fit;
 
 	for (unsigned i = 0; i < search->glibc->core->arch->register_count; i++) {
-		if (try_pointer(search->glibc, thread->registers[i], &cache, &fit) && fit.good) {
+		if (try_pointer(search->glibc, thread->registers[i], &cache, &fit) && fit.good &&
+		    fit.bad <= 1) {
 			cache.thread = thread;
 			take(search, cache);
 		}
@@ -179,36 +224,22 @@ static void search_heap(struct search *search)
 			take(search, cache);
 }
 
-// With no sure cache to go by: libc keeps the pointer near the one to the thread's arena.
-static bool lies_near_arena_pointer(const struct hc_glibc *glibc, const struct doubtful *doubtful)
-{
-	enum {
-		NEAR = 64
-	};
-	const struct hc_thread_storage *storage =
-		doubtful->cache.thread ? hc_process_storage(glibc->process, doubtful->cache.thread)
-				       : NULL;
-	uint64_t slot = storage ? storage->control_block + doubtful->offset : 0;
-	struct hc_words words = {.mem = glibc->mem, .rest = {slot - NEAR, slot + NEAR}};
-	const struct hc_region *region = hc_heap_region(glibc->heap, doubtful->cache.address);
-
-	while (storage && region->cells && hc_words_next(&words))
-		if (words.value == glibc->arenas.items[region->arena].address)
-			return true;
-	return false;
-}
-
 void hc_tcaches_find(const struct hc_glibc *glibc, hc_tcaches *out)
 {
 	struct search search = {.glibc = glibc, .found = out};
 	bool knows_all = glibc->process->knows_all_storage;
 
+	HC_EACH(arena, &glibc->arenas)
+		search.libc_count += arena->is_main;
+	search.reach = search.libc_count > 1 ? TLS_SURPLUS : 0;
+	if (!hc_core_module(glibc->core, glibc->arenas.items[0].address))
+		search.reach = UNKNOWN_TLS;
+	search.libc_count = HC_MAX(search.libc_count, 1);
+	HC_EACH(module, &glibc->core->modules)
+		search.reach = module->has_headers ? search.reach : UNKNOWN_TLS;
 	HC_EACH(storage, &glibc->process->storage)
 		search_storage(&search, storage);
-	HC_EACH(doubtful, &search.doubtful)
-		if (hc_map_find(&search.offsets, doubtful->offset) ||
-		    lies_near_arena_pointer(glibc, doubtful))
-			take(&search, doubtful->cache);
+	choose_candidates(&search);
 	HC_EACH(thread, &glibc->core->threads)
 		if (hc_thread_is_busy(glibc, thread))
 			search_registers(&search, thread);
@@ -217,6 +248,5 @@ void hc_tcaches_find(const struct hc_glibc *glibc, hc_tcaches *out)
 	if (!knows_all)
 		search_heap(&search);
 	hc_map_deinit(&search.taken);
-	hc_map_deinit(&search.offsets);
-	free(search.doubtful.items);
+	free(search.candidates.items);
 }

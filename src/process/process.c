@@ -20,7 +20,7 @@ static void add_storage(struct hc_process *process, const struct hc_control_bloc
 	if (block->stack.end)
 		range = hc_range_common(range, block->stack);
 	if (thread && hc_range_has(range, thread->sp) && thread->sp < block->address)
-		range.start = block->address;
+		range.start = thread->sp;
 	HC_PUSH(&process->storage, {block->address, pointer, range, thread});
 }
 

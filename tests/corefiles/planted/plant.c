@@ -5,6 +5,11 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 
+#ifndef PR_SET_PTRACER // in old headers
+#define PR_SET_PTRACER 0x59616d61
+#define PR_SET_PTRACER_ANY (-1UL)
+#endif
+
 static const struct allocator usual = {malloc, free, malloc_usable_size};
 const struct allocator *allocator = &usual;
 uint64_t seed;
