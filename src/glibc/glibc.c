@@ -26,8 +26,6 @@ static void hand_over_run(struct hc_glibc *glibc, struct hc_run *run)
 		arena->walked_top = run->top;
 	if (!arena->is_main)
 		arena->found_mem += hc_range_size(run->memory);
-	arena->is_incomplete |= run->is_incomplete;
-	glibc->lacks_memory |= run->is_incomplete;
 }
 
 static void *find(const struct hc_process *process, struct hc_heap *heap,
@@ -93,6 +91,29 @@ static void classify_run(struct hc_glibc *glibc, const struct hc_run *run)
 	}
 }
 
+// The kernel leaves out a mapping that was never touched, as the end of a heap with huge pages is.
+// Nothing is lost with the inside of a free chunk.
+static bool lacks_more_than_free_space(const struct hc_glibc *glibc, const struct hc_run *run)
+{
+	const struct hc_heap *heap = glibc->heap;
+	const struct hc_mem *mem = glibc->mem;
+
+	for (uint64_t at = run->memory.start; at < run->memory.end;) {
+		size_t index = HC_RANGE_INDEX(&mem->spans, at);
+		struct hc_range next = index < mem->spans.count
+					       ? mem->spans.items[index].range
+					       : (struct hc_range){UINT64_MAX, UINT64_MAX};
+		struct hc_range absent = {at, HC_MIN(next.start, run->memory.end)};
+		hc_id id = hc_heap_find(heap, at);
+		if (hc_glibc_absent(glibc, absent) &&
+		    (!hc_heap_is_free(heap, id) || id != hc_heap_find(heap, absent.end - 1) ||
+		     id != hc_heap_find(heap, at - glibc->smallest)))
+			return true;
+		at = next.end;
+	}
+	return false;
+}
+
 // A thread's TLS names the arena that it last used.
 static void describe_arenas(struct hc_glibc *glibc)
 {
@@ -126,8 +147,11 @@ static void classify(void *state)
 {
 	struct hc_glibc *glibc = state;
 
-	HC_EACH(run, &glibc->runs)
+	HC_EACH(run, &glibc->runs) {
 		classify_run(glibc, run);
+		if (run->is_incomplete && lacks_more_than_free_space(glibc, run))
+			glibc->lacks_memory = glibc->arenas.items[run->arena].is_incomplete = true;
+	}
 	describe_arenas(glibc);
 	if (glibc->lacks_memory && !glibc->core->missing_bytes)
 		hc_caveats_gap(glibc->caveats,

@@ -7,6 +7,13 @@
 #include <heapcore/util/text.h>
 #include <heapcore/util/work.h>
 
+// Each is tried only where the one before does not come out as malloc's totals.
+enum effort {
+	QUICK,
+	MOVED_HEADERS, // reads through the zeros at the start of each chunk
+	OVERLAPPING,   // also offers what lies inside another candidate
+};
+
 // The header holds its own offset in the mapping, and the size from there to the mapping's end.
 // 2.43 leaves two words out of that size, and may set bit 0 of the offset for huge pages.
 static bool read_header(const struct hc_glibc *glibc, uint64_t start, uint64_t chunk,
@@ -28,32 +35,39 @@ static bool read_header(const struct hc_glibc *glibc, uint64_t start, uint64_t c
 	return true;
 }
 
+// What lies before an inner header is never written, except by malloc's own M_PERTURB.
+static bool is_unwritten(const struct hc_glibc *glibc, uint64_t address)
+{
+	uint32_t value = hc_mem_peek32(glibc->mem, address);
+
+	return value == (value & UINT8_MAX) * 0x01010101U;
+}
+
 // memalign writes a second header further in, and leaves the first. After a realloc only the
 // second is current, and the mapping may have moved to where it is aligned to a page at most.
-static void prefer_inner_header(const struct hc_glibc *glibc, struct hc_mapped *mapped)
+static void prefer_inner_header(const struct hc_glibc *glibc, enum effort effort,
+				struct hc_mapped *mapped)
 {
-	enum {
-		PAGES_TRIED = 64
-	};
 	uint64_t start = mapped->mapping.start, first = mapped->contents.start,
 		 header = 2 * glibc->word;
 	uint64_t limit = mapped->mapping.end;
 
 	for (uint64_t alignment = 2 * glibc->alignment; alignment < limit - start; alignment *= 2) {
 		uint64_t user = hc_align_up(first + 1, alignment);
-		// What lies before the inner header is never written.
 		if (user - first < glibc->smallest)
 			user += alignment;
 		if (user < limit && read_header(glibc, start, user - header, mapped))
 			return;
-		if (user >= limit || (alignment >= HC_PAGE && hc_mem_peek(glibc->mem, first)))
+		if (user >= limit || (alignment >= HC_PAGE && !is_unwritten(glibc, first)))
 			break;
 	}
-	for (uint64_t user = start + HC_PAGE; user < HC_MIN(limit, start + PAGES_TRIED * HC_PAGE);
+	if (effort == QUICK || !is_unwritten(glibc, first))
+		return;
+	// The header that is looked for ends the search at the latest, as does any other chunk's.
+	for (uint64_t user = start + HC_PAGE; user < limit && hc_mem_view(glibc->mem, user, header);
 	     user += HC_PAGE)
-		if (hc_mem_peek(glibc->mem, first) ||
-		    read_header(glibc, start, user - header, mapped) ||
-		    hc_mem_peek(glibc->mem, user))
+		if (read_header(glibc, start, user - header, mapped) ||
+		    !is_unwritten(glibc, hc_chunk_at_or_after(glibc, user) + glibc->word))
 			return;
 }
 
@@ -72,7 +86,7 @@ static bool fits(const struct hc_glibc *glibc, const struct hc_mapped *mapped,
 		hc_range_size(mapped->mapping) <= glibc->mapped.bytes);
 }
 
-static void search(const struct hc_glibc *glibc, bool also_inside, hc_mapped_chunks *out)
+static void search(const struct hc_glibc *glibc, enum effort effort, hc_mapped_chunks *out)
 {
 	HC_FREE_VEC hc_ranges unowned = {0};
 	HC_FREE_VEC hc_ranges heaps = {0};
@@ -98,11 +112,11 @@ static void search(const struct hc_glibc *glibc, bool also_inside, hc_mapped_chu
 				if (!read_header(glibc, page, hc_chunk_at_or_after(glibc, page),
 						 &mapped))
 					continue;
-				prefer_inner_header(glibc, &mapped);
+				prefer_inner_header(glibc, effort, &mapped);
 				if (!fits(glibc, &mapped, &heaps, &address_space))
 					continue;
 				HC_PUSH(out, mapped);
-				page = also_inside ? page : mapped.mapping.end - HC_PAGE;
+				page = effort == OVERLAPPING ? page : mapped.mapping.end - HC_PAGE;
 			}
 		}
 	}
@@ -115,20 +129,32 @@ bool hc_mapped_match_totals(struct hc_mapped_totals totals, uint64_t count, uint
 	       (bytes == totals.bytes || (totals.bytes % HC_PAGE && bytes < totals.bytes));
 }
 
-static void reconcile(struct hc_glibc *glibc, hc_mapped_chunks *found)
+static uint64_t total_length(const hc_mapped_chunks *chunks)
 {
 	uint64_t bytes = 0;
-	bool may_drift = glibc->layout && !glibc->layout->fast_bins;
 
-	HC_EACH(mapped, found)
+	HC_EACH(mapped, chunks)
 		bytes += hc_range_size(mapped->mapping);
+	return bytes;
+}
+
+static void reconcile(struct hc_glibc *glibc, hc_mapped_chunks *found)
+{
+	if (hc_mapped_match_totals(glibc->mapped, found->count, total_length(found)) &&
+	    glibc->mapped.bytes % HC_PAGE == 0)
+		return;
+	found->count = 0;
+	search(glibc, MOVED_HEADERS, found);
+
+	uint64_t bytes = total_length(found);
+	bool may_drift = !glibc->layout->fast_bins;
 	if (hc_mapped_match_totals(glibc->mapped, found->count, bytes) ||
 	    (may_drift && found->count == glibc->mapped.count && bytes < glibc->mapped.bytes) ||
 	    glibc->core->missing_bytes)
 		return;
 
 	hc_mapped_chunks candidates = {0};
-	search(glibc, true, &candidates);
+	search(glibc, OVERLAPPING, &candidates);
 	if (hc_mapped_drop_lookalikes(glibc, &candidates)) {
 		free(found->items);
 		*found = candidates;
@@ -154,7 +180,7 @@ void hc_glibc_find_mapped(struct hc_glibc *glibc)
 
 	if (glibc->mapped.is_known && !glibc->mapped.count)
 		return;
-	search(glibc, false, &found);
+	search(glibc, glibc->mapped.is_known ? QUICK : MOVED_HEADERS, &found);
 	if (glibc->mapped.is_known)
 		reconcile(glibc, &found);
 	HC_EACH(mapped, &found) {
