@@ -123,7 +123,13 @@ void hc_write_description(struct hc_session *session, const struct hc_allocation
 		    detail ? detail : "");
 	write_type(out, naming, allocation);
 	write_origin(session, allocation);
-	if (!is_free && hc_contents_sample(analysis->heap, allocation, &sample))
+	// Spare capacity and malloc's rounding hold what earlier owners left.
+	struct hc_allocation in_use = *allocation;
+	struct hc_fill fill;
+	if (hc_naming_fill(naming, allocation, &fill) &&
+	    hc_dwarf_access(naming->dwarf, allocation->id) != HC_ACCESS_NODE)
+		in_use.size = HC_MIN(fill.used, in_use.size);
+	if (!is_free && in_use.size && hc_contents_sample(analysis->heap, &in_use, &sample))
 		hc_out_line(out, "  holds:   %s", sample.chars);
 }
 

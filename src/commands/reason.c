@@ -112,9 +112,10 @@ static void write_path(struct hc_session *session, const struct hc_path *path)
 					  stays_in_container);
 		}
 		write_step(session, naming, step,
-			   variable	   ? expression.chars
-			   : member.length ? member.chars
-					   : "*",
+			   variable		      ? expression.chars
+			   : member.length	      ? member.chars
+			   : access == HC_ACCESS_NODE ? "(link)"
+						      : "*",
 			   expression.chars);
 	}
 	if (!session->settings->json && reads_like_source && path->steps.count > 1)

@@ -18,7 +18,15 @@ bool hc_elf_file_open(struct hc_elf_file *file, int fd, const char *path)
 {
 	*file = (struct hc_elf_file){
 		.elf = elf_begin(fd, ELF_C_READ_MMAP, NULL), .fd = fd, .path = hc_strdup(path)};
-	return keep_if_elf(file);
+	if (!keep_if_elf(file))
+		return false;
+	// A process may have more libraries than we may have descriptors. libdw needs this one only
+	// to find split units, which come with .debug_addr.
+	if (!hc_elf_section(file->elf, ".debug_addr") && !elf_cntl(file->elf, ELF_C_FDREAD)) {
+		close(fd);
+		file->fd = -1;
+	}
+	return true;
 }
 
 bool hc_elf_file_adopt(struct hc_elf_file *file, void *image, size_t size)
@@ -30,7 +38,7 @@ bool hc_elf_file_adopt(struct hc_elf_file *file, void *image, size_t size)
 void hc_elf_file_close(struct hc_elf_file *file)
 {
 	elf_end(file->elf);
-	if (file->path)
+	if (file->path && file->fd >= 0)
 		close(file->fd);
 	free(file->path);
 	free(file->image);

@@ -8,7 +8,7 @@
 // All zeros is no file.
 struct hc_elf_file {
 	Elf *elf;
-	int fd;	     // -1 for one in memory
+	int fd;	     // -1 where none is kept
 	void *image; // of one in memory
 	char *path;
 };

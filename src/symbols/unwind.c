@@ -24,6 +24,17 @@ static Dwarf_Frame *find_rules(struct hc_binaries *binaries, uint64_t code)
 											    : NULL;
 }
 
+// A handler returns to the very start of its trampoline, so the byte before may have no rules.
+static Dwarf_Frame *find_trampoline_rules(struct hc_binaries *binaries, uint64_t pc)
+{
+	HC_FREE Dwarf_Frame *rules = find_rules(binaries, pc);
+	bool is_signal = false;
+
+	return rules && dwarf_frame_info(rules, NULL, NULL, &is_signal) >= 0 && is_signal
+		       ? HC_TAKE(rules)
+		       : NULL;
+}
+
 static void set_register(struct hc_call *call, unsigned index, uint64_t value, uint64_t home)
 {
 	call->known |= 1ULL << index;
@@ -93,7 +104,8 @@ static bool step_out(struct hc_binaries *binaries, struct hc_call *call, struct 
 
 	if (leave_aarch64_signal(binaries->core, call, caller))
 		return caller->pc;
-	HC_FREE Dwarf_Frame *rules = find_rules(binaries, call->code);
+	HC_FREE Dwarf_Frame *rules =
+		find_rules(binaries, call->code) ?: find_trampoline_rules(binaries, call->pc);
 	int link = rules ? dwarf_frame_info(rules, NULL, NULL, &is_signal) : -1;
 	if (link < 0 || link >= (int)arch->dwarf_count || dwarf_frame_cfa(rules, &ops, &count))
 		return false;
@@ -104,7 +116,11 @@ static bool step_out(struct hc_binaries *binaries, struct hc_call *call, struct 
 
 	for (int number = 0; number < (int)arch->dwarf_count; number++)
 		restore_register(&setting, rules, number, number == link, caller);
-	set_register(caller, arch->sp, call->cfa, HC_NO_HOME);
+	// A signal frame may have saved the stack pointer like any other register.
+	uint64_t sp_home = caller->homes[arch->sp];
+	if (!is_signal || sp_home < HC_MAX_REGISTERS || sp_home == HC_NO_HOME ||
+	    sp_home == call->homes[arch->sp])
+		set_register(caller, arch->sp, call->cfa, HC_NO_HOME);
 	caller->pc = caller->values[arch->dwarf_registers[link]];
 	if (arch->machine == EM_AARCH64)
 		caller->pc &= (1ULL << AARCH64_CODE_BITS) - 1;

@@ -1,6 +1,7 @@
 """Finding and checking binaries and debug files."""
 import contextlib
 import http.server
+import lzma
 import os
 import re
 import shutil
@@ -214,3 +215,21 @@ def test_a_stack_address_is_placed_in_its_frame_and_line():
     core = core_of([planted("-O0", "-gdwarf-4")], "gcore")
     slot = ask(core, f"explain {first(core, 'struct point'):#x}")["path"][0]["address"]
     assert re.search(r"in the frame of main \(planted.c:\d+\)", ask(core, f"describe {slot}")["description"])
+
+
+def test_symbols_packed_into_a_stripped_file(tmp_path):
+    whole = planted("-O0", "-gdwarf-4")
+    core = core_of([whole], "gcore")
+    tool("objcopy", "--strip-debug", whole, tmp_path / "symbols")
+    (tmp_path / "symbols.xz").write_bytes(lzma.compress((tmp_path / "symbols").read_bytes()))
+    tool("objcopy", "--strip-all", f"--add-section=.gnu_debugdata={tmp_path}/symbols.xz", whole, tmp_path / "mini")
+    root = ask(core, f"explain {first(core, 'struct point'):#x}", "--exe", tmp_path / "mini")["path"][0]
+    assert root["name"].startswith("stack (in frame main")
+
+
+@pytest.mark.parametrize("compiler, flags, writer", [("gcc", [], "kernel"), ("gcc", ["-m32"], "kernel"),
+                                                     ("aarch64-linux-gnu-gcc", ["-static"], "qemu")])
+def test_variables_are_found_beyond_a_signal_handler(compiler, flags, writer):
+    need_program(compiler)
+    core = core_of([build("typed/handler.c", "-O2", "-g", *flags, compiler=compiler)], writer)
+    assert counts_by_type(core)["struct parcel"] == 1
