@@ -94,18 +94,19 @@ static bool is_pointers(const struct hc_heap *heap, const struct hc_allocation *
 {
 	enum {
 		FEWEST = 4,
-		ENOUGH = 32
+		ENOUGH = 32,
+		FARTHEST = 1 << 20
 	};
-	struct hc_words words = hc_allocation_words(heap, block);
-	uint64_t found[ENOUGH], last = block->address + block->size - heap->mem->word;
-	unsigned count = 0;
+	unsigned word = heap->mem->word, count = 0;
+	uint64_t found[ENOUGH], end = HC_MIN(block->size, FARTHEST);
 
-	while (count < ENOUGH && hc_words_next(&words) && words.address < last) {
-		if (!words.value)
+	for (uint64_t at = 0; count < ENOUGH && at + word < end; at += word) {
+		uint64_t value = hc_allocation_word(heap, block, at);
+		if (!value)
 			continue;
-		if (!hc_range_has(heap->bounds, words.value & heap->mem->address_mask))
+		if (!hc_range_has(heap->bounds, value & heap->mem->address_mask))
 			return false;
-		found[count++] = words.value;
+		found[count++] = value;
 	}
 	if (count < FEWEST)
 		return false;
