@@ -44,6 +44,7 @@ struct gathering {
 	struct hc_map holder_of;
 	struct hc_place place;
 	size_t array_start, array_end; // among the anchors
+	uint64_t usual_size;
 	HC_VEC(struct candidate) candidates;
 };
 
@@ -63,6 +64,23 @@ void hc_merge_indexes(struct hc_text *member)
 	hc_text_truncate(member, kept);
 }
 
+static uint64_t target_size(const struct gathering *gathering, size_t index)
+{
+	return hc_heap_get(gathering->analysis->heap, gathering->anchors->items[index].target).size;
+}
+
+// The size that nearly all elements point at, or 0.
+static uint64_t usual_size(const struct gathering *gathering, size_t start, size_t end)
+{
+	uint64_t size = target_size(gathering, (start + end) / 2);
+	size_t alike = 0;
+
+	for (size_t i = start; i < end; i++)
+		alike += target_size(gathering, i) == size;
+	return 10 * alike >= 9 * (end - start) ? size : 0;
+}
+
+// Where the elements are alike, a pointer to something else is a neighbouring variable.
 static bool lies_in_array(struct gathering *gathering, size_t index)
 {
 	const hc_anchors *anchors = gathering->anchors;
@@ -76,8 +94,13 @@ static bool lies_in_array(struct gathering *gathering, size_t index)
 			end++;
 		gathering->array_start = index;
 		gathering->array_end = end;
+		gathering->usual_size = usual_size(gathering, index, end);
+		while (gathering->usual_size &&
+		       target_size(gathering, gathering->array_start) != gathering->usual_size)
+			gathering->array_start++;
 	}
-	return gathering->array_end - gathering->array_start >= SHORTEST_ARRAY;
+	return gathering->array_end - gathering->array_start >= SHORTEST_ARRAY &&
+	       (!gathering->usual_size || target_size(gathering, index) == gathering->usual_size);
 }
 
 // A slot's distance from the top of its frame is the same in every run of one build.
