@@ -65,18 +65,15 @@ struct hc_error *hc_redirection_begin(struct hc_redirection *redirection,
 }
 
 struct hc_error *hc_redirection_end(struct hc_redirection *redirection, struct hc_session *session,
-				    bool keep)
+				    struct hc_error *failure)
 {
 	HC_FREE struct hc_out *aside = session->out;
 
 	session->out = redirection->usual;
-	if (!keep) {
-		hc_error_destroy(hc_new_file_end(&redirection->file, hc_error_cancelled()));
-		return NULL;
-	}
 	errno = aside->error;
-	return hc_new_file_end(&redirection->file,
-			       aside->error ? hc_error_errno("%s", redirection->path) : NULL);
+	if (!failure && aside->error)
+		failure = hc_error_errno("%s", redirection->path);
+	return hc_new_file_end(&redirection->file, failure);
 }
 
 extern const struct hc_command hc_command_redirect;

@@ -15,6 +15,6 @@ struct hc_redirection {
 struct hc_error *hc_redirection_begin(struct hc_redirection *redirection,
 				      struct hc_session *session, const struct hc_command *command,
 				      struct hc_args args, const char *suffix);
-// Restores the output, and keeps the file or drops it. Dropping gives no error.
+// Restores the output. Where `failure` is set, drops the file and returns that.
 struct hc_error *hc_redirection_end(struct hc_redirection *redirection, struct hc_session *session,
-				    bool keep);
+				    struct hc_error *failure);

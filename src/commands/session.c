@@ -160,33 +160,30 @@ void hc_session_fail(struct hc_session *session, struct hc_error *error)
 	end_answer(session, error);
 }
 
-static void answer(struct hc_session *session, const struct hc_command *command,
-		   struct hc_args args)
+// Leaves the answer open.
+static struct hc_error *start(struct hc_session *session, const struct hc_command *command,
+			      struct hc_args args)
 {
 	begin_answer(session, command->name);
 	session->reports_damage = command->reports_damage;
 	struct hc_error *error = command->needs_no_core ? NULL : hc_session_prepare(session);
-	end_answer(session, error ? error : command->run(session, args));
+	return error ? error : command->run(session, args);
 }
 
-// The answer goes to a file, and the usual output says which.
+// The answer goes to a file, and the usual output says which, or what went wrong.
 static void answer_aside(struct hc_session *session, const struct hc_command *command,
 			 struct hc_args args, const char *suffix)
 {
 	HC_FREE struct hc_redirection redirection = {0};
 	struct hc_error *error = hc_redirection_begin(&redirection, session, command, args, suffix);
-	enum hc_status before = session->status;
 
 	if (!error) {
-		session->status = HC_ANSWERED;
-		answer(session, command, args);
-		bool has_failed = session->status == HC_ERROR;
-		session->status = hc_status_worse(before, session->status);
-		error = hc_redirection_end(&redirection, session, !has_failed);
-		if (has_failed && !session->settings->json)
-			return;
-		if (has_failed)
-			error = hc_error_new("the command failed, so nothing was written");
+		error = start(session, command, args);
+		if (!error && hc_cancelled())
+			error = hc_error_cancelled();
+		if (!error)
+			end_answer(session, NULL);
+		error = hc_redirection_end(&redirection, session, error);
 	}
 	begin_answer(session, command->name);
 	if (!error && session->settings->json)
@@ -218,7 +215,7 @@ void hc_session_run_words(struct hc_session *session, const char *const *words, 
 	if ((suffix || session->redirects) && !command->needs_no_core)
 		answer_aside(session, command, args, suffix);
 	else
-		answer(session, command, args);
+		end_answer(session, start(session, command, args));
 	hc_session_run_sourced(session);
 }
 

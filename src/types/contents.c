@@ -1,5 +1,6 @@
 // What a block's bytes look like.
-#include <heapcore/types/shapes.h>
+#include "shape.h"
+
 #include <heapcore/util/files.h>
 
 enum {
@@ -151,6 +152,34 @@ static void quote(const uint8_t *text, size_t length, struct hc_text *out)
 	hc_text_add(out, shown < length ? "...\"" : "\"");
 }
 
+// Quotes the text of a std::string at the offset, if it has enough of it.
+static bool quote_string(const struct hc_heap *heap, const struct hc_allocation *block,
+			 uint64_t offset, struct hc_text *out)
+{
+	unsigned word = heap->mem->word;
+	uint64_t pointer = hc_allocation_word(heap, block, offset);
+	uint64_t length = hc_allocation_word(heap, block, offset + word);
+	uint8_t text[SAMPLE + 4];
+	struct hc_allocation body;
+
+	if (length < SHORTEST_TEXT)
+		return false;
+	bool is_string =
+		pointer == block->address + offset + 2 * word
+			? length < HC_INLINE_BYTES
+			: hc_heap_used_at(heap, pointer, &body) &&
+				  hc_block_fits(&body,
+						hc_allocation_word(heap, block, offset + 2 * word) +
+							1) &&
+				  hc_block_has_string(heap, &body, 0, length, 1);
+	size_t size = HC_MIN(length, sizeof(text));
+	if (!is_string || !hc_mem_read(heap->mem, pointer, text, size) ||
+	    text_length(text, size) < HC_MIN(size, SAMPLE))
+		return false;
+	quote(text, size, out);
+	return true;
+}
+
 bool hc_contents_sample(const struct hc_heap *heap, const struct hc_allocation *allocation,
 			struct hc_text *out)
 {
@@ -162,6 +191,10 @@ bool hc_contents_sample(const struct hc_heap *heap, const struct hc_allocation *
 	struct head head;
 
 	read_head(heap, allocation, &head);
+	// Strings come first, since loose text near one is often what its buffer held before.
+	for (size_t offset = 0; offset < head.size; offset += word)
+		if (quote_string(heap, allocation, offset, out))
+			return true;
 	for (size_t offset = 0; offset < head.size; offset += word) {
 		size_t length = text_at(heap, &head, offset);
 		bool is_ended = offset + length == head.size || !head.bytes[offset + length];

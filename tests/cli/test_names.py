@@ -75,6 +75,7 @@ def test_the_stripped_server():
         assert ask(core, f"count used {name}")["count"] == count
     assert found["%UnorderedMapOrSetNode"] == ("pattern", 60000)
     assert found["%ListNode"] == ("pattern", 100)
+    assert '.shop.example"' in text(core, "describe used shop::Connection /limit 1")
     assert found["%MapOrSetNode"] == ("pattern", 2 * 1300 + 64)
 
 

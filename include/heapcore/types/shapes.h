@@ -66,6 +66,7 @@ enum hc_contents {
 };
 enum hc_contents hc_contents_of(const struct hc_heap *heap, const struct hc_allocation *allocation);
 const char *hc_contents_name(enum hc_contents contents);
-// Appends a short sample: text in quotes where it has some, else its first words. True for text.
+// Appends a short sample: in quotes, its first std::string or other text; else its first words.
+// True for text.
 bool hc_contents_sample(const struct hc_heap *heap, const struct hc_allocation *allocation,
 			struct hc_text *out);
