@@ -300,15 +300,19 @@ static void mark_from_roots(struct marking *marking)
 	// A level costs about as much as reading this many bytes into edges.
 	enum {
 		BYTES_A_LEVEL = 8192,
-		LEVELS_BEFORE_DEFERRED = 128
+		LEVELS_BEFORE_DEFERRED = 128,
+		EDGE_BYTES_AN_ID = 16
 	};
 	HC_FREE_VEC hc_u32s level = {0};
 	uint64_t heap_bytes = 0;
 
 	HC_EACH(region, &marking->heap->regions)
 		heap_bytes += hc_range_size(region->range);
-	bool in_order =
-		marking->rules->in_order || !hc_fits_in_memory(hc_mem_stored(marking->heap->mem));
+	// Each sweep would read such a core anew. That is still the way where the edges would not
+	// fit.
+	bool in_order = marking->rules->in_order ||
+			(!hc_fits_in_memory(hc_mem_stored(marking->heap->mem)) &&
+			 hc_fits_in_memory(marking->heap->count * EDGE_BYTES_AN_ID));
 	for (uint64_t levels_left = in_order ? 0 : HC_PAGE + heap_bytes / BYTES_A_LEVEL;
 	     levels_left; levels_left--) {
 		// A large block that is waiting may be a table that widens the next level.
