@@ -176,6 +176,22 @@ static bool walk_bin(const struct bin *bin, unsigned direction)
 	return false;
 }
 
+// malloc passes over a bin whose bit is clear. A set bit may be stale.
+static void check_binmap(const struct bin *bin)
+{
+	const struct hc_glibc *glibc = bin->glibc;
+	uint64_t beyond = hc_bin_head(hc_arena_top_field(glibc, bin->arena), BIN_COUNT + 1, glibc->word);
+	uint64_t field = link_at(glibc, beyond, 0) + bin->number / 32 * sizeof(uint32_t);
+
+	if (bin->number > 1 && follow(glibc, bin->head, 0) != bin->head &&
+	    !(hc_mem_peek32(glibc->mem, field) >> bin->number % 32 & 1))
+		hc_fault_add(&bin->arena->faults, HC_DAMAGE_WILD_WRITE,
+			     (struct hc_range){field, field + sizeof(uint32_t)}, 0,
+			     "bin %u of the arena at 0x%" PRIx64
+			     " holds chunks, but the arena's map of bins calls it empty",
+			     bin->number, bin->arena->address);
+}
+
 static void check_arena(void *context, size_t index, unsigned worker)
 {
 	struct hc_glibc *glibc = context;
@@ -186,7 +202,9 @@ static void check_arena(void *context, size_t index, unsigned worker)
 	     bin.number++) {
 		bin.head =
 			hc_bin_head(hc_arena_top_field(glibc, bin.arena), bin.number, glibc->word);
-		if (!walk_bin(&bin, 0))
+		if (walk_bin(&bin, 0))
+			check_binmap(&bin);
+		else
 			walk_bin(&bin, 1);
 	}
 }

@@ -130,3 +130,44 @@ bool hc_break_blame(const struct hc_chain *chain, struct hc_break found, hc_faul
 			     scene.user, scene.size_word);
 	return !found.rival && intact >= 2;
 }
+
+// True where the bytes of a size, from the lowest to the highest that is wrong, repeat the byte
+// before them. malloc has put the flags right.
+static bool repeats_byte_before(const struct hc_glibc *glibc, uint64_t chunk, uint64_t size_word,
+				uint64_t true_size)
+{
+	uint32_t before = hc_mem_peek32(glibc->mem, chunk + glibc->word - 4);
+	uint64_t pattern = (before & 0xff) * 0x0101010101010101ULL;
+	uint64_t written = UINT64_MAX >> (__builtin_clzll((size_word ^ true_size) | 1) & ~7);
+
+	return before && before == (uint32_t)pattern && !hc_chunk_size((size_word ^ pattern) & written);
+}
+
+// malloc goes on cutting chunks off a top whose size is wrong, and the error moves along. Adding
+// them back gives the size that top had at each earlier place.
+void hc_break_blame_top(const struct hc_chain *chain, uint64_t from, uint64_t before,
+			hc_faults *faults)
+{
+	const struct hc_glibc *glibc = chain->glibc;
+	uint64_t top = chain->top, size_word = hc_chunk_size_word(glibc, top), suspect = 0;
+	uint64_t field = top + glibc->word;
+	bool may_have_moved = (size_word & FLAG_BITS) == PREV_INUSE && !hc_break_continuity(glibc, top);
+	unsigned suspects = 0;
+
+	for (uint64_t chunk = from, next; may_have_moved && chunk < before; chunk = next) {
+		next = chunk + HC_MAX(hc_chunk_size(hc_chunk_size_word(glibc, chunk)), glibc->smallest);
+		if (repeats_byte_before(glibc, next, size_word + (top - next), chain->end - next)) {
+			suspect = hc_chunk_user(glibc, chunk);
+			suspects++;
+		}
+	}
+	if (!suspects)
+		hc_break_blame(chain, (struct hc_break){top, before, chain->end, 0}, faults);
+	else
+		hc_fault_add(faults, HC_DAMAGE_OVERFLOW, (struct hc_range){field, field + glibc->word},
+			     suspects == 1 ? suspect : 0,
+			     "a write past the end of the allocation at 0x%" PRIx64
+			     "%s changed the size of the top chunk. malloc has cut more chunks off it "
+			     "since, and it now reads 0x%" PRIx64,
+			     suspect, suspects == 1 ? "" : ", or of an earlier one,", size_word);
+}

@@ -52,6 +52,12 @@ static uint64_t find_resume(const struct inquiry *inquiry, uint64_t broken, uint
 
 	if (!sure || has_footer(glibc, broken, sure))
 		return sure;
+	// A write from below spares the low bytes of the size, and its flags.
+	uint64_t size_word = hc_chunk_size_word(glibc, broken);
+	uint64_t spared = broken + hc_chunk_size(size_word & UINT16_MAX);
+	if (size_word > UINT16_MAX && spared >= from && spared < sure && spared != stop &&
+	    (spared - broken) % glibc->alignment == 0 && is_sound(inquiry, spared, 0))
+		return spared;
 	for (uint64_t start = from; start < sure && chain->budget; start += glibc->alignment) {
 		uint64_t end = start, left = HC_STEPS_AFTER_DAMAGE;
 		hc_chain_follow(chain, &end, &left);
@@ -69,8 +75,7 @@ static uint64_t find_resume(const struct inquiry *inquiry, uint64_t broken, uint
 	return sure;
 }
 
-// How much a header's first byte looks like more of what lies before it.
-static int continuity(const struct hc_glibc *glibc, uint64_t chunk)
+int hc_break_continuity(const struct hc_glibc *glibc, uint64_t chunk)
 {
 	uint32_t before = hc_mem_peek32(glibc->mem, chunk + glibc->word - 4);
 	uint8_t first = hc_chunk_size_word(glibc, chunk);
@@ -103,7 +108,7 @@ static int weigh(const struct inquiry *inquiry, uint64_t suspect, uint64_t stop,
 {
 	const struct hc_glibc *glibc = inquiry->glibc;
 	uint64_t wrong_bits = hc_chunk_size_word(glibc, suspect) ^ (resume - suspect);
-	int weight = continuity(glibc, suspect) + looks_like_data(glibc, stop, resume);
+	int weight = hc_break_continuity(glibc, suspect) + looks_like_data(glibc, stop, resume);
 
 	if (!resume || wrong_bits <= FLAG_BITS)
 		return 0;

@@ -22,5 +22,11 @@ struct hc_break {
 
 struct hc_break hc_break_locate(struct hc_chain *chain, struct hc_sightings *sightings,
 				const struct hc_trail *trail);
+// How much a size's first byte looks like more of what lies before it: 0, 1 for text, or 3.
+int hc_break_continuity(const struct hc_glibc *glibc, uint64_t chunk);
+
 // Adds the fault. True where what is left of the header confirms that the chunk ends at `resume`.
 bool hc_break_blame(const struct hc_chain *chain, struct hc_break found, hc_faults *faults);
+// The same for the top chunk. Sound chunks lead to it from `from`, and `before` is the last, or 0.
+void hc_break_blame_top(const struct hc_chain *chain, uint64_t from, uint64_t before,
+			hc_faults *faults);

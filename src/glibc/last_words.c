@@ -35,7 +35,7 @@ static const struct {
 	 "the header after a block was overwritten, most often by an overflow of that block"},
 	{"corrupted top size", HC_DAMAGE_OVERFLOW, HC_BLOCK_UNKNOWN,
 	 "the last block of the heap overflowed into the free space after it"},
-	{"sysmalloc: Assertion", HC_DAMAGE_OVERFLOW, HC_BLOCK_UNKNOWN,
+	{"old_top", HC_DAMAGE_OVERFLOW, HC_BLOCK_UNKNOWN,
 	 "the last block of the heap overflowed into the free space after it"},
 	{"prev_size", HC_DAMAGE_OVERFLOW, HC_BLOCK_UNKNOWN,
 	 "a free chunk's size and its footer disagree: an overflow, often of one byte, changed a "
@@ -60,6 +60,8 @@ static const struct {
 	 "a header beside a free chunk was overwritten, most often by an overflow"},
 	{"break adjusted", HC_DAMAGE_WILD_WRITE, HC_BLOCK_UNKNOWN,
 	 "something else moved the program's break below the end of the heap"},
+	{"malloc.c:", HC_DAMAGE_WILD_WRITE, HC_BLOCK_UNKNOWN, "one of malloc's checks of its own state failed"},
+	{"malloc assertion", HC_DAMAGE_WILD_WRITE, HC_BLOCK_UNKNOWN, "one of malloc's checks of its own state failed"},
 };
 
 static char *read_message(const struct hc_mem *mem, uint64_t page)
@@ -108,9 +110,12 @@ void hc_glibc_read_last_words(struct hc_glibc *glibc)
 			if (words.value)
 				last->message = read_message(glibc->mem, words.value);
 	}
-	for (size_t i = 0;
-	     last->message && is_from_malloc(last->message) && i < HC_LENGTH(meanings); i++) {
-		if (strstr(last->message, meanings[i].text)) {
+	if (!last->message || !is_from_malloc(last->message))
+		return;
+	// To 2.25 the program's path comes first, and may hold any word.
+	const char *after_path = strstr(last->message, "': ");
+	for (size_t i = 0; i < HC_LENGTH(meanings); i++) {
+		if (strstr(after_path ? after_path : last->message, meanings[i].text)) {
 			last->meaning = meanings[i].meaning;
 			last->kind = meanings[i].kind;
 			last->state = meanings[i].state;

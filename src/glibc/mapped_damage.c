@@ -2,6 +2,24 @@
 
 #include <heapcore/util/work.h>
 
+// The only one of the spare ranges that a write ran into from a mapped chunk, or 0.
+static uint64_t find_overrun(const struct hc_glibc *glibc, const hc_mapped_chunks *found,
+			     const hc_ranges *spare, uint64_t length)
+{
+	uint64_t start = 0;
+
+	HC_EACH(range, spare) {
+		uint64_t first = hc_mem_peek(glibc->mem, range->start);
+		if (hc_range_size(*range) < length || !HC_RANGE_FIND(found, range->start - 1) ||
+		    !first || !hc_mem_peek(glibc->mem, range->start - glibc->word))
+			continue;
+		if (start)
+			return 0;
+		start = range->start;
+	}
+	return start;
+}
+
 // The only start of `length` spare bytes whose contents some word points at, or 0.
 static uint64_t find_start(const struct hc_glibc *glibc, const hc_mapped_chunks *found,
 			   uint64_t length)
@@ -31,7 +49,7 @@ static uint64_t find_start(const struct hc_glibc *glibc, const hc_mapped_chunks 
 			return 0;
 		start = is_pointed_at ? hc_align_down(user, HC_PAGE) : start;
 	}
-	return start;
+	return start ? start : find_overrun(glibc, found, &spare, length);
 }
 
 // The kernel maps downwards, so what overflows into a header is often a later allocation.

@@ -123,9 +123,7 @@ static void recover_from_header(struct walk *walk)
 	}
 	// Behind lost bytes, it is the same write that went on.
 	if (walk->previous || walk->chunk == run->first)
-		hc_break_blame(&walk->chain,
-			       (struct hc_break){walk->chunk, walk->previous, run->memory.end, 0},
-			       &run->faults);
+		hc_break_blame_top(&walk->chain, walk->sound_from, walk->previous, &run->faults);
 	end_with_top(walk);
 }
 
@@ -224,7 +222,8 @@ static inline __attribute__((always_inline)) void stride(struct walk *walk, unsi
 		chunk += size;
 		bytes += size;
 	}
-	hc_progress_add((chunk >> 20) - (walk->chunk >> 20));
+	if (chunk >> 20 != walk->chunk >> 20)
+		hc_progress_add((chunk >> 20) - (walk->chunk >> 20));
 	walk->chunk = chunk;
 	walk->previous = previous;
 	walk->count = count;
