@@ -68,12 +68,14 @@ static const struct hc_cause *cause_of(const struct hc_causes *causes,
 				       const struct hc_diff_row *row)
 {
 	const struct hc_cause *by_size = NULL;
+	bool is_nameless = strstr(row->name, "-byte blocks");
 
 	HC_EACH(cause, &causes->list) {
 		if (cause->type && hc_starts_with(row->name, cause->type->name) &&
 		    strchr(" ", row->name[strlen(cause->type->name)]))
 			return cause;
-		if (!by_size && cause->size == mean_size(row->totals[1]))
+		if (is_nameless && !cause->type && !by_size &&
+		    cause->size == mean_size(row->totals[1]))
 			by_size = cause;
 	}
 	return by_size;

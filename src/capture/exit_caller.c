@@ -139,7 +139,8 @@ static bool looks_like_exit(const struct trace *trace, size_t index)
 
 static bool is_exit(const struct trace *trace, size_t index)
 {
-	return is_named(trace, index, "exit") || is_named(trace, index, "quick_exit");
+	return is_named(trace, index, "exit") || is_named(trace, index, "quick_exit") ||
+	       is_named(trace, index, "__new_quick_exit");
 }
 
 // Once main has returned, the C library's start-up frames hold only what constructors left.

@@ -1,6 +1,7 @@
 // Runs the requests on a running process, or on each process of a run as it ends.
 #include "cli/batch.h"
 
+#include <heapcore/capture/notes.h>
 #include <heapcore/commands/check.h>
 #include <heapcore/record/preload.h>
 
@@ -73,12 +74,34 @@ static void run_on_pid(const struct hc_options *options, struct hc_session *sess
 	hc_capture_deinit(&capture);
 }
 
+static void add_caveats(struct hc_analysis *analysis, const struct hc_ending *ending,
+			bool is_checked)
+{
+	HC_FREE char *failure = hc_ending_describe_failure(ending);
+	const char *program = ending->capture.program;
+	uint64_t registers[HC_MAX_REGISTERS];
+	uint32_t tid;
+
+	hc_ending_add_caveats(ending, &analysis->caveats);
+	if (failure && !is_checked)
+		hc_caveats_note(&analysis->caveats, "%s %s", program, failure);
+	if (!hc_capture_at_exit(analysis->core, &tid))
+		return;
+	if (analysis->heap->in_flux)
+		hc_caveats_note(
+			&analysis->caveats,
+			"threads were still allocating as %s exited; have it join them first",
+			program);
+	if (!hc_capture_exit_caller(analysis->core, registers))
+		hc_caveats_note(&analysis->caveats, "the frames of exit() could not be unwound, so "
+						    "they count as roots and may hide a leak");
+}
+
 static enum hc_status run_on_ending(const struct hc_options *options, struct hc_session session,
 				    struct hc_ending *ending)
 {
 	struct hc_binary_options binaries = options->settings.binaries;
 	HC_FREE char *name = name_of(&ending->capture);
-	HC_FREE char *failure = hc_ending_describe_failure(ending);
 
 	if (ending->is_child)
 		binaries.executable = NULL;
@@ -87,14 +110,7 @@ static enum hc_status run_on_ending(const struct hc_options *options, struct hc_
 	if (ending->failure) {
 		hc_analysis_destroy(HC_TAKE(session.analysis));
 	} else {
-		hc_ending_add_caveats(ending, &session.analysis->caveats);
-		if (session.analysis->heap->in_flux && !failure)
-			hc_caveats_note(&session.analysis->caveats,
-					"threads were still allocating as %s exited; have it join "
-					"them first",
-					name);
-		if (failure && !session.gate)
-			hc_caveats_note(&session.analysis->caveats, "%s %s", name, failure);
+		add_caveats(session.analysis, ending, session.gate);
 	}
 	session.core_path = name;
 	session.ending = ending;

@@ -180,6 +180,8 @@ def test_baseline_fails_only_on_what_is_new_or_more(baseline, flags):
 
 
 def test_baseline_with_rules_and_allowance(baseline, rules):
+    reasons = check_run(*baseline, program=[causes(), 4, 2, 1], status=1)["reasons"]
+    assert {reason["rule"] for reason in reasons} == {"leak:^shop::Session$", "leak:* size=1000 max=1", None}
     check_run(*baseline, *rules("leak:Session"), program=[causes(), 9, 2, 0], status=0)
     check_run(*baseline, "--max-leaked", RING, program=[causes(), 3, 3, 0], status=0)
     check_run(*baseline, "--max-leaked", RING, program=[causes(), 3, 4, 0], status=1)
