@@ -7,6 +7,8 @@
 enum {
 	// Depending on what is free, malloc serves one request with a block this much larger.
 	GRANULE = 16,
+	// From this size on, two leaks are seldom that close by chance.
+	SPARSE_SIZES = 256,
 	MOST_GROWTH_TOLD = 10
 };
 
@@ -55,7 +57,9 @@ static struct hc_total new_leaks(const struct hc_diff_row *row, struct shortfall
 			0, row->growth > (int64_t)(GRANULE * now.count) ? row->growth : 0};
 	uint64_t more =
 		offset_by(&shortfalls->of_remaining, size - GRANULE, now.count - before.count);
-	if (before.count) {
+	if (size >= SPARSE_SIZES)
+		more = offset_by(&shortfalls->gone, size - GRANULE, more);
+	if (before.count || size >= SPARSE_SIZES) {
 		more = offset_by(&shortfalls->of_remaining, size + GRANULE, more);
 		more = offset_by(&shortfalls->gone, size + GRANULE, more);
 	}

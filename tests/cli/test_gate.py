@@ -187,6 +187,12 @@ def test_baseline_with_rules_and_allowance(baseline, rules):
     check_run(*baseline, "--max-leaked", RING, program=[causes(), 3, 4, 0], status=1)
 
 
+@pytest.mark.parametrize("size, status", [(984, 0), (1016, 0), (1032, 1)])
+def test_baseline_allows_for_the_rounding_of_malloc(size, status, tmp_path):
+    run("--save", tmp_path / "baseline", core(0, 0, 1))
+    check_run("--baseline", tmp_path / "baseline", program=["env", f"BUFFER={size}", causes(), 0, 0, 1], status=status)
+
+
 def test_growth_is_gated_by_owner(tmp_path):
     run("--save", tmp_path / "baseline", core(0, 0, 0))
     options = "--baseline", tmp_path / "baseline"

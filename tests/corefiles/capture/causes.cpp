@@ -1,5 +1,5 @@
 // causes SESSIONS RINGS BUFFERS [WAY]: loses that many of each, says "ready", and waits for the end
-// of its input. A session owns two more blocks. WAY adds one more thing:
+// of its input. A session owns two more blocks, and a buffer has $BUFFER bytes, or 1,000. WAY adds:
 //   tagged  a block that only a pointer with high tag bits holds
 //   stale   a block that only the unused capacity of a vector holds
 //   grow    1,000 sessions that stay reachable
@@ -47,7 +47,10 @@ __attribute__((noinline)) void drop_ring()
 
 __attribute__((noinline)) void drop_buffer()
 {
-	sink = strcpy(static_cast<char *>(calloc(1, 1000)), "secret <&> \"text\" in a buffer");
+	const char *size = getenv("BUFFER");
+
+	sink = strcpy(static_cast<char *>(calloc(1, size ? atoi(size) : 1000)),
+		      "secret <&> \"text\" in a buffer");
 }
 
 __attribute__((noinline)) void add(const std::string &way)
