@@ -224,7 +224,7 @@ struct hc_error *hc_gate_judge(struct hc_gate *gate, const char *name, struct hc
 	}
 	if (analysis)
 		add_caveats(&verdict, &analysis->caveats);
-	else
+	else if (ending)
 		add_lack_of_core(&verdict, ending);
 	HC_PUSH(&gate->verdicts, verdict);
 	return NULL;

@@ -62,7 +62,7 @@ struct hc_error *hc_areas_read(pid_t tid, hc_areas *out)
 		else if (out->count)
 			read_detail(line, &HC_LAST(out));
 	}
-	return out->count ? NULL : hc_error_new("it ended before it could be copied");
+	return out->count ? NULL : hc_capture_error_gone();
 }
 
 void hc_areas_deinit(hc_areas *areas)

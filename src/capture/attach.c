@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 struct visit {
@@ -35,6 +36,31 @@ static void *visit_process(void *context)
 		capture->root = hc_proc_foreign_root(subject.threads.items[0]);
 	free(subject.threads.items);
 	return NULL;
+}
+
+// An exec waits until the tracer has reaped the threads that it ends, and seizing another thread
+// waits for the exec. So the dead are reaped from here.
+static void await_tracer(pthread_t tracer, pid_t pid)
+{
+	const long tick = 20 * 1000 * 1000, second = 50 * tick;
+	HC_FREE_VEC hc_tids threads = {0};
+	struct hc_task_status status;
+	struct timespec until;
+
+	for (;;) {
+		clock_gettime(CLOCK_REALTIME, &until);
+		until.tv_sec += (until.tv_nsec + tick) / second;
+		until.tv_nsec = (until.tv_nsec + tick) % second;
+		if (pthread_timedjoin_np(tracer, NULL, &until) != ETIMEDOUT)
+			return;
+		if (hc_proc_status(pid, &status) && status.state == 't')
+			continue;
+		hc_proc_threads(pid, &threads);
+		HC_EACH(tid, &threads)
+			if (*tid != pid && hc_proc_status(*tid, &status) &&
+			    hc_task_is_dead(&status))
+				waitpid(*tid, NULL, WNOHANG | __WALL);
+	}
 }
 
 static struct hc_error *identify(pid_t pid, struct hc_capture *capture)
@@ -82,7 +108,7 @@ static struct hc_error *capture_into(const char *save_path, struct hc_capture *c
 	errno = pthread_create(&tracer, NULL, visit_process, &visit);
 	if (errno)
 		return hc_error_errno("cannot start a thread");
-	pthread_join(tracer, NULL);
+	await_tracer(tracer, capture->pid);
 	if (visit.error)
 		return visit.error;
 	error = hc_dump_finish(dump, capture);

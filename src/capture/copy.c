@@ -1,5 +1,7 @@
 #include "capture/copy.h"
 
+#include "capture/proc.h"
+
 #include <heapcore/util/files.h>
 #include <heapcore/util/work.h>
 
@@ -169,7 +171,7 @@ static struct hc_error *outcome(const struct hc_copy *copy)
 	if (hc_cancelled())
 		return hc_error_cancelled();
 	if (copy->read_error == ESRCH)
-		return hc_error_new("it ended before it could be copied");
+		return hc_capture_error_gone();
 	if (copy->read_error)
 		return hc_error_new("cannot read its memory: %s", strerror(copy->read_error));
 	return copy->write_error ? hc_copy_write_error(copy->write_error) : NULL;

@@ -148,11 +148,11 @@ struct hc_error *hc_describe(const struct hc_subject *subject, const struct hc_m
 	struct hc_task_status status;
 
 	if (!hc_proc_status(first, &status))
-		return hc_error_new("it ended before it could be copied");
+		return hc_capture_error_gone();
 	add_process(&writer, first, &status);
 	HC_EACH(tid, &subject->threads) {
 		if (!add_thread(&writer, *tid))
-			return hc_error_new("it ended before it could be copied");
+			return hc_capture_error_gone();
 		if (*tid == first && subject->signal)
 			add_signal(&writer);
 	}

@@ -115,7 +115,7 @@ static struct hc_error *take(struct hc_dump *dump, const struct hc_subject *subj
 struct hc_error *hc_dump_take(struct hc_dump *dump, const struct hc_subject *subject)
 {
 	if (!subject->threads.count)
-		return hc_error_new("it ended before it could be copied");
+		return hc_capture_error_gone();
 	pid_t tid = subject->threads.items[0];
 	struct hc_reader reader = {tid, hc_proc_open(tid, "mem")};
 	if (reader.fd < 0)
@@ -127,8 +127,7 @@ struct hc_error *hc_dump_take(struct hc_dump *dump, const struct hc_subject *sub
 	close(reader.fd);
 	dump->threads = subject->threads.count;
 	// The kernel may have taken memory from a process that was killed meanwhile.
-	return error || hc_is_stopped(tid) ? error
-					   : hc_error_new("it ended before it could be copied");
+	return error || hc_is_stopped(tid) ? error : hc_capture_error_gone();
 }
 
 struct hc_error *hc_dump_finish(struct hc_dump *dump, struct hc_capture *capture)

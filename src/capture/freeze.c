@@ -35,11 +35,20 @@ static bool is_gone(pid_t tid, struct hc_task_status *status)
 	return !hc_proc_status(tid, status) || hc_task_is_dead(status);
 }
 
+// An exec can give the id of a thread that has just died to a living one, hence the second try.
+static bool seize(pid_t tid)
+{
+	for (int tries = 0; tries < 2; tries++)
+		if (!ptrace(PTRACE_SEIZE, tid, NULL, NULL))
+			return true;
+	return false;
+}
+
 static struct hc_error *ask_to_stop(pid_t tid, enum hc_freeze how)
 {
 	struct hc_task_status status;
 
-	if (how == HC_FREEZE_SEIZE && ptrace(PTRACE_SEIZE, tid, NULL, NULL)) {
+	if (how == HC_FREEZE_SEIZE && !seize(tid)) {
 		int number = errno;
 		return is_gone(tid, &status) ? NULL : hc_refusal_error(tid, number);
 	}

@@ -148,3 +148,8 @@ double hc_capture_clock(void)
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
+
+struct hc_error *hc_capture_error_gone(void)
+{
+	return hc_error_new("it ended, or executed another program, before it could be copied");
+}

@@ -1,6 +1,7 @@
 // What /proc says of a task. Any thread's id will do, which matters once the main one has exited.
 #pragma once
 
+#include <heapcore/util/error.h>
 #include <heapcore/util/text.h>
 
 #include <sys/types.h>
@@ -34,6 +35,9 @@ void hc_proc_threads(pid_t pid, hc_tids *out);
 bool hc_proc_is_kernel_worker(pid_t tid);
 // The path to the task's root folder; NULL where it sees the same files as this process.
 char *hc_proc_foreign_root(pid_t tid);
+
+// For a process that is gone in the middle of a capture.
+struct hc_error *hc_capture_error_gone(void);
 
 // Seconds on a clock that never steps.
 double hc_capture_clock(void);

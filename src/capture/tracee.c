@@ -40,7 +40,7 @@ static void take_core(struct hc_tracee *tracee, enum hc_freeze how, pid_t first,
 		}
 	}
 	if (!error && first && (!subject.threads.count || subject.threads.items[0] != first))
-		error = hc_error_new("it ended before it could be copied");
+		error = hc_capture_error_gone();
 	if (!error)
 		error = hc_dump_take(tracee->dump, &subject);
 	tracee->ending.failure = error;
@@ -148,7 +148,7 @@ struct hc_ending hc_tracee_conclude(struct hc_tracee *tracee, int status)
 		ending->failure = hc_error_new("signal %d (%s) ended it with no time to copy it",
 					       ending->signal, strsignal(ending->signal));
 	else if (!ending->failure)
-		ending->failure = hc_error_new("it ended before it could be copied");
+		ending->failure = hc_capture_error_gone();
 
 	struct hc_ending concluded = *ending;
 	*ending = (struct hc_ending){.capture.fd = -1};

@@ -62,6 +62,7 @@ def test_every_way_to_end(way):
 
 @pytest.mark.parametrize("flags", [I386, STRIPPED_STATIC], ids=["i386", "static"])
 @pytest.mark.parametrize("way", ["return", "threads", "thread_exits"])
+@pytest.mark.unsanitized
 def test_other_kinds_of_program(flags, way):
     check(endings(*flags), way, status=0)
     assert kinds(check(endings(*flags), way, "lose", status=1)) == {"leak"}
@@ -76,6 +77,7 @@ def loses_one_block(case, *flags):
 @pytest.mark.parametrize("case", [pytest.param(case, marks=[] if case in (1, 4, 11, 17, 20) else pytest.mark.full)
                                   for case in range(1, 25)])
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.unsanitized
 def test_one_lost_block_fails(case, level):
     loses_one_block(case, level)
 
@@ -86,6 +88,7 @@ def test_exit_is_found_without_symbols(flags):
 
 
 @pytest.mark.parametrize("flags", [("-O0",), ("-O2",), ("-O2", *I386), ("-O2", *STRIPPED_STATIC)], ids=" ".join)
+@pytest.mark.unsanitized
 def test_frames_that_called_exit_still_hold_their_blocks(flags):
     program = build("capture/holds.c", *flags)
     assert check(program, status=0)["verdict"] == check(program, "_exit", status=0)["verdict"] == "clean"
@@ -93,6 +96,7 @@ def test_frames_that_called_exit_still_hold_their_blocks(flags):
 
 @pytest.mark.parametrize("times", [2, pytest.param(50, marks=pytest.mark.full)])
 @pytest.mark.parametrize("source", ["churn.c", "tidy.cpp", "tidy.rs"])
+@pytest.mark.unsanitized
 def test_leak_free_programs_pass(source, times):
     if source.endswith(".rs"):
         need_program("rustc")
