@@ -35,35 +35,38 @@ static bool is_gone(pid_t tid, struct hc_task_status *status)
 	return !hc_proc_status(tid, status) || hc_task_is_dead(status);
 }
 
-// An exec can give the id of a thread that has just died to a living one, hence the second try.
-static bool seize(pid_t tid)
+static struct hc_error *seize(pid_t tid)
 {
-	for (int tries = 0; tries < 2; tries++)
+	struct hc_task_status status;
+	int number = 0;
+
+	// An exec can give the id of a thread that has just died to a living one, traced or not.
+	for (int tries = 0; tries < 2; tries++) {
 		if (!ptrace(PTRACE_SEIZE, tid, NULL, NULL))
-			return true;
-	return false;
+			return NULL;
+		number = errno;
+		if (is_gone(tid, &status) || status.tracer == gettid())
+			return NULL;
+	}
+	return hc_refusal_error(tid, number);
 }
 
 static struct hc_error *ask_to_stop(pid_t tid, enum hc_freeze how)
 {
-	struct hc_task_status status;
+	struct hc_error *error = how == HC_FREEZE_SEIZE ? seize(tid) : NULL;
 
-	if (how == HC_FREEZE_SEIZE && !seize(tid)) {
-		int number = errno;
-		return is_gone(tid, &status) ? NULL : hc_refusal_error(tid, number);
-	}
-	if (how != HC_FREEZE_AWAIT)
+	if (!error && how != HC_FREEZE_AWAIT)
 		ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
-	return NULL;
+	return error;
 }
 
-static struct hc_error *await_stop(pid_t tid, enum hc_freeze how, hc_tids *stopped)
+static struct hc_error *await_stop(pid_t tid, enum hc_freeze how)
 {
 	double start = hc_capture_clock();
 	struct hc_task_status status;
 
 	for (unsigned tried = 0; !hc_is_stopped(tid); tried++) {
-		if (is_gone(tid, &status))
+		if (is_gone(tid, &status) || status.tracer != gettid())
 			return NULL;
 		if (hc_cancelled())
 			return hc_error_cancelled();
@@ -75,33 +78,50 @@ static struct hc_error *await_stop(pid_t tid, enum hc_freeze how, hc_tids *stopp
 					    tid, patience);
 		hc_freeze_nap(tried);
 	}
-	HC_PUSH(stopped, tid);
 	return NULL;
 }
 
-// A thread may start another until it stops, so the list is read again until it has no news.
-struct hc_error *hc_freeze(pid_t pid, enum hc_freeze how, hc_tids *stopped)
+static struct hc_error *stop_all(const hc_tids *running, enum hc_freeze how)
 {
-	HC_FREE_VEC hc_tids listed = {0}, asked = {0};
-	HC_AUTO_MAP seen = {0};
 	struct hc_error *error = NULL;
 
-	for (size_t seen_before = SIZE_MAX; !error && seen.count != seen_before;) {
-		seen_before = seen.count;
-		asked.count = 0;
+	HC_EACH(tid, running)
+		if (!error)
+			error = ask_to_stop(*tid, how);
+	HC_EACH(tid, running)
+		if (!error)
+			error = await_stop(*tid, how);
+	return error;
+}
+
+// Until it stops, a thread may start another, or take over the main thread's id in an exec. So the
+// list is read again until it has no new thread and none that runs.
+struct hc_error *hc_freeze(pid_t pid, enum hc_freeze how, hc_tids *stopped)
+{
+	HC_FREE_VEC hc_tids listed = {0}, running = {0};
+	HC_AUTO_MAP seen = {0};
+	double start = hc_capture_clock();
+	struct hc_task_status status;
+	struct hc_error *error = NULL;
+
+	for (;;) {
+		bool has_news = false;
+		stopped->count = running.count = 0;
 		hc_proc_threads(pid, &listed);
 		HC_EACH(tid, &listed) {
-			if (error || (*hc_map_at(&seen, *tid))++ || hc_proc_is_kernel_worker(*tid))
-				continue;
-			error = ask_to_stop(*tid, how);
-			if (!error)
-				HC_PUSH(&asked, *tid);
+			has_news |= !(*hc_map_at(&seen, *tid))++;
+			if (hc_is_stopped(*tid))
+				HC_PUSH(stopped, *tid);
+			else if (!is_gone(*tid, &status) && !hc_proc_is_kernel_worker(*tid))
+				HC_PUSH(&running, *tid);
 		}
-		HC_EACH(tid, &asked)
-			if (!error)
-				error = await_stop(*tid, how, stopped);
+		if (error || (!has_news && !running.count))
+			return error;
+		if (hc_capture_clock() - start > PATIENCE)
+			return hc_error_new("its threads did not all stop within %d seconds",
+					    PATIENCE);
+		error = stop_all(&running, how);
 	}
-	return error;
 }
 
 void hc_freeze_release(pid_t tid)

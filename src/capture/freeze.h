@@ -14,7 +14,7 @@ enum hc_freeze {
 	HC_FREEZE_AWAIT,     // likewise, and they are on their way to the stop at exit
 };
 
-// Appends the living threads to `stopped`: on failure, those that had stopped by then.
+// Sets `stopped` to the living threads: on failure, to those that had stopped by then.
 struct hc_error *hc_freeze(pid_t pid, enum hc_freeze how, hc_tids *stopped);
 // Ends the tracing of a stopped thread whose wait status is still to be had.
 void hc_freeze_release(pid_t tid);

@@ -36,12 +36,20 @@ static struct hc_error *analyze(struct hc_capture *capture, struct hc_binary_opt
 static void note_pause(struct hc_caveats *caveats, const struct hc_capture *capture, unsigned tries,
 		       double pauses)
 {
-	HC_FREE char *retries =
-		tries > 1 ? hc_format(", over %u tries to find malloc at rest", tries) : NULL;
+	HC_FREE char *retries = tries > 1 ? hc_format(", over %u tries", tries) : NULL;
 
 	hc_caveats_note(caveats, "the process was paused for %.1f ms to copy %s and %u thread%s%s",
 			pauses * 1000, hc_human_size(capture->bytes).text, capture->threads,
 			hc_plural(capture->threads), retries ? retries : "");
+}
+
+// True damage is still there at the next try, while an update that was caught midway is not.
+static bool needs_another_try(const struct hc_heap *heap, bool *was_damaged)
+{
+	bool is_newly_damaged = heap->damage.count && !*was_damaged;
+
+	*was_damaged = heap->damage.count;
+	return heap->in_flux || is_newly_damaged;
 }
 
 static void run_on_pid(const struct hc_options *options, struct hc_session *session)
@@ -49,6 +57,7 @@ static void run_on_pid(const struct hc_options *options, struct hc_session *sess
 	struct hc_binary_options binaries;
 	struct hc_capture capture = {.fd = -1};
 	struct hc_error *error = NULL;
+	bool was_damaged = false;
 	unsigned tries = 0;
 	double pauses = 0;
 
@@ -61,8 +70,8 @@ static void run_on_pid(const struct hc_options *options, struct hc_session *sess
 		if (!error)
 			error = analyze(&capture, &binaries, &session->analysis);
 		pauses += capture.pause;
-	} while (!error && session->analysis->heap->in_flux && tries < MOST_TRIES &&
-		 pauses < LONGEST_PAUSES);
+	} while (!error && needs_another_try(session->analysis->heap, &was_damaged) &&
+		 tries < MOST_TRIES && pauses < LONGEST_PAUSES);
 
 	if (error) {
 		hc_session_fail(session, error);

@@ -305,3 +305,11 @@ def test_process_in_a_container(tmp_path):
         pid = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip()
         assert "work" in run("--pid", pid, "-c", "explain stackanchorpoints").stdout
         run("--check", "--pid", pid)
+
+
+@pytest.mark.full
+def test_process_whose_threads_execute_it_anew_is_never_caught_in_part(tmp_path):
+    with running([build("capture/endings.c", "-O2"), "executes_forever"], tmp_path) as process:
+        for _ in range(500):
+            run("--check", "--pid", process.pid, status=(0, 2, 3))
+        assert process.poll() is None

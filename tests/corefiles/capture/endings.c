@@ -65,7 +65,9 @@ static void *outlive_main(void *unused)
 
 static void *execute(void *unused)
 {
-	execl(arguments[0], arguments[0], "return", arguments[2], NULL);
+	int repeats = !strcmp(arguments[1], "executes_forever");
+
+	execl(arguments[0], arguments[0], repeats ? arguments[1] : "return", arguments[2], NULL);
 	return unused;
 }
 
@@ -118,8 +120,8 @@ static int end_in_other_task(void)
 	}
 	if (is("exec"))
 		execute(NULL);
-	if (is("thread_execs")) {
-		park_threads(3);
+	if (is("thread_execs") || is("executes_forever")) {
+		park_threads(30);
 		pthread_join(start(execute), NULL);
 	}
 	if (is("spawn") || is("failed_spawn"))
