@@ -42,7 +42,7 @@ function drawCause(cause, tone) {
 }
 
 function causeList({causes, cause_count: count}, shown, tone) {
-  return count && [firstFew(causes, shown, cause => drawCause(cause, tone)),
+  return count && [firstFew(causes, shown, cause => drawCause(cause, cause.doubt ? "warn" : tone)),
     count > causes.length && element("p.hint", {}, `This page has the largest ${causes.length} of ` +
       `${grouped(count)}. For all, run `, element("code", {}, `leaks /limit ${count}`))];
 }

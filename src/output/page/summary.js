@@ -2,6 +2,10 @@
 import {element, explainCommand, firstFew, legend, section} from "./dom.js";
 import {counted, percent, sentence, size, sum} from "./format.js";
 
+function isAllDoubtful({causes, cause_count: count}) {
+  return count > 0 && causes.filter(cause => cause.doubt).length === count;
+}
+
 // The tone, the headline, and a sentence. Doubt outranks all but damage.
 function judge({finding_count: findings, leaks, doubtful, growth, memory, warnings, reliable}) {
   const lost = `${size(leaks.bytes)} in ${counted(leaks.count, "allocation")}`;
@@ -12,6 +16,8 @@ function judge({finding_count: findings, leaks, doubtful, growth, memory, warnin
   if (!reliable)
     return ["warn", "Cannot tell", leaks.count ? `${lost} may be lost, but any count below may be off.`
       : "No leak shows in what could be read, but any count below may be off."];
+  if (isAllDoubtful(leaks))
+    return ["warn", `Perhaps leaking: ${lost}`, `Only tagged or unaligned pointers reach it. ${grown}`];
   if (leaks.count)
     return ["bad", `Leaking: ${lost}`,
       `${counted(leaks.cause_count, "cause")}, listed under Leaks. ${grown}`];
@@ -43,10 +49,11 @@ function tile(title, figure, remark, tone = "") {
 function tiles({memory, leaks, largest_owner: owner, reliable}) {
   const used = memory.parts.used;
   const none = reliable ? ["none", "all is reachable", "good"] : ["unknown", "none shows", "warn"];
+  const isSure = reliable && !isAllDoubtful(leaks);
   return element("div.tiles", {},
     tile("In use", size(used), counted(memory.allocations, "allocation")),
-    leaks.count ? tile(reliable ? "Leaked" : "Perhaps leaked", size(leaks.bytes),
-      `${percent(leaks.bytes, used)} of what is in use`, reliable ? "bad" : "warn") : tile("Leaked", ...none),
+    leaks.count ? tile(isSure ? "Leaked" : "Perhaps leaked", size(leaks.bytes),
+      `${percent(leaks.bytes, used)} of what is in use`, isSure ? "bad" : "warn") : tile("Leaked", ...none),
     owner ? tile("Largest owner", size(owner.bytes), owner.name + (owner.where ? ` (${owner.where})` : ""))
       : tile("Largest owner", "none", "nothing is anchored"),
     tile("Free inside malloc", size(memory.parts.free), `${size(memory.trimmable)} can be trimmed`));
