@@ -26,7 +26,7 @@ def gdb(folder, files, *commands):
 def test_expressions_on_a_core(tmp_path):
     core = core_of([program()])
     second = next(block["address"] for block in ask(core, "explain anchored /size 38")["allocations"]
-                  if len(block["path"]) == 2)
+                  if len(block["path"]) == 3)
     _, *explained, counted, register, unknown, failed, after = gdb(
         tmp_path, [program(), core], "set $held = ring->next", "heapcore explain ring->next", "heapcore explain $held",
         "heapcore explain *ring -> next", f"heapcore explain {second[2:]}",

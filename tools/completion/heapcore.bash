@@ -23,7 +23,7 @@ _heapcore() {
 
 	[[ $option == = ]] && option=${COMP_WORDS[COMP_CWORD - 2]}
 	value=$("${program/#\~/$HOME}" --help 2>/dev/null |
-		awk -v option="$option" '$1 == option && $2 ~ /^[A-Z]+$/ { print $2 }')
+		awk -v option="$option" '$1 == option && $1 ~ /^-/ && $2 ~ /^[A-Z]+$/ { print $2 }')
 	case $value in
 	SET) words=$(_heapcore_help "$program" -c 'help sets') ;;
 	COMMAND) words=$(_heapcore_help "$program" -c help) ;;
