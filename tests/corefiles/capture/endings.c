@@ -134,7 +134,10 @@ static int end_in_other_task(void)
 	if (!child) {
 		close(STDOUT_FILENO);
 		close(STDERR_FILENO);
-		maybe_lose();
+		// It is captured asleep, where a stale register or stack word can hide the last
+		// block.
+		for (int i = 0; i < 8; i++)
+			maybe_lose();
 		_exit(sleep(20));
 	}
 	if (is("fork"))

@@ -2,14 +2,24 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #ifdef PROGRAM
+// A stale word in a later frame would be a shorter path than the thread-local.
+static __attribute__((noinline)) void wipe_stack(void)
+{
+	char dead[32768];
+
+	explicit_bzero(dead, sizeof(dead));
+}
+
 int main(int argc, char **argv)
 {
 	void (*fill)(void) = dlsym(dlopen(argv[argc - 1], RTLD_NOW), "fill");
 
 	fill();
+	wipe_stack();
 	printf("ready %d\n", getpid());
 	fflush(stdout);
 	return getchar() == EOF;
