@@ -14,6 +14,11 @@ enum {
 	MOST_TEXT_SIZES = 4
 };
 
+// Marks an entry of `origins` as the index of a cause.
+enum {
+	IS_CHIEF = 1U << 31
+};
+
 struct finder {
 	const struct hc_naming *naming;
 	const struct hc_heap *heap;
@@ -49,8 +54,8 @@ static struct hc_total collect_instance(struct finder *finder, hc_id start)
 	finder->found.count = finder->own.count = 0;
 	hc_bit_set(finder->taken, start);
 	HC_PUSH(&finder->found, start);
-	while (finder->found.count && !hc_cancelled()) {
-		hc_id id = HC_POP(&finder->found);
+	for (size_t i = 0; i < finder->found.count && !hc_cancelled(); i++) {
+		hc_id id = finder->found.items[i];
 		struct hc_edge_list list = hc_edges_from(finder->edges, id);
 		hc_total_add(&total, (struct hc_total){1, hc_heap_get(finder->heap, id).size});
 		if (finder->components[id] == finder->components[start])
@@ -119,6 +124,8 @@ static void add_instance(struct finder *finder, hc_id start)
 		struct hc_allocation rival = hc_heap_get(finder->heap, *id);
 		chief = is_chief_over(finder, &rival, &chief) ? rival : chief;
 	}
+	HC_EACH(id, &finder->found)
+		finder->causes->origins[*id] = chief.id;
 	struct hc_cause instance = {.is_cycle = finder->own.count > 1,
 				    .type = sure_type(finder, chief.id),
 				    .size = chief.size,
@@ -181,6 +188,20 @@ static int larger_first(const void *left, const void *right)
 						: HC_COMPARE(a->example, b->example);
 }
 
+static void link_chiefs_to_causes(struct hc_causes *causes)
+{
+	for (uint32_t i = 0; i < causes->list.count; i++)
+		HC_EACH(root, &causes->list.items[i].roots)
+			if (causes->origins[*root] == *root)
+				causes->origins[*root] = IS_CHIEF | i;
+}
+
+const struct hc_cause *hc_cause_of(const struct hc_causes *causes, hc_id member, hc_id *chief)
+{
+	*chief = causes->origins[member] & IS_CHIEF ? member : causes->origins[member];
+	return &causes->list.items[causes->origins[*chief] & ~IS_CHIEF];
+}
+
 static void find_causes(struct finder *finder, const uint64_t *members)
 {
 	HC_AUTO(hc_edges) *edges = hc_owning_edges(finder->naming->types, members);
@@ -191,6 +212,7 @@ static void find_causes(struct finder *finder, const uint64_t *members)
 	finder->edges = edges;
 	finder->components = components;
 	finder->taken = hc_bitmap_create(finder->heap->count);
+	finder->causes->origins = hc_alloc(finder->heap->count, sizeof(uint32_t));
 	HC_FREE uint64_t *held = find_held_components(finder, members);
 	HC_EACH_BIT(id, members, finder->heap->count)
 		if (!hc_bit_test(finder->taken, id) &&
@@ -198,6 +220,7 @@ static void find_causes(struct finder *finder, const uint64_t *members)
 			add_instance(finder, id);
 	merge_texts(finder);
 	HC_SORT(&finder->causes->list, larger_first);
+	link_chiefs_to_causes(finder->causes);
 	HC_EACH(cause, &finder->causes->list)
 		if (!hc_cancelled())
 			hc_cause_describe(finder->naming, edges, components, cause);
@@ -235,6 +258,7 @@ void hc_causes_destroy(struct hc_causes *causes)
 		free(cause->sample);
 	}
 	free(causes->list.items);
+	free(causes->origins);
 	free(causes);
 }
 

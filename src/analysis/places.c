@@ -41,6 +41,15 @@ static void name_other_memory(const struct hc_core *core, uint64_t slot, struct 
 		hc_text_add(&place->name, mapping ? mapping->path : "anonymous memory");
 }
 
+// What stays alive of a finished thread's stack is libc's record of it, or main's arguments.
+static const char *name_of_threadless(const struct hc_process *process, uint64_t slot)
+{
+	const struct hc_stack *stack = HC_RANGE_FIND(&process->stacks, slot);
+
+	return stack && stack->kind == HC_STACK_EXITED ? "what libc keeps of a finished thread"
+						       : "stack without a thread";
+}
+
 static void name_without_dwarf(struct hc_analysis *analysis, const struct hc_anchor *anchor,
 			       struct hc_place *place)
 {
@@ -67,7 +76,8 @@ static void name_without_dwarf(struct hc_analysis *analysis, const struct hc_anc
 			hc_text_add(&place->name, "thread-local storage");
 		break;
 	case HC_ROOT_STACK:
-		hc_text_add(&place->name, thread ? "stack" : "stack of a finished thread");
+		hc_text_add(&place->name,
+			    thread ? "stack" : name_of_threadless(analysis->process, anchor->slot));
 		place->function = thread ? function_holding(analysis, thread, anchor->slot) : NULL;
 		break;
 	case HC_ROOT_OTHER:

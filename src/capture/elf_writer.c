@@ -1,7 +1,7 @@
 //   ELF header | section header, with PN_XNUM | program headers | notes | memory, page-aligned
 #include "capture/elf_writer.h"
 
-#include "core/elf.h"
+#include <heapcore/core/elf.h>
 
 #define APPEND(out, value) hc_text_append(out, (const char *)&(value), sizeof(value))
 

@@ -8,7 +8,7 @@
 
 // "state", "doubt" and "type".
 void hc_write_description(struct hc_session *session, const struct hc_allocation *allocation);
-// "path"; in text, also what holds a leaked allocation.
+// "path", and for a leaked allocation "lost_with" and "cause".
 void hc_write_reason(struct hc_session *session, const struct hc_allocation *allocation);
 // Appends its type, or else its size.
 void hc_allocation_title(const struct hc_types *types, const struct hc_allocation *allocation,

@@ -142,6 +142,20 @@ static bool *choose_rows(const struct hc_diff *diff, uint64_t limit)
 	return shown;
 }
 
+static void write_totals(struct hc_out *out, uint64_t leaked, uint64_t held)
+{
+	if (leaked && held)
+		hc_out_styled_line(out, HC_BOLD, "%s more is leaked, and %s more is held",
+				   hc_human_size(leaked).text, hc_human_size(held).text);
+	else if (leaked)
+		hc_out_styled_line(out, HC_BOLD, "%s more is leaked", hc_human_size(leaked).text);
+	else if (held)
+		hc_out_styled_line(out, HC_BOLD, "%s more is held, and nothing more is leaked",
+				   hc_human_size(held).text);
+	else
+		hc_out_styled_line(out, HC_BOLD, "Nothing leaks or grows.");
+}
+
 static void write_text(struct hc_session *session, const struct hc_diff *diff, uint64_t limit)
 {
 	HC_FREE bool *shown = choose_rows(diff, limit);
@@ -156,12 +170,7 @@ static void write_text(struct hc_session *session, const struct hc_diff *diff, u
 			add_row(&table, diff, &diff->rows.items[i]);
 	}
 	hc_table_write(&table, session->out);
-	if (changes[HC_TREND_LEAKING] || changes[HC_TREND_GROWING])
-		hc_out_styled_line(session->out, HC_BOLD, "%s more is leaked, and %s more is held",
-				   hc_human_size(changes[HC_TREND_LEAKING]).text,
-				   hc_human_size(changes[HC_TREND_GROWING]).text);
-	else
-		hc_out_styled_line(session->out, HC_BOLD, "Nothing leaks or grows.");
+	write_totals(session->out, changes[HC_TREND_LEAKING], changes[HC_TREND_GROWING]);
 	hc_write_notes(session);
 	hc_out_text(session->out, "Next: %s on the last core",
 		    changes[HC_TREND_LEAKING] > changes[HC_TREND_GROWING] ? "leaks"

@@ -1,6 +1,8 @@
 // Why an allocation is there: the path from its root, or what holds a leaked one.
 #include "commands/describe.h"
 
+#include "commands/reports.h"
+
 #include <heapcore/analysis/places.h>
 
 #include <inttypes.h>
@@ -125,14 +127,36 @@ static void write_path(struct hc_session *session, const struct hc_path *path)
 static void write_leak(struct hc_session *session, const struct hc_allocation *allocation)
 {
 	const uint64_t *unreferenced = hc_analysis_unreferenced(session->analysis);
+	const struct hc_causes *causes = hc_analysis_leak_causes(session->analysis);
+	struct hc_out *out = session->out;
+	HC_AUTO_TEXT headline = {0};
+	hc_id chief;
 
-	if (unreferenced && hc_bit_test(unreferenced, allocation->id))
-		hc_out_line(session->out, "  why:     nothing in use points at it");
-	else if (unreferenced)
-		hc_out_line(session->out,
+	if (!unreferenced || !causes)
+		return;
+	const struct hc_cause *cause = hc_cause_of(causes, allocation->id, &chief);
+	uint64_t lost_with = hc_heap_get(session->analysis->heap, chief).address;
+	if (session->settings->json) {
+		hc_json_address(out, "lost_with", lost_with);
+		hc_json_object(out, "cause");
+		hc_json_cause(session, cause, true);
+		hc_json_object_end(out);
+		return;
+	}
+	if (hc_bit_test(unreferenced, allocation->id))
+		hc_out_line(out, "  why:     nothing in use points at it");
+	else if (chief != allocation->id)
+		hc_out_line(out,
+			    "  why:     it was lost with %" PRIx64 "; see: list incoming %" PRIx64,
+			    lost_with, allocation->address);
+	else
+		hc_out_line(out,
 			    "  why:     only leaked allocations point at it; see: list incoming "
 			    "%" PRIx64,
 			    allocation->address);
+	hc_cause_headline(cause, &headline);
+	hc_out_line(out, "  cause:   %s, %s in all", headline.chars,
+		    hc_human_size(cause->total.bytes).text);
 }
 
 void hc_write_reason(struct hc_session *session, const struct hc_allocation *allocation)
@@ -148,11 +172,11 @@ void hc_write_reason(struct hc_session *session, const struct hc_allocation *all
 		hc_json_array(session->out, "path");
 	if (path.anchor)
 		write_path(session, &path);
-	else if (!json && hc_heap_is_used(session->analysis->heap, allocation->id))
-		write_leak(session, allocation);
 	if (json)
 		hc_json_array_end(session->out);
 	if (json && path.omitted)
 		hc_json_number(session->out, "steps_omitted", path.omitted);
+	if (!path.anchor && hc_heap_is_used(session->analysis->heap, allocation->id))
+		write_leak(session, allocation);
 	free(path.steps.items);
 }

@@ -1,4 +1,4 @@
-#include "core/elf.h"
+#include <heapcore/core/elf.h>
 
 Elf64_Ehdr hc_elf_header(const uint8_t *bytes, unsigned word)
 {

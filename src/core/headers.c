@@ -1,7 +1,7 @@
 // The ELF header and program headers: what kind of file this is, and where its memory lies.
-#include "core/elf.h"
 #include "core/loader.h"
 
+#include <heapcore/core/elf.h>
 #include <heapcore/util/text.h>
 
 #include <byteswap.h>

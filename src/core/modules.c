@@ -1,7 +1,7 @@
 // Finds the executable and its libraries, from the list of mapped files or else the link map.
-#include "core/elf.h"
 #include "core/loader.h"
 
+#include <heapcore/core/elf.h>
 #include <heapcore/util/text.h>
 
 #include <limits.h>

@@ -1,6 +1,7 @@
 // The notes: threads and their registers, the process, and its mapped files.
-#include "core/elf.h"
 #include "core/loader.h"
+
+#include <heapcore/core/elf.h>
 
 #include <signal.h>
 

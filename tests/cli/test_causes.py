@@ -29,6 +29,14 @@ def test_causes_add_up_and_alike_ones_merge(core):
     assert sum(cause["bytes"] for cause in leaks["causes"]) == leaks["bytes"] == ask(core, "count leaked")["bytes"]
 
 
+def test_explain_gives_each_leaked_block_its_cause(core):
+    causes, blocks = ask(core, "leaks")["causes"], ask(core, "explain leaked")["allocations"]
+    for cause in causes:
+        members = [block for block in blocks if block["cause"] == cause]
+        assert (len(members), len({block["lost_with"] for block in members})) == (cause["count"], cause["instances"])
+    assert "  cause:   7 x cycle  " in text(core, f"explain {causes[0]['example']}")
+
+
 def test_each_doubt_has_its_reason(core):
     reasons = {cause["size"]: cause["doubt"] for cause in ask(core, "leaks")["doubtful"]["causes"]}
     assert "tag" in reasons[312] and "unaligned" in reasons[328] and "stale" in reasons[344]

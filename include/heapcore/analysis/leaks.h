@@ -24,12 +24,15 @@ struct hc_cause {
 struct hc_causes {
 	HC_VEC(struct hc_cause) list; // largest first
 	struct hc_total total;
+	uint32_t *origins; // by id; for hc_cause_of()
 };
 
 // For any set of used allocations; every member is counted once. NULL if cancelled.
 struct hc_causes *hc_causes_find(struct hc_analysis *analysis, const uint64_t *members);
 void hc_causes_destroy(struct hc_causes *causes);
 HC_DEFINE_AUTO(hc_causes)
+// The cause that counts a member, and the root, or the cycle's chief member, that it hangs from.
+const struct hc_cause *hc_cause_of(const struct hc_causes *causes, hc_id member, hc_id *chief);
 
 // For all that is leaked, and for all that is doubtful.
 const struct hc_causes *hc_analysis_leak_causes(struct hc_analysis *analysis);
