@@ -1,21 +1,43 @@
+// Few words point at a free chunk, so the heap is read straight through and sieved, and only what
+// passes is looked up in the index.
 #include <heapcore/analysis/corruption.h>
 
 #include <heapcore/analysis/reach.h>
+#include <heapcore/graph/filter.h>
 #include <heapcore/util/work.h>
+
+enum {
+	PIECE = 4 << 20,
+	STRETCH = 64, // words
+	SIEVE_BITS_A_TARGET = 32
+};
+
+struct piece {
+	struct hc_span span;
+	struct hc_danglers found;
+};
 
 struct search {
 	const struct hc_roots *roots;
 	const uint64_t *holders, *targets;
 	uint64_t limit;
-	struct block {
-		const struct search *search;
-		struct hc_danglers found;
-	} * blocks;
+	uint64_t *sieve; // has a bit set for the address of each target, and so for some others
+	uint64_t sieve_mask;
+	HC_VEC(struct piece) pieces;
 };
 
-static bool is_start(const struct hc_heap *heap, uint64_t value)
+static size_t sieve_bit(const struct search *search, uint64_t address)
 {
-	return hc_heap_find_start(heap, value) != HC_NO_ID;
+	return address / 16 & search->sieve_mask;
+}
+
+static void fill_sieve(void *context, size_t from, size_t to, unsigned worker)
+{
+	struct search *search = context;
+
+	(void)worker;
+	HC_EACH_ALLOCATION(target, search->roots->heap, search->targets, from, to)
+		hc_bit_set_shared(search->sieve, sieve_bit(search, target.address));
 }
 
 static void keep(struct hc_danglers *danglers, uint64_t limit, struct hc_dangling dangling)
@@ -24,29 +46,76 @@ static void keep(struct hc_danglers *danglers, uint64_t limit, struct hc_danglin
 		HC_PUSH(&danglers->first, dangling);
 }
 
-static void visit_links(void *context, const struct hc_link *links, size_t count)
+static void weigh_word(const struct search *search, uint64_t slot, uint64_t value,
+		       struct hc_danglers *out)
 {
-	struct block *block = context;
-	const struct search *search = block->search;
+	const struct hc_heap *heap = search->roots->heap;
+	hc_id target = hc_heap_find_start(heap, value);
 
-	for (const struct hc_link *link = links; link < links + count; link++) {
-		if (!hc_bit_test(search->targets, link->target) ||
-		    !is_start(search->roots->heap, link->value))
-			continue;
-		block->found.count++;
-		keep(&block->found, search->limit,
-		     (struct hc_dangling){{link->slot, link->value, link->target, 0}, link->source});
-	}
+	if (target == HC_NO_ID || !hc_bit_test(search->targets, target))
+		return;
+	hc_id holder = hc_heap_find(heap, slot);
+	if (holder == HC_NO_ID || !hc_bit_test(search->holders, holder) ||
+	    HC_RANGE_FIND(&search->roots->dead, slot))
+		return;
+	out->count++;
+	keep(out, search->limit, (struct hc_dangling){{slot, value, target, 0}, holder});
 }
 
-static void search_block(void *context, size_t from, size_t to, unsigned worker)
+static void search_piece(void *context, size_t index, unsigned worker)
 {
-	struct search *search = context;
-	struct block *block = &search->blocks[from / HC_BLOCK_IDS];
+	const struct search *search = context;
+	const struct hc_heap *heap = search->roots->heap;
+	struct piece *piece = &search->pieces.items[index];
+	struct hc_window window = hc_heap_window(heap);
+	hc_word_filter *filter = hc_filter_for(heap->mem->word);
+	uint64_t word = heap->mem->word, words = hc_range_size(piece->span.range) / word;
+	uint64_t values[STRETCH + HC_FILTER_SLACK];
 
 	(void)worker;
-	block->search = search;
-	hc_scan_links(search->roots, search->holders, from, to, visit_links, block);
+	for (uint64_t first = 0; first < words; first += STRETCH) {
+		const uint8_t *bytes = piece->span.bytes + first * word;
+		size_t count = filter(bytes, HC_MIN(words - first, STRETCH), &window, values),
+		       at = 0;
+		for (const uint64_t *value = values; value < values + count; value++) {
+			if (!hc_bit_test(search->sieve, sieve_bit(search, *value)))
+				continue;
+			while ((hc_load(bytes + at * word, word) & window.mask) != *value)
+				at++;
+			weigh_word(search, piece->span.range.start + (first + at++) * word, *value,
+				   &piece->found);
+		}
+	}
+	hc_progress_add(1);
+}
+
+static void search_heap(struct search *search, struct hc_danglers *out)
+{
+	const struct hc_heap *heap = search->roots->heap;
+	size_t bits = 1 << 16;
+
+	while (bits < SIEVE_BITS_A_TARGET * hc_bitmap_count(search->targets, heap->count))
+		bits *= 2;
+	search->sieve = hc_bitmap_create(bits);
+	search->sieve_mask = bits - 1;
+	hc_heap_parallel(heap, "listing free chunks", fill_sieve, search);
+	HC_EACH(region, &heap->regions) {
+		HC_EACH_SPAN(span, heap->mem, region->range) {
+			span.range.end =
+				span.range.start + HC_MIN(hc_range_size(span.range), PIECE);
+			HC_PUSH(&search->pieces, {.span = span});
+		}
+	}
+	hc_progress_begin("looking for dangling pointers", search->pieces.count);
+	hc_parallel(search->pieces.count, search_piece, search);
+	HC_EACH(piece, &search->pieces) {
+		out->count += piece->found.count;
+		HC_EACH(dangling, &piece->found.first)
+			keep(out, search->limit, *dangling);
+		free(piece->found.first.items);
+	}
+	free(search->pieces.items);
+	free(search->sieve);
 }
 
 static void search_roots(const struct search *search, struct hc_danglers *out)
@@ -55,7 +124,7 @@ static void search_roots(const struct search *search, struct hc_danglers *out)
 
 	hc_anchors_find(search->roots, search->targets, &anchors);
 	HC_EACH(anchor, &anchors) {
-		if (!is_start(search->roots->heap, anchor->value) ||
+		if (hc_heap_find_start(search->roots->heap, anchor->value) == HC_NO_ID ||
 		    hc_anchor_kind(search->roots, anchor) == HC_ROOT_LOST)
 			continue;
 		out->count++;
@@ -68,24 +137,17 @@ bool hc_analysis_danglers(struct hc_analysis *analysis, const uint64_t *targets,
 {
 	const struct hc_heap *heap = analysis->heap;
 	const uint64_t *anchored = hc_analysis_anchored(analysis);
-	size_t block_count = heap->count / HC_BLOCK_IDS + 1;
 
 	if (!anchored)
 		return false;
 	HC_FREE uint64_t *holders = hc_bitmap_copy(anchored, heap->count);
-	HC_FREE struct block *blocks = hc_alloc(block_count, sizeof(*blocks));
-	struct search search = {analysis->roots, holders, targets, limit, blocks};
+	struct search search = {
+		.roots = analysis->roots, .holders = holders, .targets = targets, .limit = limit};
 	// The allocator's own blocks are meant to point at free chunks.
 	HC_EACH(pin, &heap->pins)
 		if (pin->id != HC_NO_ID)
 			hc_bit_clear(holders, pin->id);
 	search_roots(&search, out);
-	hc_heap_parallel(heap, "looking for dangling pointers", search_block, &search);
-	for (struct block *block = blocks; block < blocks + block_count; block++) {
-		out->count += block->found.count;
-		HC_EACH(dangling, &block->found.first)
-			keep(out, limit, *dangling);
-		free(block->found.first.items);
-	}
+	search_heap(&search, out);
 	return !hc_cancelled();
 }

@@ -1,9 +1,10 @@
 #include <heapcore/graph/links.h>
 
+#include <heapcore/graph/filter.h>
 #include <heapcore/util/work.h>
 
 enum {
-
+	STRETCH = 256, // words
 	PIECE = 4 << 20
 };
 
@@ -55,6 +56,22 @@ static void scan_span(struct batch *batch, struct hc_link link, struct hc_span s
 	}
 }
 
+// Large blocks seldom hold pointers, so the filter passes over the stretches that have none.
+static void scan_large_span(struct batch *batch, struct hc_link link, struct hc_span span)
+{
+	struct hc_window window = hc_heap_window(batch->heap);
+	uint64_t word = batch->heap->mem->word, values[STRETCH + HC_FILTER_SLACK];
+	hc_word_filter *filter = hc_filter_for(word);
+
+	for (uint64_t start = hc_align_up(span.range.start, word), end; start < span.range.end;
+	     start = end) {
+		const uint8_t *bytes = span.bytes + (start - span.range.start);
+		end = start + HC_MIN(span.range.end - start, STRETCH * word);
+		if (filter(bytes, (end - start) / word, &window, values))
+			scan_span(batch, link, (struct hc_span){{start, end}, bytes});
+	}
+}
+
 static void scan_range(struct batch *batch, struct hc_link link, struct hc_range range)
 {
 	HC_EACH_SPAN(span, batch->heap->mem, range) {
@@ -62,7 +79,7 @@ static void scan_range(struct batch *batch, struct hc_link link, struct hc_range
 			span.range.end = span.range.start + PIECE;
 		if (hc_cancelled())
 			return;
-		scan_span(batch, link, span);
+		scan_large_span(batch, link, span);
 	}
 }
 

@@ -33,8 +33,7 @@ struct marking {
 	const struct hc_roots *roots;
 	const struct hc_heap *heap;
 	const struct hc_mark_rules *rules;
-	size_t (*filter)(const uint8_t *bytes, size_t count, const struct hc_window *window,
-			 uint64_t *out);
+	hc_word_filter *filter;
 	struct hc_window window;
 	unsigned word_shift;
 	hc_ranges skipped;
@@ -354,10 +353,8 @@ uint64_t *hc_mark(const struct hc_roots *roots, const struct hc_mark_rules *rule
 		.roots = roots,
 		.heap = heap,
 		.rules = rules,
-		.filter =
-			heap->mem->word == 8 ? hc_filter_at(0)->words64 : hc_filter_at(0)->words32,
-		.window = {heap->mem->address_mask, heap->bounds.start,
-			   hc_range_size(heap->bounds)},
+		.filter = hc_filter_for(heap->mem->word),
+		.window = hc_heap_window(heap),
 		.word_shift = __builtin_ctz(heap->mem->word),
 		.has_skipped = hc_bitmap_create(heap->count),
 		.scanned = hc_bitmap_create(heap->count),
