@@ -25,7 +25,8 @@ static uint64_t block_in_state(const struct hc_heap *heap, uint64_t pointer)
 
 	if (id == HC_NO_ID)
 		return 0;
-	bool is_cached = hc_bit_test(heap->thread_cached, id), is_unmerged = hc_bit_test(heap->unmerged, id);
+	bool is_cached = hc_bit_test(heap->thread_cached, id),
+	     is_unmerged = hc_bit_test(heap->unmerged, id);
 	bool is_binned = is_start && hc_heap_is_free(heap, id) && !is_cached && !is_unmerged;
 	switch (heap->last_words.state) {
 	case HC_BLOCK_CACHED:
@@ -99,10 +100,12 @@ static struct hc_damage finding_of_abort(struct hc_analysis *analysis)
 		return (struct hc_damage){
 			.kind = HC_DAMAGE_DOUBLE_FREE,
 			.culprit = culprit,
-			.message = hc_strdup("malloc aborted the process: it got a block that is free already")};
-	return (struct hc_damage){.kind = last->kind,
-				  .culprit = culprit,
-				  .message = hc_format("malloc aborted the process: %s", last->meaning)};
+			.message = hc_strdup(
+				"malloc aborted the process: it got a block that is free already")};
+	return (struct hc_damage){
+		.kind = last->kind,
+		.culprit = culprit,
+		.message = hc_format("malloc aborted the process: %s", last->meaning)};
 }
 
 static void *build_findings(struct hc_analysis *analysis)

@@ -36,12 +36,12 @@ static struct hc_error *drop_static(struct hc_analysis *analysis, struct hc_erro
 	return NULL;
 }
 
-#define ROOT_SET(name, result)                                                           \
+#define ROOT_SET(name, result)                                                                    \
 	struct hc_error *name(struct hc_analysis *analysis, const struct hc_set_request *request, \
-			      struct hc_set *out)                                        \
-	{                                                                                \
-		(void)request;                                                           \
-		return result;                                                           \
+			      struct hc_set *out)                                                 \
+	{                                                                                         \
+		(void)request;                                                                    \
+		return result;                                                                    \
 	}
 #define THREAD_ROOTS (HC_ROOTS_STACK | HC_ROOTS_REGISTER)
 

@@ -97,8 +97,8 @@ static void extend_from(struct walk *walk, hc_id id)
 		struct candidate next = HC_POP(&walk->waiting);
 		bool is_repeat = hc_bit_test(walk->reached.members, next.to);
 		if (walk->steps)
-			HC_PUSH(walk->steps,
-				{next.from, next.to, next.rule, walk->reached.order.count, is_repeat});
+			HC_PUSH(walk->steps, {next.from, next.to, next.rule,
+					      walk->reached.order.count, is_repeat});
 		if (!is_repeat)
 			reach(walk, next.to, walk->rules[next.rule].next_state);
 	}

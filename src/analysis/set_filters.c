@@ -96,8 +96,8 @@ void hc_set_keep_linked(struct hc_analysis *analysis, struct hc_set *set,
 {
 	const struct hc_heap *heap = analysis->heap;
 	bool is_incoming = bound->direction == HC_LINKS_IN;
-	HC_FREE uint64_t *others =
-		hc_bitmap_copy(bound->direction == HC_LINKS_TO_FREE ? heap->free : heap->used, heap->count);
+	HC_FREE uint64_t *others = hc_bitmap_copy(
+		bound->direction == HC_LINKS_TO_FREE ? heap->free : heap->used, heap->count);
 	HC_FREE uint32_t *counts = hc_alloc_table(heap->count, sizeof(*counts));
 	struct hc_link_filter filter;
 

@@ -27,7 +27,8 @@ static bool is_skipped(const struct hc_link_filter *filter, const struct hc_allo
 	if (filter->skips.tainted) {
 		const struct hc_pattern *pattern = hc_types_pattern(types, source->id);
 		if ((pattern && pattern->holds_text) ||
-		    hc_is_weak(filter->roots->heap, &types->idle_words, reference.slot, reference.value))
+		    hc_is_weak(filter->roots->heap, &types->idle_words, reference.slot,
+			       reference.value))
 			return true;
 	}
 	return filter->skips.unfavored && hc_types_is_unfavored(types, source, reference);
@@ -137,7 +138,8 @@ static void add_referrer(void *context, hc_id source, const hc_u32s *targets)
 	const struct filling *filling = context;
 
 	HC_EACH(target, targets) {
-		uint64_t at = __atomic_fetch_add(&filling->referrers->ends[*target], 1, __ATOMIC_RELAXED);
+		uint64_t at =
+			__atomic_fetch_add(&filling->referrers->ends[*target], 1, __ATOMIC_RELAXED);
 		if (at < filling->total) // a file that changes under us gives other references
 			filling->referrers->sources[at] = source;
 	}

@@ -4,18 +4,18 @@
 #include <heapcore/util/work.h>
 
 // Takes those whose flags under `mask` are `wanted`.
-#define RANGE_SET(name, list, mask, wanted)                                              \
+#define RANGE_SET(name, list, mask, wanted)                                                       \
 	struct hc_error *name(struct hc_analysis *analysis, const struct hc_set_request *request, \
-			      struct hc_set *out)                                        \
-	{                                                                                \
-		const struct hc_areas *areas = hc_analysis_areas(analysis);              \
-		(void)request;                                                           \
-		if (!areas)                                                              \
-			return hc_error_cancelled();                                     \
-		HC_EACH(area, &areas->list)                                              \
-			if ((area->flags & (mask)) == (wanted))                          \
-				HC_PUSH(&out->areas, *area);                             \
-		return NULL;                                                             \
+			      struct hc_set *out)                                                 \
+	{                                                                                         \
+		const struct hc_areas *areas = hc_analysis_areas(analysis);                       \
+		(void)request;                                                                    \
+		if (!areas)                                                                       \
+			return hc_error_cancelled();                                              \
+		HC_EACH(area, &areas->list)                                                       \
+			if ((area->flags & (mask)) == (wanted))                                   \
+				HC_PUSH(&out->areas, *area);                                      \
+		return NULL;                                                                      \
 	}
 #define ALL_FLAGS (HC_READ | HC_WRITE | HC_EXECUTE)
 
@@ -51,7 +51,8 @@ struct hc_error *hc_build_pointers(struct hc_analysis *analysis,
 		return hc_error_new("most of memory is null pointers; give another address");
 	hc_progress_begin("finding pointers", areas->all.count);
 	HC_EACH(area, &areas->all) {
-		for (struct hc_words words = {.mem = mem, .rest = area->range}; hc_words_next(&words);)
+		for (struct hc_words words = {.mem = mem, .rest = area->range};
+		     hc_words_next(&words);)
 			if (words.value == request->arguments[0] ||
 			    (words.value & mem->address_mask) == request->arguments[0])
 				HC_PUSH(&out->areas, {{words.address, words.address + mem->word},

@@ -31,20 +31,24 @@ static void name_holder(struct hc_analysis *analysis, const struct hc_dangling *
 
 	if (dangling->holder != HC_NO_ID) {
 		uint64_t address = hc_heap_get(analysis->heap, dangling->holder).address;
-		hc_text_printf(out, "allocation %" PRIx64 "+0x%" PRIx64, address, anchor->slot - address);
+		hc_text_printf(out, "allocation %" PRIx64 "+0x%" PRIx64, address,
+			       anchor->slot - address);
 		return;
 	}
 	const struct hc_thread *thread = hc_anchor_thread(analysis->roots, anchor);
 	const struct hc_module *module = hc_core_module(analysis->core, anchor->slot);
 	if (!anchor->slot)
-		hc_text_printf(out, "register %s", analysis->roots->values.items[anchor->root].name);
+		hc_text_printf(out, "register %s",
+			       analysis->roots->values.items[anchor->root].name);
 	else if (module && hc_binaries_symbol(analysis->binaries, anchor->slot, &symbol))
-		hc_text_printf(out, "%s+0x%" PRIx64, symbol.name, anchor->slot - symbol.range.start);
+		hc_text_printf(out, "%s+0x%" PRIx64, symbol.name,
+			       anchor->slot - symbol.range.start);
 	else if (module)
 		hc_text_printf(out, "%s+0x%" PRIx64, module->name, anchor->slot - module->bias);
 	else
 		hc_text_printf(out, "%s at %" PRIx64,
-			       hc_anchor_kind(analysis->roots, anchor) == HC_ROOT_STACK ? "stack" : "memory",
+			       hc_anchor_kind(analysis->roots, anchor) == HC_ROOT_STACK ? "stack"
+											: "memory",
 			       anchor->slot);
 	if (thread)
 		hc_text_printf(out, " (thread %" PRIu32 ")", thread->tid);
@@ -89,7 +93,8 @@ static void write_stale_holders(struct hc_session *session, hc_id id)
 	hc_analysis_danglers(session->analysis, target, HOLDERS_SHOWN, &danglers);
 	if (!session->settings->json)
 		hc_out_line(session->out, "  %s",
-			    danglers.count ? "still pointed at by:" : "nothing in use points at it now");
+			    danglers.count ? "still pointed at by:"
+					   : "nothing in use points at it now");
 	write_danglers(session, &danglers, "holders");
 	free(danglers.first.items);
 }
@@ -115,7 +120,8 @@ static void write_culprit(struct hc_session *session, const struct hc_damage *fi
 	if (session->settings->json)
 		hc_json_address(session->out, "contents_address", shown.start);
 	else if (culprit.size > SHOWN_BYTES)
-		hc_out_line(session->out, "Its %s %d bytes:", at_end ? "last" : "first", SHOWN_BYTES);
+		hc_out_line(session->out, "Its %s %d bytes:", at_end ? "last" : "first",
+			    SHOWN_BYTES);
 	else
 		hc_out_line(session->out, "Its contents:");
 	hc_write_contents(session, shown, true);
@@ -124,7 +130,8 @@ static void write_culprit(struct hc_session *session, const struct hc_damage *fi
 static struct hc_range shown_damage(const struct hc_damage *finding)
 {
 	return (struct hc_range){finding->bytes.start,
-				 finding->bytes.start + HC_MIN(hc_range_size(finding->bytes), SHOWN_BYTES)};
+				 finding->bytes.start +
+					 HC_MIN(hc_range_size(finding->bytes), SHOWN_BYTES)};
 }
 
 static void write_finding_object(struct hc_session *session, const struct hc_damage *finding,
@@ -137,7 +144,8 @@ static void write_finding_object(struct hc_session *session, const struct hc_dam
 	hc_json_object(out, NULL);
 	hc_json_string(out, "kind", hc_damage_kind_name(finding->kind));
 	hc_json_address_or_null(out, "address",
-				hc_range_size(finding->bytes) ? finding->bytes.start : finding->culprit);
+				hc_range_size(finding->bytes) ? finding->bytes.start
+							      : finding->culprit);
 	hc_json_number(out, "size", hc_range_size(finding->bytes));
 	hc_json_address_or_null(out, "culprit", finding->culprit);
 	hc_json_string(out, "message", finding->message);
@@ -150,7 +158,8 @@ static void write_finding_object(struct hc_session *session, const struct hc_dam
 	hc_json_object_end(out);
 }
 
-static void write_finding(struct hc_session *session, const struct hc_damage *finding, bool in_detail)
+static void write_finding(struct hc_session *session, const struct hc_damage *finding,
+			  bool in_detail)
 {
 	const struct hc_heap *heap = session->analysis->heap;
 	hc_id id = hc_heap_find_start(heap, finding->culprit);
@@ -198,13 +207,15 @@ static void write_findings(struct hc_session *session, const hc_findings *findin
 		hc_out_styled_line(out, HC_GREEN, "No corruption found in %s chunks.",
 				   hc_grouped(analysis->heap->count).text);
 	else
-		hc_out_styled_line(out, HC_YELLOW,
-				   "Cannot tell: no finding, but not all of the heap could be checked.");
+		hc_out_styled_line(
+			out, HC_YELLOW,
+			"Cannot tell: no finding, but not all of the heap could be checked.");
 	if (findings->count && lost)
-		hc_out_line(out,
-			    "%s behind broken headers could not be read as chunks; nothing that those "
-			    "bytes point at is called leaked.",
-			    hc_human_size(lost).text);
+		hc_out_line(
+			out,
+			"%s behind broken headers could not be read as chunks; nothing that those "
+			"bytes point at is called leaked.",
+			hc_human_size(lost).text);
 	for (size_t i = 0; i < findings->count && i < limit && hc_out_is_open(out); i++)
 		write_finding(session, &findings->items[i], i < detailed);
 	if (findings->count > limit)
@@ -241,7 +252,8 @@ static void write_crash(struct hc_session *session, bool has_findings)
 {
 	const struct hc_core *core = session->analysis->core;
 	const struct hc_last_words *last = &session->analysis->heap->last_words;
-	bool is_shown = core->threads.count && (last->message || (has_findings && core->has_fault_address));
+	bool is_shown =
+		core->threads.count && (last->message || (has_findings && core->has_fault_address));
 	struct hc_out *out = session->out;
 
 	if (session->settings->json && !is_shown) {
@@ -276,7 +288,8 @@ static void write_hints(struct hc_session *session, const struct hc_danglers *hi
 	} else if (hints->count) {
 		hc_out_newline(session->out);
 		hc_out_line(session->out,
-			    "Hint, not a finding: %s word%s in use point%s at the start of a free chunk. "
+			    "Hint, not a finding: %s word%s in use point%s at the start of a free "
+			    "chunk. "
 			    "Most such pointers are never followed.",
 			    hc_grouped(hints->count).text, hc_plural(hints->count),
 			    hints->count == 1 ? "s" : "");
@@ -291,9 +304,11 @@ static void write_next_step(struct hc_session *session, const hc_findings *findi
 
 	hc_write_notes(session);
 	if (findings->count && first->culprit)
-		hc_out_styled_line(session->out, HC_DIM, "see: describe pointers %" PRIx64, first->culprit);
+		hc_out_styled_line(session->out, HC_DIM, "see: describe pointers %" PRIx64,
+				   first->culprit);
 	else if (findings->count && hc_range_size(first->bytes))
-		hc_out_styled_line(session->out, HC_DIM, "see: describe %" PRIx64, first->bytes.start);
+		hc_out_styled_line(session->out, HC_DIM, "see: describe %" PRIx64,
+				   first->bytes.start);
 	else if (hints->first.count && hints->first.items[0].anchor.slot)
 		hc_out_styled_line(session->out, HC_DIM, "see: explain %" PRIx64,
 				   hints->first.items[0].anchor.slot);
@@ -310,7 +325,8 @@ static struct hc_error *run_corruption(struct hc_session *session, struct hc_arg
 	struct hc_danglers hints = {0};
 
 	if (error || args.count)
-		return error ? error : hc_usage_error(&hc_command_corruption, "it takes only /limit");
+		return error ? error
+			     : hc_usage_error(&hc_command_corruption, "it takes only /limit");
 	const hc_findings *findings = hc_analysis_findings(analysis);
 	if (findings && hc_analysis_danglers(analysis, analysis->heap->free, limit, &hints)) {
 		write_findings(session, findings, limit, given ? limit : DETAILED_FINDINGS);
@@ -327,8 +343,10 @@ const struct hc_command hc_command_corruption = {
 	.name = "corruption",
 	.usage = "[/limit N]",
 	.summary = "Find what damaged the heap",
-	.details = "Checks the headers and lists that malloc relies on. Each bug gives one finding, with the\n"
-		   "allocation that is likely to blame. Where glibc aborted, its message and the stack follow.\n"
+	.details = "Checks the headers and lists that malloc relies on. Each bug gives one "
+		   "finding, with the\n"
+		   "allocation that is likely to blame. Where glibc aborted, its message and the "
+		   "stack follow.\n"
 		   "Pointers to free chunks are hints, and never findings.\n",
 	.examples = "corruption\ncorruption /limit 20\n",
 	.group = HC_GROUP_REPORTS,

@@ -43,7 +43,8 @@ static uint64_t intern(struct hc_catalog *catalog, struct hc_layout draft, uint6
 {
 	draft.key = draft.key ? draft.key : "";
 	uint64_t identity = hc_hash_text(*draft.key ? draft.key : draft.name);
-	const uint64_t traits[] = {draft.form, draft.size, (uintptr_t)draft.target, draft.count, detail};
+	const uint64_t traits[] = {draft.form, draft.size, (uintptr_t)draft.target, draft.count,
+				   detail};
 
 	for (size_t i = 0; i < HC_LENGTH(traits); i++)
 		identity = hc_hash_mix(identity, traits[i]);
@@ -61,7 +62,8 @@ static uint64_t void_number(struct hc_catalog *catalog)
 	return intern(catalog, (struct hc_layout){.name = "void"}, 0);
 }
 
-static const char *simplified(struct hc_catalog *catalog, const char *name, enum hc_language language)
+static const char *simplified(struct hc_catalog *catalog, const char *name,
+			      enum hc_language language)
 {
 	HC_FREE char *simple = hc_simplify_name(name, language);
 
@@ -85,7 +87,8 @@ static uint64_t hash_members(Dwarf_Die *die)
 {
 	uint64_t hash = 1;
 
-	HC_EACH_CHILD(child, die) {
+	HC_EACH_CHILD(child, die)
+	{
 		if (dwarf_tag(&child) != DW_TAG_member || dwarf_hasattr(&child, DW_AT_declaration))
 			continue;
 		const char *name = dwarf_diename(&child);
@@ -105,14 +108,15 @@ static bool is_library_name(const char *key, enum hc_language language)
 	return hc_starts_with(key, "std::") || hc_starts_with(key, "__gnu_cxx::");
 }
 
-static uint64_t read_named_type(struct hc_catalog *catalog, struct hc_layout draft, const char *keyword)
+static uint64_t read_named_type(struct hc_catalog *catalog, struct hc_layout draft,
+				const char *keyword)
 {
 	const char *tag = dwarf_diename(&draft.die);
 	const char *alias = hc_index_typedef_name(draft.index, &draft.die);
 	uint64_t detail = hash_members(&draft.die);
 
-	draft.is_declaration = !dwarf_hasattr(&draft.die, DW_AT_byte_size) && tag &&
-			       draft.form != HC_FORM_ENUM;
+	draft.is_declaration =
+		!dwarf_hasattr(&draft.die, DW_AT_byte_size) && tag && draft.form != HC_FORM_ENUM;
 	if (!tag && !alias) {
 		draft.name = hc_catalog_text(catalog, "%s {...}", keyword);
 		return intern(catalog, draft, (uintptr_t)draft.die.addr);
@@ -144,8 +148,9 @@ static uint64_t read_pointer(struct hc_catalog *catalog, struct hc_layout draft,
 	if (own_name && draft.language == HC_LANGUAGE_RUST)
 		draft.name = simplified(catalog, own_name, draft.language);
 	else
-		draft.name = hc_catalog_text(catalog, "%s%s%s", draft.target->name,
-					     draft.target->form == HC_FORM_POINTER ? "" : " ", sign);
+		draft.name =
+			hc_catalog_text(catalog, "%s%s%s", draft.target->name,
+					draft.target->form == HC_FORM_POINTER ? "" : " ", sign);
 	return intern(catalog, draft, 0);
 }
 
@@ -167,11 +172,12 @@ static uint64_t read_array(struct hc_catalog *catalog, struct hc_layout draft)
 	unsigned dimensions = 0;
 
 	HC_EACH_CHILD(child, &draft.die)
-		if (dwarf_tag(&child) == DW_TAG_subrange_type && dimensions < MOST_DIMENSIONS)
-			counts[dimensions++] = length_of(&child);
+	if (dwarf_tag(&child) == DW_TAG_subrange_type && dimensions < MOST_DIMENSIONS)
+		counts[dimensions++] = length_of(&child);
 	draft.form = HC_FORM_ARRAY;
 	for (unsigned i = HC_MAX(dimensions, 1); i--;) {
-		unsigned long long count = counts[i] < LARGEST_TYPE / (element->size + 1) ? counts[i] : 0;
+		unsigned long long count =
+			counts[i] < LARGEST_TYPE / (element->size + 1) ? counts[i] : 0;
 		draft.target = element;
 		draft.count = count;
 		draft.size = count * element->size;
@@ -214,7 +220,8 @@ static uint64_t read_typedef(struct hc_catalog *catalog, struct hc_layout draft)
 
 static uint64_t read_type(struct hc_catalog *catalog, struct hc_index *index, Dwarf_Die *die)
 {
-	struct hc_layout draft = {.language = hc_index_language(index, die), .die = *die, .index = index};
+	struct hc_layout draft = {
+		.language = hc_index_language(index, die), .die = *die, .index = index};
 	Dwarf_Die elsewhere;
 
 	if (hc_die_follow(die, DW_AT_signature, &elsewhere))
@@ -244,7 +251,8 @@ static uint64_t read_type(struct hc_catalog *catalog, struct hc_index *index, Dw
 	case DW_TAG_array_type:
 		return read_array(catalog, draft);
 	case DW_TAG_subroutine_type:
-		return intern(catalog, (struct hc_layout){.form = HC_FORM_FUNCTION, .name = "function"}, 0);
+		return intern(catalog,
+			      (struct hc_layout){.form = HC_FORM_FUNCTION, .name = "function"}, 0);
 	case DW_TAG_typedef:
 		return read_typedef(catalog, draft);
 	case DW_TAG_const_type:
@@ -298,8 +306,8 @@ struct hc_layout *hc_catalog_void(struct hc_catalog *catalog)
 
 struct hc_layout *hc_catalog_char(struct hc_catalog *catalog)
 {
-	uint64_t number =
-		intern(catalog, (struct hc_layout){.form = HC_FORM_SIGNED, .name = "char", .size = 1}, 0);
+	uint64_t number = intern(
+		catalog, (struct hc_layout){.form = HC_FORM_SIGNED, .name = "char", .size = 1}, 0);
 
 	return catalog->layouts.items[number - 1];
 }

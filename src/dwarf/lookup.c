@@ -8,8 +8,9 @@
 
 bool hc_module_is_glibc(const struct hc_module *module)
 {
-	static const char *const names[] = {"libc.so", "libc-2.", "libm.so", "libm-2.", "ld-linux",
-					    "ld-2.",   "ld.so",	  "libpthread", "[vdso]"};
+	static const char *const names[] = {"libc.so", "libc-2.",    "libm.so",
+					    "libm-2.", "ld-linux",   "ld-2.",
+					    "ld.so",   "libpthread", "[vdso]"};
 
 	for (size_t i = 0; i < HC_LENGTH(names); i++)
 		if (hc_starts_with(module->name, names[i]))
@@ -25,7 +26,8 @@ static uint64_t loose_key(const char *name)
 	bool in_number = false;
 
 	for (const char *at = simple; *at; at++) {
-		bool starts_word = at == simple || !(isalnum((unsigned char)at[-1]) || at[-1] == '_');
+		bool starts_word =
+			at == simple || !(isalnum((unsigned char)at[-1]) || at[-1] == '_');
 		if (starts_word && hc_starts_with(at, "const") && !isalnum((unsigned char)at[5]) &&
 		    at[5] != '_') {
 			at += strlen("const") - 1;
@@ -81,11 +83,12 @@ struct hc_layout *hc_catalog_find(struct hc_catalog *catalog, const struct hc_mo
 				  const char *name)
 {
 	struct hc_layout *found = NULL;
-	unsigned count = first ? find_in(catalog, hc_catalog_index(catalog, first), name, &found) : 0;
+	unsigned count =
+		first ? find_in(catalog, hc_catalog_index(catalog, first), name, &found) : 0;
 
 	// Another module's struct of a name in glibc's own units would be a namesake.
-	for (size_t i = 0; !count && !(first && hc_module_is_glibc(first)) &&
-			   i < catalog->core->modules.count;
+	for (size_t i = 0;
+	     !count && !(first && hc_module_is_glibc(first)) && i < catalog->core->modules.count;
 	     i++) {
 		const struct hc_module *module = &catalog->core->modules.items[i];
 		if (module != first && (!hc_module_is_glibc(module) || name[0] == '_'))

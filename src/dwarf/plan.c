@@ -6,7 +6,8 @@
 #include <dwarf.h>
 
 enum {
-	MOST_FLATTENED = 64, // a member with more slots stays one, so plans cannot grow exponentially
+	MOST_FLATTENED =
+		64, // a member with more slots stays one, so plans cannot grow exponentially
 	SHORTEST_TEXT_ARRAY = 4
 };
 
@@ -18,12 +19,15 @@ static uint64_t largest_value(struct hc_layout *type)
 	if (type->form == HC_FORM_BOOL)
 		return 1;
 	HC_EACH_CHILD(child, &type->die)
-		if (hc_die_number(&child, DW_AT_const_value, &value))
-			bits |= value;
-	return bits > UINT16_MAX || !dwarf_haschildren(&type->die) ? 0 : UINT64_MAX >> __builtin_clzll(bits);
+	if (hc_die_number(&child, DW_AT_const_value, &value))
+		bits |= value;
+	return bits > UINT16_MAX || !dwarf_haschildren(&type->die)
+		       ? 0
+		       : UINT64_MAX >> __builtin_clzll(bits);
 }
 
-static void add_words(struct hc_plan *plan, const struct hc_plan *part, uint64_t offset, unsigned word)
+static void add_words(struct hc_plan *plan, const struct hc_plan *part, uint64_t offset,
+		      unsigned word)
 {
 	if (offset % word || offset / word >= 64)
 		return;
@@ -53,7 +57,8 @@ static void plan_array(struct hc_catalog *catalog, struct hc_layout *type, struc
 		HC_PUSH(&plan->slots, {HC_SLOT_ARRAY, 0, type->count, element});
 }
 
-static void add_member(struct hc_catalog *catalog, struct hc_plan *plan, const struct hc_member *member)
+static void add_member(struct hc_catalog *catalog, struct hc_plan *plan,
+		       const struct hc_member *member)
 {
 	const struct hc_plan *part = hc_layout_plan(catalog, member->type);
 
@@ -73,7 +78,8 @@ static void add_member(struct hc_catalog *catalog, struct hc_plan *plan, const s
 		return;
 	}
 	HC_EACH(slot, &part->slots)
-		HC_PUSH(&plan->slots, {slot->kind, member->offset + slot->offset, slot->count, slot->type});
+		HC_PUSH(&plan->slots,
+			{slot->kind, member->offset + slot->offset, slot->count, slot->type});
 }
 
 // `T items[]`, or its older spellings with 0 and 1.
@@ -82,7 +88,8 @@ static void find_tail(struct hc_layout *type, struct hc_plan *plan)
 	if (!type->members.count || type->language == HC_LANGUAGE_RUST || type->is_library)
 		return;
 	const struct hc_member *last = &HC_LAST(&type->members);
-	if (last->type->form == HC_FORM_ARRAY && last->type->count <= 1 && last->type->target->size) {
+	if (last->type->form == HC_FORM_ARRAY && last->type->count <= 1 &&
+	    last->type->target->size) {
 		plan->tail = last->type->target;
 		plan->tail_offset = last->offset;
 	} else if (last->type->plan.tail) {
@@ -92,7 +99,8 @@ static void find_tail(struct hc_layout *type, struct hc_plan *plan)
 }
 
 static void add_alternatives(struct hc_catalog *catalog, struct hc_layout *type,
-			     const hc_members *members, enum hc_slot_kind kind, struct hc_plan *plan)
+			     const hc_members *members, enum hc_slot_kind kind,
+			     struct hc_plan *plan)
 {
 	HC_EACH(member, members) {
 		const struct hc_plan *part = hc_layout_plan(catalog, member->type);
@@ -117,7 +125,8 @@ static void plan_struct(struct hc_catalog *catalog, struct hc_layout *type, stru
 			add_member(catalog, plan, member);
 		add_alternatives(catalog, type, &type->cases, HC_SLOT_CHOICE, plan);
 		find_tail(type, plan);
-		plan->has_pointers |= plan->tail && hc_layout_plan(catalog, plan->tail)->has_pointers;
+		plan->has_pointers |=
+			plan->tail && hc_layout_plan(catalog, plan->tail)->has_pointers;
 	}
 }
 
@@ -134,7 +143,8 @@ void hc_layout_make_plan(struct hc_catalog *catalog, struct hc_layout *type)
 		return;
 	catalog->depth++;
 	if (type->form == HC_FORM_POINTER) {
-		plan = (struct hc_plan){.has_pointers = true, .pointer_words = 1, .alignment = word};
+		plan = (struct hc_plan){
+			.has_pointers = true, .pointer_words = 1, .alignment = word};
 		HC_PUSH(&plan.slots, {.kind = HC_SLOT_POINTER, .type = type->target});
 	} else if (hc_layout_is_number(type)) {
 		plan.number_words = 1;
@@ -146,7 +156,8 @@ void hc_layout_make_plan(struct hc_catalog *catalog, struct hc_layout *type)
 		plan_array(catalog, type, &plan);
 	} else if (type->form >= HC_FORM_STRUCT) {
 		plan_struct(catalog, type, &plan);
-		if (hc_die_number(&type->die, DW_AT_alignment, &stated) && stated && stated <= HC_PAGE)
+		if (hc_die_number(&type->die, DW_AT_alignment, &stated) && stated &&
+		    stated <= HC_PAGE)
 			plan.alignment = stated & -stated;
 	}
 	catalog->depth--;

@@ -106,7 +106,7 @@ static void accept_doubted(const struct bin *bin, uint64_t chunk, hc_id id)
 		hc_fault_add(&bin->arena->faults, HC_DAMAGE_WRITE_AFTER_FREE,
 			     (struct hc_range){next, field}, member.address,
 			     "the free chunk at 0x%" PRIx64 " was written to: its last word should "
-							    "repeat its size, but reads 0x%" PRIx64,
+			     "repeat its size, but reads 0x%" PRIx64,
 			     member.address, hc_mem_peek(glibc->mem, next));
 	else if (hc_mem_peek(glibc->mem, next) != next - chunk)
 		hc_fault_add_size(glibc, &bin->arena->faults, &member, member.address, "a bin");
@@ -180,7 +180,8 @@ static bool walk_bin(const struct bin *bin, unsigned direction)
 static void check_binmap(const struct bin *bin)
 {
 	const struct hc_glibc *glibc = bin->glibc;
-	uint64_t beyond = hc_bin_head(hc_arena_top_field(glibc, bin->arena), BIN_COUNT + 1, glibc->word);
+	uint64_t beyond =
+		hc_bin_head(hc_arena_top_field(glibc, bin->arena), BIN_COUNT + 1, glibc->word);
 	uint64_t field = link_at(glibc, beyond, 0) + bin->number / 32 * sizeof(uint32_t);
 
 	if (bin->number > 1 && follow(glibc, bin->head, 0) != bin->head &&

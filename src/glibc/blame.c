@@ -23,7 +23,8 @@ static int byte_at(const struct hc_glibc *glibc, uint64_t address)
 static struct hc_range find_same_bytes(const struct scene *scene, uint64_t end)
 {
 	const struct hc_glibc *glibc = scene->glibc;
-	uint64_t start = scene->found.before ? hc_chunk_user(glibc, scene->found.before) : scene->field;
+	uint64_t start =
+		scene->found.before ? hc_chunk_user(glibc, scene->found.before) : scene->field;
 	struct hc_range same = {scene->field, scene->field + 1};
 	int byte = byte_at(glibc, scene->field);
 
@@ -111,13 +112,15 @@ bool hc_break_blame(const struct hc_chain *chain, struct hc_break found, hc_faul
 			      .true_size = found.resume ? found.resume - found.chunk : 0};
 	unsigned intact = is_top ? 0 : intact_low_bytes(&scene);
 
-	scene.same = find_same_bytes(&scene, found.resume ? found.resume + glibc->word : chain->end);
+	scene.same =
+		find_same_bytes(&scene, found.resume ? found.resume + glibc->word : chain->end);
 	if (found.rival)
-		hc_fault_add(faults, HC_DAMAGE_OVERFLOW, (struct hc_range){scene.field, scene.user}, 0,
-			     "the size of the chunk at 0x%" PRIx64
-			     " leads to no header: either a write just before it changed that size, "
-			     "or it overflowed itself, at 0x%" PRIx64,
-			     scene.user, found.rival + glibc->word);
+		hc_fault_add(
+			faults, HC_DAMAGE_OVERFLOW, (struct hc_range){scene.field, scene.user}, 0,
+			"the size of the chunk at 0x%" PRIx64
+			" leads to no header: either a write just before it changed that size, "
+			"or it overflowed itself, at 0x%" PRIx64,
+			scene.user, found.rival + glibc->word);
 	else if (intact >= 2)
 		HC_PUSH(faults, hc_fault_underflow(glibc, scene.field + intact, scene.user));
 	else if (!is_top && came_from_above(&scene))
@@ -125,8 +128,9 @@ bool hc_break_blame(const struct hc_chain *chain, struct hc_break found, hc_faul
 	else if (found.before)
 		blame_overflow(&scene, is_top, faults);
 	else
-		hc_fault_add(faults, HC_DAMAGE_WILD_WRITE, (struct hc_range){scene.field, scene.user},
-			     0, "the size of the top chunk at 0x%" PRIx64 " reads 0x%" PRIx64,
+		hc_fault_add(faults, HC_DAMAGE_WILD_WRITE,
+			     (struct hc_range){scene.field, scene.user}, 0,
+			     "the size of the top chunk at 0x%" PRIx64 " reads 0x%" PRIx64,
 			     scene.user, scene.size_word);
 	return !found.rival && intact >= 2;
 }
@@ -140,7 +144,8 @@ static bool repeats_byte_before(const struct hc_glibc *glibc, uint64_t chunk, ui
 	uint64_t pattern = (before & 0xff) * 0x0101010101010101ULL;
 	uint64_t written = UINT64_MAX >> (__builtin_clzll((size_word ^ true_size) | 1) & ~7);
 
-	return before && before == (uint32_t)pattern && !hc_chunk_size((size_word ^ pattern) & written);
+	return before && before == (uint32_t)pattern &&
+	       !hc_chunk_size((size_word ^ pattern) & written);
 }
 
 // malloc goes on cutting chunks off a top whose size is wrong, and the error moves along. Adding
@@ -151,11 +156,13 @@ void hc_break_blame_top(const struct hc_chain *chain, uint64_t from, uint64_t be
 	const struct hc_glibc *glibc = chain->glibc;
 	uint64_t top = chain->top, size_word = hc_chunk_size_word(glibc, top), suspect = 0;
 	uint64_t field = top + glibc->word;
-	bool may_have_moved = (size_word & FLAG_BITS) == PREV_INUSE && !hc_break_continuity(glibc, top);
+	bool may_have_moved =
+		(size_word & FLAG_BITS) == PREV_INUSE && !hc_break_continuity(glibc, top);
 	unsigned suspects = 0;
 
 	for (uint64_t chunk = from, next; may_have_moved && chunk < before; chunk = next) {
-		next = chunk + HC_MAX(hc_chunk_size(hc_chunk_size_word(glibc, chunk)), glibc->smallest);
+		next = chunk +
+		       HC_MAX(hc_chunk_size(hc_chunk_size_word(glibc, chunk)), glibc->smallest);
 		if (repeats_byte_before(glibc, next, size_word + (top - next), chain->end - next)) {
 			suspect = hc_chunk_user(glibc, chunk);
 			suspects++;
@@ -164,10 +171,11 @@ void hc_break_blame_top(const struct hc_chain *chain, uint64_t from, uint64_t be
 	if (!suspects)
 		hc_break_blame(chain, (struct hc_break){top, before, chain->end, 0}, faults);
 	else
-		hc_fault_add(faults, HC_DAMAGE_OVERFLOW, (struct hc_range){field, field + glibc->word},
-			     suspects == 1 ? suspect : 0,
-			     "a write past the end of the allocation at 0x%" PRIx64
-			     "%s changed the size of the top chunk. malloc has cut more chunks off it "
-			     "since, and it now reads 0x%" PRIx64,
-			     suspect, suspects == 1 ? "" : ", or of an earlier one,", size_word);
+		hc_fault_add(
+			faults, HC_DAMAGE_OVERFLOW, (struct hc_range){field, field + glibc->word},
+			suspects == 1 ? suspect : 0,
+			"a write past the end of the allocation at 0x%" PRIx64
+			"%s changed the size of the top chunk. malloc has cut more chunks off it "
+			"since, and it now reads 0x%" PRIx64,
+			suspect, suspects == 1 ? "" : ", or of an earlier one,", size_word);
 }

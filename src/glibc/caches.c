@@ -171,7 +171,8 @@ static void free_strays(struct reading *reading)
 				hc_map_at(&reading->strays, key_and_size(reading, cache, list));
 		}
 	}
-	HC_EACH_ALLOCATION(allocation, heap, heap->used, 0, reading->strays.count ? heap->count : 0) {
+	HC_EACH_ALLOCATION(allocation, heap, heap->used, 0,
+			   reading->strays.count ? heap->count : 0) {
 		uint64_t sign = hc_hash_mix(hc_allocation_word(heap, &allocation, glibc->word),
 					    allocation.size);
 		if (!hc_map_find(&reading->strays, sign))
@@ -184,7 +185,8 @@ static void free_strays(struct reading *reading)
 }
 
 // Before 2.32 a pointer of the program's, stored in a cached chunk, is a valid link. It shows in
-// that the chunks before the first without the key, and the strays, make up the count by themselves.
+// that the chunks before the first without the key, and the strays, make up the count by
+// themselves.
 static bool undo_detour(const struct reading *reading, const struct hc_tcache *cache,
 			const struct hc_list *list)
 {
@@ -196,7 +198,8 @@ static bool undo_detour(const struct reading *reading, const struct hc_tcache *c
 		last = user;
 		user = next_member(glibc, user);
 	}
-	if (glibc->is_safe_linked || !strays || !last || keyed == list->length || list->lost_members ||
+	if (glibc->is_safe_linked || !strays || !last || keyed == list->length ||
+	    list->lost_members ||
 	    (long)(keyed + *strays) != hc_tcache_count(glibc, cache, bin_of(glibc, cache, list)))
 		return false;
 	hc_list_blame_link(glibc, list, last);
@@ -217,8 +220,8 @@ static void check_keys(const struct reading *reading, struct hc_tcache *cache,
 	const struct hc_glibc *glibc = reading->glibc;
 	uint64_t user = hc_mem_peek(glibc->mem, list->head_at), expected = key_for(reading, cache);
 
-	for (uint64_t i = 0; i < list->length && expected && !HC_RANGE_FIND(&glibc->heap->lost, user);
-	     i++) {
+	for (uint64_t i = 0;
+	     i < list->length && expected && !HC_RANGE_FIND(&glibc->heap->lost, user); i++) {
 		uint64_t key = key_of(glibc, user);
 		// A second copy of libc has a key of its own.
 		if (key != expected && !i && key > UINT16_MAX && glibc->arenas.count > 1 &&

@@ -20,7 +20,9 @@ void hc_fault_add(hc_faults *faults, enum hc_damage_kind kind, struct hc_range b
 struct hc_damage hc_fault_underflow(const struct hc_glibc *glibc, uint64_t from, uint64_t user)
 {
 	return (struct hc_damage){
-		{from, user}, HC_DAMAGE_UNDERFLOW, user,
+		{from, user},
+		HC_DAMAGE_UNDERFLOW,
+		user,
 		hc_format("a write below the start of the allocation at 0x%" PRIx64
 			  " changed its header; its size reads 0x%" PRIx64,
 			  user, hc_mem_peek(glibc->mem, user - glibc->word))};
@@ -32,7 +34,8 @@ void hc_fault_add_size(const struct hc_glibc *glibc, hc_faults *faults,
 	uint64_t field = victim->address - glibc->word;
 	uint64_t size_word = hc_mem_peek(glibc->mem, field);
 	bool is_first = victim->id == victim->region->first_id;
-	uint64_t culprit = is_first ? victim->address : hc_heap_get(glibc->heap, victim->id - 1).address;
+	uint64_t culprit =
+		is_first ? victim->address : hc_heap_get(glibc->heap, victim->id - 1).address;
 	bool one_byte = size_word >> 8 == 0;
 
 	hc_fault_add(faults,
@@ -40,8 +43,9 @@ void hc_fault_add_size(const struct hc_glibc *glibc, hc_faults *faults,
 		     : one_byte ? HC_DAMAGE_OFF_BY_ONE
 				: HC_DAMAGE_OVERFLOW,
 		     (struct hc_range){field, one_byte ? field + 1 : victim->address}, culprit,
-		     "a write %s the allocation at 0x%" PRIx64 " changed the size of the chunk at 0x%" PRIx64
-		     " to 0x%" PRIx64 ", which does not fit the chunk at 0x%" PRIx64 " in %s",
+		     "a write %s the allocation at 0x%" PRIx64
+		     " changed the size of the chunk at 0x%" PRIx64 " to 0x%" PRIx64
+		     ", which does not fit the chunk at 0x%" PRIx64 " in %s",
 		     is_first ? "below the start of" : "past the end of", culprit, victim->address,
 		     size_word, member, list);
 }

@@ -60,8 +60,10 @@ static const struct {
 	 "a header beside a free chunk was overwritten, most often by an overflow"},
 	{"break adjusted", HC_DAMAGE_WILD_WRITE, HC_BLOCK_UNKNOWN,
 	 "something else moved the program's break below the end of the heap"},
-	{"malloc.c:", HC_DAMAGE_WILD_WRITE, HC_BLOCK_UNKNOWN, "one of malloc's checks of its own state failed"},
-	{"malloc assertion", HC_DAMAGE_WILD_WRITE, HC_BLOCK_UNKNOWN, "one of malloc's checks of its own state failed"},
+	{"malloc.c:", HC_DAMAGE_WILD_WRITE, HC_BLOCK_UNKNOWN,
+	 "one of malloc's checks of its own state failed"},
+	{"malloc assertion", HC_DAMAGE_WILD_WRITE, HC_BLOCK_UNKNOWN,
+	 "one of malloc's checks of its own state failed"},
 };
 
 static char *read_message(const struct hc_mem *mem, uint64_t page)

@@ -11,15 +11,17 @@ void hc_list_blame_link(const struct hc_glibc *glibc, const struct hc_list *list
 {
 	hc_fault_add(list->faults, HC_DAMAGE_WRITE_AFTER_FREE,
 		     (struct hc_range){user, user + glibc->word}, user,
-		     "the free chunk at 0x%" PRIx64 " was written to: its link in %s reads 0x%" PRIx64,
+		     "the free chunk at 0x%" PRIx64
+		     " was written to: its link in %s reads 0x%" PRIx64,
 		     user, list_name(list), hc_mem_peek(glibc->mem, user));
 }
 
 static void blame_twice(const struct hc_glibc *glibc, const struct hc_list *list, uint64_t user)
 {
-	hc_fault_add(list->faults, HC_DAMAGE_DOUBLE_FREE, (struct hc_range){user, user + glibc->word},
-		     user,
-		     "the chunk at 0x%" PRIx64 " was freed twice: %s holds it, though it is free already",
+	hc_fault_add(list->faults, HC_DAMAGE_DOUBLE_FREE,
+		     (struct hc_range){user, user + glibc->word}, user,
+		     "the chunk at 0x%" PRIx64
+		     " was freed twice: %s holds it, though it is free already",
 		     user, list_name(list));
 }
 
@@ -48,7 +50,8 @@ static void blame_head(const struct hc_glibc *glibc, const struct hc_list *list)
 	hc_fault_add(list->faults, HC_DAMAGE_WRITE_AFTER_FREE,
 		     (struct hc_range){list->head_at, list->head_at + glibc->word},
 		     find_handed_out(glibc, list),
-		     "%s starts at 0x%" PRIx64 ", which is no free chunk: most likely one of %" PRIu64
+		     "%s starts at 0x%" PRIx64
+		     ", which is no free chunk: most likely one of %" PRIu64
 		     " bytes was written to, and has since been handed out again",
 		     list_name(list), list->next,
 		     list->chunk_size - HC_MIN(list->chunk_size, glibc->word));
@@ -68,7 +71,8 @@ static bool is_swallowed(const struct hc_glibc *glibc, const struct hc_list *lis
 void hc_list_blame(const struct hc_glibc *glibc, const struct hc_list *list)
 {
 	const struct hc_heap *heap = glibc->heap;
-	uint64_t next = list->next, size = hc_chunk_size(hc_mem_peek(glibc->mem, next - glibc->word));
+	uint64_t next = list->next,
+		 size = hc_chunk_size(hc_mem_peek(glibc->mem, next - glibc->word));
 	hc_id id = hc_heap_find(heap, next);
 	bool is_start = hc_heap_find_start(heap, next) != HC_NO_ID;
 	bool fits = next % glibc->alignment == 0 && size && size == list->chunk_size;
@@ -90,7 +94,8 @@ void hc_list_blame(const struct hc_glibc *glibc, const struct hc_list *list)
 	else if (fits)
 		hc_fault_add(list->faults, HC_DAMAGE_INVALID_FREE,
 			     (struct hc_range){next, next + glibc->word}, around.address,
-			     "free() got 0x%" PRIx64 ", which malloc did not hand out, and put it in %s",
+			     "free() got 0x%" PRIx64
+			     ", which malloc did not hand out, and put it in %s",
 			     next, list_name(list));
 	else if (list->last)
 		hc_list_blame_link(glibc, list, list->last);

@@ -77,7 +77,8 @@ static bool step(struct hc_glibc *glibc, struct hc_list *list)
 		return step_over_lost(glibc, list);
 	list->length++;
 	list->last = user;
-	user = list->next = user_of(glibc, list, hc_list_decode(glibc, user, hc_load(bytes + word, word)));
+	user = list->next =
+		user_of(glibc, list, hc_list_decode(glibc, user, hc_load(bytes + word, word)));
 	if (!hc_range_has(region->range, user))
 		region = list->region = hc_heap_region(glibc->heap, user);
 	if (region && region->cells && region->bytes) {
@@ -101,7 +102,8 @@ void hc_lists_walk(struct hc_glibc *glibc, struct hc_list *lists, size_t count)
 		if (list->next)
 			HC_PUSH(&going, list);
 	}
-	for (size_t round = 0; going.count && (round % ROUNDS_BETWEEN_POLLS || !hc_cancelled()); round++) {
+	for (size_t round = 0; going.count && (round % ROUNDS_BETWEEN_POLLS || !hc_cancelled());
+	     round++) {
 		size_t kept = 0;
 		HC_EACH(list, &going)
 			if (step(glibc, *list))

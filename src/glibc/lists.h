@@ -13,7 +13,7 @@ struct hc_list {
 	// at the end, and otherwise where the walk could not go.
 	uint64_t last, next;
 	uint64_t length;
-	unsigned lost_members; // behind broken headers, where their links may be anything
+	unsigned lost_members;		// behind broken headers, where their links may be anything
 	const struct hc_region *region; // that held `next` when it was last looked for
 };
 typedef HC_VEC(struct hc_list) hc_lists;

@@ -41,7 +41,8 @@ static uint64_t find_start(const struct hc_glibc *glibc, const hc_mapped_chunks 
 			for (uint64_t page = hc_align_up(span.range.start, HC_PAGE);
 			     hc_range_has(span.range, page) && range->end - page >= length;
 			     page += HC_PAGE)
-				hc_map_at(&users, hc_chunk_user(glibc, hc_chunk_at_or_after(glibc, page)));
+				hc_map_at(&users,
+					  hc_chunk_user(glibc, hc_chunk_at_or_after(glibc, page)));
 	}
 	hc_glibc_find_pointers(glibc, &users);
 	for (size_t position = 0; hc_map_next(&users, &position, &user, &is_pointed_at);) {
@@ -63,10 +64,11 @@ static void blame(struct hc_glibc *glibc, const hc_mapped_chunks *found, struct 
 
 	if (!below || (offset_is_intact && size_word))
 		HC_PUSH(&faults,
-			hc_fault_underflow(glibc, offset_is_intact ? chunk + glibc->word : chunk, user));
+			hc_fault_underflow(glibc, offset_is_intact ? chunk + glibc->word : chunk,
+					   user));
 	else
-		hc_fault_add(&faults, HC_DAMAGE_OVERFLOW, (struct hc_range){below->contents.end, user},
-			     below->contents.start,
+		hc_fault_add(&faults, HC_DAMAGE_OVERFLOW,
+			     (struct hc_range){below->contents.end, user}, below->contents.start,
 			     "a write past the end of the allocation at 0x%" PRIx64
 			     " changed the header of the mapped chunk at 0x%" PRIx64,
 			     below->contents.start, user);

@@ -147,8 +147,10 @@ static void recover_from_footer(struct walk *walk, uint64_t named)
 		HC_LAST(&run->lost).end = field;
 		resume_at(walk, walk->chunk);
 	} else if (walk->chain.budget && named >= walk->sound_from && named < walk->chunk &&
-		   (walk->chunk - named) % glibc->alignment == 0 && hc_chunk_is_in_bin(glibc, named)) {
-		// A size on the way here has swallowed that free chunk, or is its own and too small.
+		   (walk->chunk - named) % glibc->alignment == 0 &&
+		   hc_chunk_is_in_bin(glibc, named)) {
+		// A size on the way here has swallowed that free chunk, or is its own and too
+		// small.
 		uint64_t wrong = chunk_before(walk, named + glibc->alignment);
 		pass_break(walk, (struct hc_break){wrong, chunk_before(walk, wrong),
 						   wrong == named ? walk->chunk : named, 0});
@@ -156,7 +158,8 @@ static void recover_from_footer(struct walk *walk, uint64_t named)
 		recover_from_header(walk);
 	} else {
 		// Should a bin turn out to hold the chunk, its finding replaces this one.
-		hc_fault_add(&run->faults, HC_DAMAGE_OFF_BY_ONE, (struct hc_range){field, field + 1}, user,
+		hc_fault_add(&run->faults, HC_DAMAGE_OFF_BY_ONE,
+			     (struct hc_range){field, field + 1}, user,
 			     "one byte written past the end of the allocation at 0x%" PRIx64
 			     " changed the size of the chunk at 0x%" PRIx64 " to 0x%" PRIx64
 			     ", which calls that allocation free",
@@ -338,5 +341,6 @@ void hc_glibc_walk_runs(struct hc_glibc *glibc)
 	}
 	hc_progress_begin("walking the heap", bytes >> 20);
 	HC_AUTO(hc_sightings) *sightings = hc_sightings_create(glibc);
-	hc_parallel(glibc->runs.count, walk_run, &(struct walk){.glibc = glibc, .sightings = sightings});
+	hc_parallel(glibc->runs.count, walk_run,
+		    &(struct walk){.glibc = glibc, .sightings = sightings});
 }

@@ -9,7 +9,7 @@ enum {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const char *const reports[] = {
-		"summarize used", "explain used /limit 20", "leaks", "top", "memory", "overview",
+		"summarize used", "explain used /limit 20",   "leaks", "top", "memory", "overview",
 		"list free",	  "describe leaked /limit 20"};
 	unsigned choice = size ? data[size - 1] : 0;
 	struct hc_session session = fuzz_session(choice & 1);

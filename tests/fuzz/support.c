@@ -36,7 +36,8 @@ struct hc_session fuzz_session(bool json)
 	static size_t written;
 
 	if (!checker)
-		checker = fopencookie(&written, "w", (cookie_io_functions_t){.write = check_answer});
+		checker =
+			fopencookie(&written, "w", (cookie_io_functions_t){.write = check_answer});
 	clearerr(checker);
 	written = 0;
 	hc_set_threads(1);

@@ -24,7 +24,7 @@ struct hc_danglers {
 	uint64_t count;
 };
 
-// Counts those into the members of `targets`, which are free, and keeps the first `limit`. Builds no
-// names. The caller frees `first.items`. False if cancelled.
+// Counts those into the members of `targets`, which are free, and keeps the first `limit`. Builds
+// no names. The caller frees `first.items`. False if cancelled.
 bool hc_analysis_danglers(struct hc_analysis *analysis, const uint64_t *targets, uint64_t limit,
 			  struct hc_danglers *out);

@@ -14,7 +14,7 @@ struct hc_flame_node {
 
 struct hc_flame {
 	HC_VEC(struct hc_flame_node)
-		nodes; // the first is the whole; a parent precedes its children
+	nodes; // the first is the whole; a parent precedes its children
 	struct hc_names strings;
 };
 

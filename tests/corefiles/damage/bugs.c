@@ -3,9 +3,9 @@
 //
 //     bugs size=72 state=cached length=9 overflow  state=small offset=8 length=8 write  churn
 //
-//   overflow    `length` bytes past the end of a block, whose neighbour has `other` bytes and `state`
-//   underflow   `length` bytes, from `offset` bytes before a block
-//   write       `length` bytes at `offset` in a block that is in `state`; a negative one counts
+//   overflow    `length` bytes past the end of a block, whose neighbour has `other` bytes and
+//   `state` underflow   `length` bytes, from `offset` bytes before a block write       `length`
+//   bytes at `offset` in a block that is in `state`; a negative one counts
 //               from its end
 //   relink      stores a pointer to a live block at `offset` in a block that is in `state`
 //   twice       frees a block that is in `state` again, with `other` blocks freed in between
@@ -56,7 +56,9 @@ static unsigned below(unsigned bound)
 static void paint(volatile char *bytes, long count, long with)
 {
 	for (long i = 0; i < count && with != UNTOUCHED; i++)
-		bytes[i] = (char)(with == TEXT ? 'a' + below(26) : with == NOISE ? below(256) : with);
+		bytes[i] = (char)(with == TEXT	  ? 'a' + below(26)
+				  : with == NOISE ? below(256)
+						  : with);
 }
 
 static char *take(size_t bytes)
@@ -89,7 +91,8 @@ static char *take_pair(size_t first_size, size_t second_size, char **second)
 		char *first = take(first_size);
 		*second = take(second_size);
 		neighbour = block_count - 1;
-		if (is("mapped") && (uintptr_t)(first - *second) - malloc_usable_size(*second) <= 16) {
+		if (is("mapped") &&
+		    (uintptr_t)(first - *second) - malloc_usable_size(*second) <= 16) {
 			char *lower = *second;
 			*second = first;
 			neighbour--;
@@ -170,7 +173,8 @@ static void underflow(void)
 static void write_after_free(void)
 {
 	char *block = take_apart(size);
-	long usable = (long)malloc_usable_size(block), start = offset < 0 ? usable + offset : offset;
+	long usable = (long)malloc_usable_size(block),
+	     start = offset < 0 ? usable + offset : offset;
 
 	put(block);
 	announce(block);
@@ -263,12 +267,24 @@ static const struct {
 	long *setting;
 	void (*action)(void);
 } words[] = {
-	{"size=", &size, NULL},	      {"other=", &other, NULL},	      {"length=", &length, NULL},
-	{"offset=", &offset, NULL},   {"byte=", &byte, NULL},	      {"fill=", &fill, NULL},
-	{"seed=", &seed, NULL},	      {"lose=", &lose, NULL},	      {"overflow", NULL, overflow},
-	{"underflow", NULL, underflow}, {"write", NULL, write_after_free}, {"relink", NULL, relink},
-	{"twice", NULL, twice},	      {"inside", NULL, inside},	      {"plant", NULL, plant},
-	{"row", NULL, row},	      {"churn", NULL, churn},	      {"release", NULL, release},
+	{"size=", &size, NULL},
+	{"other=", &other, NULL},
+	{"length=", &length, NULL},
+	{"offset=", &offset, NULL},
+	{"byte=", &byte, NULL},
+	{"fill=", &fill, NULL},
+	{"seed=", &seed, NULL},
+	{"lose=", &lose, NULL},
+	{"overflow", NULL, overflow},
+	{"underflow", NULL, underflow},
+	{"write", NULL, write_after_free},
+	{"relink", NULL, relink},
+	{"twice", NULL, twice},
+	{"inside", NULL, inside},
+	{"plant", NULL, plant},
+	{"row", NULL, row},
+	{"churn", NULL, churn},
+	{"release", NULL, release},
 };
 
 static void *obey(void *arguments)

@@ -35,7 +35,8 @@ static size_t any_size(void)
 // Contents that a careless walker would take for headers, links and overflows.
 static void fill(size_t *block, size_t size)
 {
-	size_t words[] = {0, 0x21, 0x41, 0x90, (size_t)0x4141414141414141, (size_t)blocks[below(SLOTS)]};
+	size_t words[] = {
+		0, 0x21, 0x41, 0x90, (size_t)0x4141414141414141, (size_t)blocks[below(SLOTS)]};
 	size_t word = words[below(6)], count = below(3) ? size / sizeof(size_t) : 0;
 
 	for (size_t i = 0; i < count; i++)
@@ -56,7 +57,9 @@ static void take_step(void)
 	if (*slot)
 		*slot = realloc(*slot, size);
 	else
-		*slot = roll < 7 ? malloc(size) : roll < 8 ? calloc(1, size) : memalign(16U << below(10), size);
+		*slot = roll < 7   ? malloc(size)
+			: roll < 8 ? calloc(1, size)
+				   : memalign(16U << below(10), size);
 	if (!*slot)
 		_exit(1);
 	fill(*slot, size);

@@ -1,5 +1,5 @@
-// Puts control codes and broken UTF-8 wherever text gets into a core: in blocks, the process's name,
-// the path of a mapped file, and glibc's last message.
+// Puts control codes and broken UTF-8 wherever text gets into a core: in blocks, the process's
+// name, the path of a mapped file, and glibc's last message.
 #include <assert.h>
 #include <fcntl.h>
 #include <stdlib.h>

@@ -27,7 +27,8 @@ SCENARIO(gaps)
 	hang(&own[7], plant_chain(3, ANCHORED));
 	plant_mix(&global, 300);
 	char *wall = (char *)(((uintptr_t)sbrk(0) + 3 * page - 1) & -page);
-	require(mmap(wall, page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == wall);
+	require(mmap(wall, page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+		wall);
 	plant_mix(&global, 1200);
 	release(0, 1);
 }

@@ -66,7 +66,8 @@ static TIDY void protect_with_header(int protection)
 	int id = plant(LARGE, ANCHORED);
 
 	hang(&global, id);
-	require(!mprotect((void *)((uintptr_t)at(id) & -(uintptr_t)getpagesize()), LARGE, protection));
+	require(!mprotect((void *)((uintptr_t)at(id) & -(uintptr_t)getpagesize()), LARGE,
+			  protection));
 }
 
 static void *protect_all_kinds(void *is_worker)
@@ -158,7 +159,8 @@ SCENARIO(imitations)
 
 static TIDY void hang_tagged(root *from, int id)
 {
-	*from = (void *)((uintptr_t)at(id) | (uintptr_t)(1 + below(255)) << (8 * sizeof(void *) - 8));
+	*from = (void *)((uintptr_t)at(id) | (uintptr_t)(1 + below(255))
+						     << (8 * sizeof(void *) - 8));
 }
 
 // Pointers whose top byte is set, which aarch64 ignores.
