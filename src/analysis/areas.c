@@ -68,7 +68,7 @@ static void add_mapping(struct hc_areas *areas, const hc_area_list *const *layer
 		struct hc_area area = {rest, HC_AREA_ANONYMOUS, flags, "anonymous memory"};
 		for (size_t layer = 0; layer < count; layer++) {
 			size_t index = HC_RANGE_INDEX(layers[layer], rest.start);
-			if (index == layers[layer]->count)
+			if (!layers[layer]->items || index == layers[layer]->count)
 				continue;
 			const struct hc_area *next = &layers[layer]->items[index];
 			if (next->range.start <= rest.start) {

@@ -156,7 +156,7 @@ static void merge_texts(struct finder *finder)
 	size_t kept = 0;
 
 	for (int is_merging = 0; is_merging < 2; is_merging++) {
-		for (size_t i = 0; i < finder->causes->list.count; i++) {
+		for (size_t i = 0; i < finder->texts.count; i++) {
 			uint64_t key = key_of(&(struct hc_cause){.site = causes[i].site,
 								 .doubt = causes[i].doubt},
 					      0);
@@ -207,7 +207,7 @@ static void find_causes(struct finder *finder, const uint64_t *members)
 	HC_AUTO(hc_edges) *edges = hc_owning_edges(finder->naming->types, members);
 	HC_FREE uint32_t *components = edges ? hc_components(edges, members) : NULL;
 
-	if (hc_cancelled())
+	if (!components || hc_cancelled())
 		return;
 	finder->edges = edges;
 	finder->components = components;

@@ -69,8 +69,10 @@ bool hc_analysis_path(struct hc_analysis *analysis, hc_id id, struct hc_path *ou
 	*out = (struct hc_path){0};
 	if (!parents || parents[id] == HC_NO_ID)
 		return parents;
-	for (; !(id & HC_FROM_ANCHOR); id = parents[id])
+	do {
 		HC_PUSH(&chain, id);
+		id = parents[id];
+	} while (!(id & HC_FROM_ANCHOR));
 	const hc_u64s *idle_words = &hc_analysis_naming(analysis)->types->idle_words;
 	const struct hc_anchor *anchor = &hc_analysis_anchors(analysis)->items[id - HC_FROM_ANCHOR];
 	out->anchor = anchor;

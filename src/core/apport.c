@@ -30,7 +30,7 @@ static void seek_key(struct hc_apport *apport, uint8_t c)
 {
 	if (c == '\n')
 		apport->matched = 0;
-	else if (apport->matched < strlen(key) && c == (uint8_t)key[apport->matched])
+	else if (apport->matched < sizeof(key) - 1 && c == (uint8_t)key[apport->matched])
 		apport->matched++;
 	else
 		apport->matched = sizeof(key);

@@ -116,7 +116,7 @@ static void join_spans(struct hc_core *core)
 		struct hc_span span = {
 			{segment->range.start, segment->range.start + segment->present},
 			core->file.data + segment->offset};
-		struct hc_span *last = mem->spans.count ? &HC_LAST(&mem->spans) : NULL;
+		struct hc_span *last = mem->spans.items ? &HC_LAST(&mem->spans) : NULL;
 		if (last && last->range.end == span.range.start &&
 		    last->bytes + hc_range_size(last->range) == span.bytes)
 			last->range.end = span.range.end;

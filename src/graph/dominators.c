@@ -125,6 +125,7 @@ static void note_all_edges(struct work *work, const hc_u32s *owner_positions)
 	}
 	HC_EACH(hold, work->holds) {
 		owner += hold > work->holds->items && hold->owner != hold[-1].owner;
+		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each hold has an owner
 		note_edge(work, owner_positions->items[owner], work->numbers[hold->target]);
 	}
 }

@@ -63,7 +63,7 @@ static uint64_t select_granule(const struct hc_region *region, uint32_t index)
 
 static uint64_t end_of(const struct hc_region *region, uint32_t index, uint64_t granule)
 {
-	if (index + 1 == region->count)
+	if (!region->cells || index + 1 == region->count)
 		return region->range.end;
 	uint64_t later = hc_region_later_starts(region, granule);
 	uint64_t next =

@@ -25,10 +25,10 @@ static void fill_near(const struct hc_window *window, uint64_t one_in, uint64_t 
 
 TEST(every_filter_equals_the_portable_one)
 {
-	const struct hc_filter *portable = NULL, *filter;
+	const struct hc_filter *portable = hc_filter_at(0), *filter;
 	uint64_t seed = 1, expected[WORDS + HC_FILTER_SLACK], got[WORDS + HC_FILTER_SLACK];
 
-	for (size_t i = 0; hc_filter_at(i); i++)
+	for (size_t i = 1; hc_filter_at(i); i++)
 		portable = hc_filter_at(i);
 	for (unsigned round = 0; round < 3000; round++) {
 		struct hc_window window = {UINT64_MAX >> 8 * random_below(&seed, 3), 0x550000000000,

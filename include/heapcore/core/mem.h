@@ -97,7 +97,8 @@ static inline bool hc_words_next(struct hc_words *words)
 {
 	unsigned word = words->mem->word;
 
-	if (words->span.range.end - words->span.range.start < word && !hc_words_refill(words))
+	if ((!words->span.bytes || words->span.range.end - words->span.range.start < word) &&
+	    !hc_words_refill(words))
 		return false;
 	words->address = words->span.range.start;
 	words->value = hc_load(words->span.bytes, word);

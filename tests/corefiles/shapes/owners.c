@@ -47,6 +47,8 @@ static NOINLINE struct node *make_list(int length, size_t payload)
 
 static NOINLINE void plant(int length)
 {
+	if (length < 3)
+		abort();
 	g_list = make_list(length, 200);
 	printf("middle %lx\n", ~(unsigned long)g_list->next->next);
 	for (int i = 0; i < 50; i++)
