@@ -109,6 +109,7 @@ static size_t drop_impossible(struct hc_core *core)
 static void join_spans(struct hc_core *core)
 {
 	struct hc_mem *mem = &core->mem;
+	struct hc_span *last = NULL;
 
 	HC_EACH(segment, &mem->segments) {
 		if (!segment->present)
@@ -116,12 +117,13 @@ static void join_spans(struct hc_core *core)
 		struct hc_span span = {
 			{segment->range.start, segment->range.start + segment->present},
 			core->file.data + segment->offset};
-		struct hc_span *last = mem->spans.items ? &HC_LAST(&mem->spans) : NULL;
 		if (last && last->range.end == span.range.start &&
-		    last->bytes + hc_range_size(last->range) == span.bytes)
+		    last->bytes + hc_range_size(last->range) == span.bytes) {
 			last->range.end = span.range.end;
-		else
+		} else {
 			HC_PUSH(&mem->spans, span);
+			last = &HC_LAST(&mem->spans);
+		}
 	}
 }
 
