@@ -106,9 +106,9 @@ void hc_glibc_check_serves_malloc(struct hc_glibc *glibc)
 	if (replacement && is_empty)
 		report(glibc, "another allocator or a sanitizer, linked in", replacement);
 	else if (!has_state && hc_caveats_reliable(glibc->caveats))
-		hc_caveats_gap(
-			glibc->caveats,
-			"no state of glibc's malloc is in the core: the program uses another "
-			"allocator (musl's, Go's, or one linked in), or the dump left libc's data "
-			"out; use glibc's malloc, with 0x33 in /proc/PID/coredump_filter");
+		hc_caveats_gap(glibc->caveats,
+			       "no state of glibc's malloc is in the core: the program uses "
+			       "another allocator (musl's, Go's, or one linked in), the dump left "
+			       "libc's data out, or this is glibc 2.12 before its first malloc; "
+			       "use glibc's malloc, with 0x33 in /proc/PID/coredump_filter");
 }

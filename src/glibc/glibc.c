@@ -154,10 +154,12 @@ static void classify(void *state)
 	}
 	describe_arenas(glibc);
 	if (glibc->lacks_memory && !glibc->core->missing_bytes)
-		hc_caveats_gap(glibc->caveats,
-			       "part of the heap was left out of the dump, by MADV_DONTDUMP or by "
-			       "the filter; use 'heapcore --pid PID', or put 0x33 in "
-			       "/proc/PID/coredump_filter");
+		hc_caveats_gap(
+			glibc->caveats,
+			"part of the heap was left out of the dump, by MADV_DONTDUMP%s or by the "
+			"filter; use 'heapcore --pid PID', or put 0x33 in "
+			"/proc/PID/coredump_filter",
+			glibc->core->writer == HC_WRITER_KERNEL ? "" : ", by mprotect(PROT_NONE)");
 	if (glibc->arenas.count) {
 		hc_glibc_check_bins(glibc);
 		hc_glibc_read_caches(glibc);

@@ -58,6 +58,10 @@ def test_anonymous_memory_filtered_out(writer):
     assert "coredump_filter" in cause(planted("layout", writer=writer, coredump_filter=0x32))
 
 
+def test_guard_pages_that_gcore_leaves_out():
+    assert "PROT_NONE" in cause(planted("protected", writer="gcore"))
+
+
 def test_what_qemu_leaves_out():
     assert "left out of the dump" in cause(planted("protected", "aarch64"))
     assert "qemu left the main thread's control block out" in cause(planted("bins", "aarch64", env={"QEMU_PAGESIZE": "65536"}))

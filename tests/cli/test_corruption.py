@@ -60,6 +60,8 @@ def findings(core, *options):
 @pytest.mark.parametrize("flags, where", SETTINGS.values(), ids=SETTINGS)
 @pytest.mark.parametrize("kind, bug", BUGS)
 def test_one_bug_gives_one_finding(kind, bug, flags, where):
+    if "-m32" in flags:
+        bug = bug.replace("state=cached offset=8", "state=cached offset=4")  # the key is the second word
     core, [culprit] = commit(where + BACKGROUND + bug, *flags)
     assert findings(core, "--no-binaries") == [(kind, culprit)]
 

@@ -3,6 +3,8 @@ import json
 import os
 import re
 import subprocess
+import time
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -211,6 +213,9 @@ def serve_and_check(tmp_path, *arguments, status):
     need_program("rustc")
     with running([build("workloads/proxy_growth.rs", "-O", "-g"), *arguments], tmp_path) as process:
         pid = await_ready(process)[0]
+        # It allocates stdin's buffer between saying that it is ready and waiting for a line.
+        while Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] in "RD":
+            time.sleep(0.001)
         run("--pid", pid, "--save", tmp_path / "first")
         for _ in range(2):
             print(file=process.stdin, flush=True)

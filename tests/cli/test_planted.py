@@ -14,7 +14,8 @@ TUNABLES = ["tcache_count=0", "tcache_count=100", "tcache_max=100", "tcache_max=
 IMPOSSIBLE = {
     ("second_libc", "static"),
     ("main_exited", "gcore"), ("main_exited", "qemu"),  # neither dumps such a process
-    ("protected", "qemu"),  # it leaves unreadable pages out
+    ("protected", "qemu"), ("protected", "gcore"),  # they leave unreadable pages out; gcore, only untouched ones
+    ("untouched", "2.12"),  # its state is all zeros until the first malloc
     ("main_exited", "2.12"), ("main_exited", "2.17"), ("main_exited", "2.28"), ("main_exited", "2.31"),
     ("main_exited", "2.34"),  # pthread_exit loads this machine's libgcc_s, which needs a newer libc
 }
