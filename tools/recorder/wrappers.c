@@ -9,8 +9,8 @@
 #include <stdlib.h>
 
 #define EXPORT __attribute__((visibility("default")))
-// Its frame must lie below the wrapper's, where hcr_scrub() reaches it.
-#define APART __attribute__((noinline))
+// Its frame must lie below the wrapper's, where hcr_scrub() reaches it. What it calls is inlined.
+#define APART __attribute__((noinline, flatten))
 
 // glibc's other names for them, which serve while the real ones are being looked up.
 void *__libc_malloc(size_t size);
