@@ -8,7 +8,7 @@ enum {
 	LINK_WORDS = 4
 };
 
-bool hc_link_owns(const struct hc_types *types, const struct hc_link *link)
+static bool link_owns(const struct hc_types *types, const struct hc_link *link)
 {
 	uint64_t word = types->roots->heap->mem->word;
 	uint64_t container = hc_types_holder(types, link->target),
@@ -44,7 +44,7 @@ static void weigh(const void *context, const struct hc_link *links, size_t count
 		__builtin_prefetch(&types->holders[links[i].target]);
 	hc_weigh_links(types->roots->heap, &types->idle_words, links, count, weak);
 	for (size_t i = 0; i < count; i++)
-		weak[i] = weak[i] || !hc_link_owns(types, &links[i]);
+		weak[i] = weak[i] || !link_owns(types, &links[i]);
 }
 
 struct hc_edges *hc_owning_edges(const struct hc_types *types, const uint64_t *members)

@@ -7,7 +7,6 @@
 #include <heapcore/analysis/naming.h>
 #include <heapcore/graph/edges.h>
 
-bool hc_link_owns(const struct hc_types *types, const struct hc_link *link);
 bool hc_anchor_owns(const struct hc_types *types, const struct hc_anchor *anchor);
 // Edges among the members, weak unless they own. NULL if cancelled.
 struct hc_edges *hc_owning_edges(const struct hc_types *types, const uint64_t *members);

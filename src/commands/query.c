@@ -37,7 +37,7 @@ static struct hc_error *parse_set(struct hc_args *args, struct hc_query *query)
 	return NULL;
 }
 
-struct hc_error *hc_query_parse(struct hc_args args, struct hc_query *query)
+static struct hc_error *parse_query(struct hc_args args, struct hc_query *query)
 {
 	struct hc_error *error = parse_set(&args, query);
 
@@ -110,7 +110,7 @@ static bool matches_as_decimal(struct hc_analysis *analysis, struct hc_args args
 			       const struct hc_query *as_written)
 {
 	HC_AUTO_QUERY query = {.sizes_are_decimal = true};
-	HC_AUTO(hc_error) *error = hc_query_parse(args, &query);
+	HC_AUTO(hc_error) *error = parse_query(args, &query);
 
 	if (error ||
 	    (query.smallest == as_written->smallest && query.largest == as_written->largest))
@@ -134,7 +134,7 @@ static void change_derived(struct hc_analysis *analysis, const struct hc_query *
 struct hc_error *hc_query_run(struct hc_session *session, struct hc_args args,
 			      struct hc_query *query)
 {
-	struct hc_error *error = hc_query_parse(args, query);
+	struct hc_error *error = parse_query(args, query);
 
 	if (error || (error = find_members(session->analysis, query)))
 		return error;

@@ -50,9 +50,7 @@ struct hc_query {
 void hc_query_deinit(struct hc_query *query);
 #define HC_AUTO_QUERY __attribute__((cleanup(hc_query_deinit))) struct hc_query
 
-// Parses the arguments, which must outlive it, into a zeroed query.
-struct hc_error *hc_query_parse(struct hc_args args, struct hc_query *query);
-// The same, and then finds its members.
+// Parses the arguments, which must outlive it, into a zeroed query, and finds its members.
 struct hc_error *hc_query_run(struct hc_session *session, struct hc_args args,
 			      struct hc_query *query);
 // Applies the query's /extend rules to its set.
