@@ -194,6 +194,7 @@ static struct hc_kin kin_of(struct finder *finder, const struct hc_allocation *a
 	uint32_t way_index = flagged_way & ~SECONDARY;
 	struct way way = finder->ways.items[way_index];
 	struct hc_kin kin = {.member = way.member,
+			     .is_guess = type->source == HC_SOURCE_GUESS,
 			     .is_container = hc_types_holder(finder->types, allocation->id),
 			     .is_node = pattern && pattern->is_node,
 			     .is_secondary = flagged_way & SECONDARY,

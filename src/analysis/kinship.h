@@ -7,6 +7,7 @@ struct hc_kin {
 	uint32_t member;	// among the strings: the way from the dominator
 	uint32_t type;		// among the strings; 0 where unknown
 	uint64_t size;		// only where the type is unknown
+	bool is_guess;		// of the type
 	bool is_container;	// one of a container's blocks
 	bool is_node;		// and one with a single element
 	bool is_secondary;	// another block of its container counts as the instance

@@ -29,7 +29,7 @@ static void write_kind(const struct hc_owner *row, struct hc_text *out)
 	if (row->instances > 1)
 		hc_text_printf(out, "%s x ", hc_grouped(row->instances).text);
 	if (row->type)
-		hc_text_add(out, row->type);
+		hc_text_printf(out, "%s%s", row->type, row->has_sure_type ? "" : " (a guess)");
 	else
 		hc_text_printf(out, "%s%s", row->size ? "" : "about ",
 			       hc_human_size(row->own.bytes / row->own.count).text);

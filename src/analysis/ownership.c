@@ -137,6 +137,7 @@ static uint32_t place_allocation(struct builder *builder, uint32_t parent, uint3
 		row = *decided;
 	}
 	struct hc_owner *owner = &builder->ownership->rows.items[row & ~FOLDED];
+	owner->has_sure_type |= kin->type && !kin->is_guess;
 	owner->elements += kin->is_container ? kin->is_node : row >> 31;
 	// A container's header points at several of its blocks; the rest hang from one of them.
 	owner->instances += !(row & FOLDED) && !(kin->is_container && kin->is_secondary);

@@ -76,11 +76,12 @@ static struct hc_error *apply(const struct option *option, const char *value,
 		HC_PUSH((hc_strs *)field, value);
 		break;
 	case NUMBER:
-		if (!hc_parse_number(value, 10, field))
+		if (strcmp(option->value, "SIZE") ? !hc_parse_number(value, 10, field)
+						  : !hc_parse_size(value, field))
 			return hc_error_new("%s takes a decimal number%s, not '%s'", option->name,
 					    strcmp(option->value, "SIZE")
 						    ? ""
-						    : " of bytes, such as 4096 or 4K",
+						    : " of bytes, such as 4096, 4K or 1.5MB",
 					    value);
 		if (field == &options->pid && (!options->pid || options->pid > INT_MAX))
 			return hc_error_new("%s is no process id; 'pidof PROGRAM' gives one",

@@ -41,6 +41,8 @@ static void describe_leaks(const struct hc_leak_totals *leaks, const struct hc_p
 			       hc_grouped(leaks->counted.bytes).text,
 			       hc_grouped(policy->max_leaked).text);
 		separator = "; ";
+	} else if (leaks->counted.count && leaks->in_baseline.count) {
+		hc_text_printf(text, "; %s new", hc_human_size(leaks->counted.bytes).text);
 	}
 	hc_text_add(text, *separator == ';' ? ")" : "");
 }

@@ -247,13 +247,12 @@ static void write_stack(struct hc_session *session, const struct hc_thread *thre
 	}
 }
 
-// A fault is worth showing beside findings only: the signal itself says nothing of the heap.
-static void write_crash(struct hc_session *session, bool has_findings)
+// A fault is shown without findings too: freeing a mapped chunk twice leaves no other trace.
+static void write_crash(struct hc_session *session)
 {
 	const struct hc_core *core = session->analysis->core;
 	const struct hc_last_words *last = &session->analysis->heap->last_words;
-	bool is_shown =
-		core->threads.count && (last->message || (has_findings && core->has_fault_address));
+	bool is_shown = core->threads.count && (last->message || core->has_fault_address);
 	struct hc_out *out = session->out;
 
 	if (session->settings->json && !is_shown) {
@@ -330,7 +329,7 @@ static struct hc_error *run_corruption(struct hc_session *session, struct hc_arg
 	const hc_findings *findings = hc_analysis_findings(analysis);
 	if (findings && hc_analysis_danglers(analysis, analysis->heap->free, limit, &hints)) {
 		write_findings(session, findings, limit, given ? limit : DETAILED_FINDINGS);
-		write_crash(session, findings->count);
+		write_crash(session);
 		write_hints(session, &hints);
 		if (!session->settings->json)
 			write_next_step(session, findings, &hints);

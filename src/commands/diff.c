@@ -142,7 +142,7 @@ static bool *choose_rows(const struct hc_diff *diff, uint64_t limit)
 	return shown;
 }
 
-static void write_totals(struct hc_out *out, uint64_t leaked, uint64_t held)
+static void write_totals(struct hc_out *out, uint64_t leaked, uint64_t held, uint64_t still_leaked)
 {
 	if (leaked && held)
 		hc_out_styled_line(out, HC_BOLD, "%s more is leaked, and %s more is held",
@@ -152,6 +152,11 @@ static void write_totals(struct hc_out *out, uint64_t leaked, uint64_t held)
 	else if (held)
 		hc_out_styled_line(out, HC_BOLD, "%s more is held, and nothing more is leaked",
 				   hc_human_size(held).text);
+	else if (still_leaked)
+		hc_out_styled_line(
+			out, HC_BOLD,
+			"Nothing grows, and nothing more is leaked; %s was leaked already",
+			hc_human_size(still_leaked).text);
 	else
 		hc_out_styled_line(out, HC_BOLD, "Nothing leaks or grows.");
 }
@@ -160,21 +165,24 @@ static void write_text(struct hc_session *session, const struct hc_diff *diff, u
 {
 	HC_FREE bool *shown = choose_rows(diff, limit);
 	struct hc_table table = {.alignments = "rlrrl"};
-	uint64_t changes[HC_TREND_SHRINKING + 1] = {0}, hidden = 0;
+	uint64_t changes[HC_TREND_SHRINKING + 1] = {0}, hidden = 0, leaked = 0;
 
 	hc_table_heading(&table, "CHANGE\tTREND\tALLOCATIONS\tEACH\tWHAT");
 	for (size_t i = 0; i < diff->rows.count; i++) {
 		changes[diff->rows.items[i].trend] += llabs(diff->rows.items[i].growth);
+		if (diff->rows.items[i].is_leaked)
+			leaked += diff->rows.items[i].totals[diff->snapshot_count - 1].bytes;
 		hidden += !shown[i];
 		if (shown[i])
 			add_row(&table, diff, &diff->rows.items[i]);
 	}
 	hc_table_write(&table, session->out);
-	write_totals(session->out, changes[HC_TREND_LEAKING], changes[HC_TREND_GROWING]);
+	write_totals(session->out, changes[HC_TREND_LEAKING], changes[HC_TREND_GROWING], leaked);
 	hc_write_notes(session);
 	hc_out_text(session->out, "Next: %s on the last core",
 		    changes[HC_TREND_LEAKING] > changes[HC_TREND_GROWING] ? "leaks"
 		    : changes[HC_TREND_GROWING]				  ? "top"
+		    : leaked						  ? "leaks"
 									  : "memory");
 	if (hidden)
 		hc_out_text(session->out, "; /limit %zu shows all rows", diff->rows.count);

@@ -3,6 +3,7 @@
 
 #include <heapcore/analysis/flame.h>
 #include <heapcore/output/graphs.h>
+#include <heapcore/record/preload.h>
 #include <heapcore/util/work.h>
 
 extern const struct hc_command hc_command_export;
@@ -33,9 +34,8 @@ static struct hc_error *write_folded(struct hc_session *session, struct hc_args 
 	HC_AUTO(hc_flame) *flame =
 		(by_site ? hc_flame_of_sites : hc_flame_of_owners)(session->analysis);
 	if (!flame)
-		return hc_cancelled()
-			       ? hc_error_cancelled()
-			       : hc_error_new("this core has no call stacks; " HC_SITES_ADVICE);
+		return hc_cancelled() ? hc_error_cancelled()
+				      : hc_record_advise("this core has no call stacks");
 	for (uint32_t i = 0; i < flame->nodes.count && hc_out_is_open(out); i++)
 		if (flame->nodes.items[i].own)
 			write_stack(out, flame, i);

@@ -168,6 +168,8 @@ static void write_text(struct hc_session *session, const struct overview *overvi
 	write_memory(out, overview->memory);
 	if (overview->leaks)
 		write_causes(session, overview, owner);
+	else
+		hc_out_line(out, "Leaked   not looked for yet");
 	hc_write_notes(session);
 	hc_out_line(out, "Next: %s", next_step(overview));
 }

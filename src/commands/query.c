@@ -1,6 +1,7 @@
 #include "commands/query.h"
 
 #include <heapcore/analysis/set_types.h>
+#include <heapcore/record/preload.h>
 #include <heapcore/util/work.h>
 
 #include <inttypes.h>
@@ -18,7 +19,9 @@ static struct hc_error *parse_set(struct hc_args *args, struct hc_query *query)
 	     i++)
 		hc_suggester_offer(&suggester, query->kind->name);
 	if (!query->kind) {
-		hc_suggester_write(&suggester, "; 'help sets' lists them", &advice);
+		hc_suggester_write(&suggester,
+				   "; 'help sets' lists them, and 'top NAME' finds a variable",
+				   &advice);
 		return hc_error_new("unknown set '%.80s'%s", args->items[0], advice.chars);
 	}
 	size_t taken = 1;
@@ -66,9 +69,10 @@ static struct hc_error *keep_recorded(struct hc_analysis *analysis, struct hc_qu
 	const struct hc_sites *sites = hc_analysis_sites(analysis);
 
 	if (!sites)
-		return hc_cancelled() ? hc_error_cancelled()
-				      : hc_error_new("%s needs call stacks; " HC_SITES_ADVICE,
-						     query->has_ages ? "an age" : "/function");
+		return hc_cancelled()
+			       ? hc_error_cancelled()
+			       : hc_record_advise(query->has_ages ? "an age needs call stacks"
+								  : "/function needs call stacks");
 	HC_EACH(function, &query->functions)
 		hc_sites_keep_function(sites, *function, query->set.members);
 	if (query->has_ages)

@@ -200,6 +200,11 @@ void hc_session_run_words(struct hc_session *session, const char *const *words, 
 	HC_FREE_VEC hc_strs rest = {0};
 	const char *suffix = NULL;
 
+	for (size_t i = 1; !error && i < count; i++)
+		if (!strcmp(words[i], "|") || !strcmp(words[i], ">"))
+			error = hc_error_new(
+				"'%s' works in a shell only; 'redirect on' sends answers to files",
+				words[i]);
 	if (error) {
 		session->reports_damage = false;
 		begin_answer(session, words[0]);

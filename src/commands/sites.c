@@ -2,6 +2,7 @@
 
 #include <heapcore/analysis/naming.h>
 #include <heapcore/analysis/reach.h>
+#include <heapcore/record/preload.h>
 #include <heapcore/util/work.h>
 
 #include <elf.h>
@@ -235,11 +236,10 @@ static struct hc_error *find_sites(struct hc_session *session, const struct hc_s
 				    "format than this heapcore reads");
 	if (!*out && session->analysis->core->auxv.size &&
 	    !hc_core_auxv(session->analysis->core, AT_BASE))
-		return hc_error_new(
-			"this core has no call stacks, and the recorder cannot be loaded into a "
-			"static program; link it dynamically, then " HC_SITES_ADVICE);
+		return hc_record_advise("this core has no call stacks, and the recorder cannot be "
+					"loaded into a static program, so link it dynamically");
 	if (!*out)
-		return hc_error_new("this core has no call stacks; " HC_SITES_ADVICE);
+		return hc_record_advise("this core has no call stacks");
 	if (hc_sites_tables(*out)->is_damaged)
 		hc_caveats_gap(&session->own_caveats,
 			       "the recorder's tables are incomplete, so any site's counts may be "

@@ -72,6 +72,7 @@ static void write_json_row(struct hc_session *session, const struct hc_ownership
 	hc_json_number(out, "own_bytes", row->own.bytes);
 	hc_json_number(out, "instances", HC_MAX(row->instances, 1));
 	hc_json_bool(out, "shared", row->is_shared);
+	hc_json_bool(out, "guess", row->type && !row->has_sure_type);
 	hc_json_address_or_null(
 		out, "example",
 		row->own.count ? hc_heap_get(session->analysis->heap, row->example).address : 0);

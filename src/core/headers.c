@@ -39,7 +39,7 @@ static struct hc_error *identify(struct hc_core *core, Elf64_Ehdr *header)
 	unsigned machine = big_endian ? bswap_16(header->e_machine) : header->e_machine;
 	if (type != ET_CORE)
 		return hc_error_new("an executable or library, not a core; name a core of it, or "
-				    "run it with 'heapcore --run -- PROGRAM'");
+				    "run it with 'heapcore --leaks --run -- PROGRAM'");
 	core->arch = big_endian ? NULL : hc_arch_find(machine, word);
 	if (!core->arch)
 		return refuse_machine(machine, word, big_endian);

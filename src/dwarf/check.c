@@ -87,6 +87,14 @@ static void weigh_struct_target(struct hc_dwarf *dwarf, const struct hc_allocati
 	}
 }
 
+static bool starts_with_pointer(const struct hc_dwarf *dwarf, const struct hc_object *object)
+{
+	uint64_t value;
+
+	return hc_object_read(dwarf, object, 0, dwarf->mem->word, &value) &&
+	       (hc_mem_segment(dwarf->mem, value) || hc_core_mapping(dwarf->catalog.core, value));
+}
+
 static void weigh_target(struct hc_dwarf *dwarf, uint64_t address, struct hc_layout *type,
 			 struct hc_evidence *evidence)
 {
@@ -109,6 +117,8 @@ static void weigh_target(struct hc_dwarf *dwarf, uint64_t address, struct hc_lay
 	} else if (!strcmp(type->name, "char") &&
 		   hc_text_length(dwarf, &target, SHORTEST_TEXT + 3) >= SHORTEST_TEXT) {
 		evidence->plain += 2;
+	} else if (!strcmp(type->name, "char") && starts_with_pointer(dwarf, &target)) {
+		evidence->odd++; // a pool of bytes might, but an object is likelier
 	} else {
 		struct hc_role held = hc_role_of(dwarf, id);
 		bool is_at_odds = type->size && held.shape == HC_SHAPE_OBJECT && !offset &&

@@ -67,7 +67,7 @@ static void weigh_candidate(struct guesser *guesser, const struct hc_allocation 
 	const struct hc_plan *plan = hc_plan(dwarf, type);
 	struct hc_evidence evidence = hc_weigh_block(dwarf, block, 0, type);
 
-	if (evidence.against)
+	if (evidence.against || (evidence.odd && !candidate->is_live))
 		return;
 	bool has_numbers = survey.others & plan->number_words;
 	bool is_tight = !plan->tail && hc_fit(block, type->size) == HC_FIT_TIGHT;

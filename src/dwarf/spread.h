@@ -166,6 +166,7 @@ enum hc_fit hc_fit(const struct hc_allocation *block, uint64_t bytes);
 
 struct hc_evidence {
 	unsigned against, neutral;
+	unsigned odd;	// possible, but too unlikely to guess on
 	unsigned typed; // points for pointers and containers that lead to what they should
 	unsigned plain; // points for text, and for pointers that are merely valid
 };

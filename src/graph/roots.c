@@ -83,6 +83,7 @@ static void add_memory(struct hc_roots *roots, const hc_ranges *memory)
 	const struct hc_process *process = roots->process;
 	HC_VEC(struct hc_root_range) tls = {0};
 	HC_FREE_VEC hc_ranges modules = {0};
+	HC_FREE_VEC hc_ranges lost = {0};
 
 	hc_core_module_ranges(process->core, &modules);
 
@@ -94,7 +95,10 @@ static void add_memory(struct hc_roots *roots, const hc_ranges *memory)
 		     rest.start = HC_LAST(&roots->ranges).range.end)
 			HC_PUSH(&roots->ranges,
 				classify(process, tls.items, tls.count, &modules, rest));
+	// Lost bytes may hold a thread's stack, and marking never reads its dead part.
 	HC_EACH(range, &roots->heap->lost)
+		hc_ranges_subtract(*range, &roots->dead, &lost);
+	HC_EACH(range, &lost)
 		HC_PUSH(&roots->ranges, {*range, HC_ROOT_LOST, NULL});
 	HC_SORT(&roots->ranges, hc_compare_u64);
 	free(tls.items);

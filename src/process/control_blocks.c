@@ -8,6 +8,7 @@
 
 enum {
 	EXITING = 0x10,
+	TERMINATED = 0x20,
 	SMALLEST_STACK = 8192,
 	ALIGNMENT_SLACK = 64 << 10,
 	LARGEST_TLS = 1 << 30,
@@ -31,7 +32,7 @@ uint64_t hc_static_tls_size(const struct hc_core *core)
 
 // The fields stackblock and stackblock_size move between releases, but no other pair of words
 // describes a range that ends just above the block.
-static struct hc_range find_stack(const struct search *search, uint64_t block)
+static struct hc_range find_stack(const struct search *search, uint64_t block, uint64_t *field)
 {
 	const struct hc_arch *arch = search->core->arch;
 	const struct hc_mem *mem = &search->core->mem;
@@ -43,22 +44,24 @@ static struct hc_range find_stack(const struct search *search, uint64_t block)
 		uint64_t end = start + words.value;
 		if (start < block && words.value >= SMALLEST_STACK && end > words.address &&
 		    end - block < reach && hc_mem_segment(mem, start) &&
-		    hc_mem_segment(mem, end - 1))
+		    hc_mem_segment(mem, end - 1)) {
+			*field = words.address - mem->word;
 			return (struct hc_range){start, end};
+		}
 	}
 	return (struct hc_range){0};
 }
 
 // In a release that has the flags at the one offset, the other holds a pointer or no such bit.
-static bool has_exited(const struct hc_core *core, uint64_t block)
+static uint32_t exit_flags(const struct hc_core *core, uint64_t block)
 {
 	for (size_t i = 0; i < HC_LENGTH(core->arch->control_block.cancel_flags_at); i++) {
 		uint32_t flags = hc_mem_peek32(
 			&core->mem, block + core->arch->control_block.cancel_flags_at[i]);
 		if (flags <= UINT8_MAX && flags & EXITING)
-			return true;
+			return flags;
 	}
-	return false;
+	return 0;
 }
 
 static bool add_block(struct search *search, uint64_t address)
@@ -71,13 +74,18 @@ static bool add_block(struct search *search, uint64_t address)
 	    (points_at_itself && (hc_mem_peek(mem, address) != address ||
 				  hc_mem_peek(mem, address + 2 * mem->word) != address)))
 		return false;
+	uint32_t flags = exit_flags(core, address);
+	uint64_t stack_field = 0;
 	struct hc_control_block block = {
 		.address = address,
 		.tid = hc_mem_peek32(mem,
 				     address + core->arch->control_block.list_at + 2 * mem->word),
-		.has_exited = has_exited(core, address),
-		.stack = find_stack(search, address),
+		.has_exited = flags & EXITING,
+		.stack = find_stack(search, address, &stack_field),
 	};
+	if (flags & TERMINATED && stack_field)
+		block.spent =
+			(struct hc_range){address + core->arch->control_block.list_at, stack_field};
 	if (!points_at_itself && !block.stack.end &&
 	    !hc_map_find(&search->thread_by_tid, block.tid))
 		return false;

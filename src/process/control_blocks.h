@@ -8,6 +8,9 @@ struct hc_control_block {
 	uint32_t tid;	       // 0 once the thread is gone
 	bool has_exited;       // by returning or by pthread_exit, not by a fork
 	struct hc_range stack; // empty for the main thread
+	// Once it was joined or, being detached, ended: the fields with its argument and its
+	// result.
+	struct hc_range spent;
 	const struct hc_thread *thread;
 };
 typedef HC_VEC(struct hc_control_block) hc_control_blocks;

@@ -176,6 +176,8 @@ static void add_created_stack(struct hc_process *process, const struct hc_contro
 	struct hc_range own_fields = {block->address,
 				      block->address + core->arch->control_block.size};
 
+	if (!block->thread && block->spent.end)
+		HC_PUSH(&process->dead, block->spent);
 	if (block->thread)
 		add_thread_stack(process, block->thread, stack);
 	else if (block->has_exited)

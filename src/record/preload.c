@@ -52,14 +52,33 @@ static char **pack(const hc_strs *variables)
 	return packed;
 }
 
+static char *own_folder(void)
+{
+	char *path = realpath("/proc/self/exe", NULL);
+
+	if (path)
+		*strrchr(path, '/') = '\0';
+	return path;
+}
+
+struct hc_error *hc_record_advise(const char *problem)
+{
+	HC_FREE char *home = own_folder();
+	HC_FREE char *library = home ? find_library(home) : NULL;
+
+	return hc_error_new(
+		"%s; run the program with `heapcore --record --run -- PROGRAM`, or with " PRELOAD
+		"%s, and take its core again",
+		problem, library ? library : LIBRARY);
+}
+
 struct hc_error *hc_record_environment(char *const *environment, char ***out)
 {
 	static const char search[] = "LD_LIBRARY_PATH=";
-	HC_FREE char *home = realpath("/proc/self/exe", NULL);
+	HC_FREE char *home = own_folder();
 
 	if (!home)
 		return hc_error_errno("cannot find " LIBRARY ": /proc/self/exe");
-	*strrchr(home, '/') = '\0';
 	HC_FREE char *library = find_library(home);
 	if (!library)
 		return hc_error_new(LIBRARY " is neither in %s nor in %s/" HC_RECORDER_FOLDER

@@ -2,7 +2,9 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -33,6 +35,21 @@ struct hc_number hc_human_size(uint64_t bytes)
 	else
 		snprintf(number.text, sizeof(number.text), "%.1f %cB", scaled, *unit);
 	return number;
+}
+
+bool hc_parse_size(const char *text, uint64_t *bytes)
+{
+	static const char *const units[] = {"B", "kB", "MB", "GB"};
+	const char *unit = text + strspn(text, "0123456789.");
+	char *end;
+	double value = strtod(text, &end);
+
+	for (size_t i = 0; i < HC_LENGTH(units) && end == unit && end > text; i++, value *= 1000)
+		if (!strcasecmp(unit + (*unit == ' '), units[i]) && value < 0x1p63) {
+			*bytes = (uint64_t)llround(value);
+			return true;
+		}
+	return hc_parse_number(text, 10, bytes);
 }
 
 bool hc_parse_number(const char *text, unsigned base, uint64_t *value)

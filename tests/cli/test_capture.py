@@ -74,12 +74,19 @@ def loses_one_block(case, *flags):
     assert kinds(verdict) == {"leak"} and verdict["leaked"] == {"count": 1, "bytes": 24}
 
 
-@pytest.mark.parametrize("case", [pytest.param(case, marks=[] if case in (1, 4, 11, 17, 20) else pytest.mark.full)
-                                  for case in range(1, 25)])
+@pytest.mark.parametrize("case", [pytest.param(case, marks=[] if case in (1, 4, 11, 17, 20, 25, 26) else pytest.mark.full)
+                                  for case in range(1, 27)])
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 @pytest.mark.unsanitized
 def test_one_lost_block_fails(case, level):
     loses_one_block(case, level)
+
+
+def test_a_saved_core_replaces_a_core_but_no_program(tmp_path):
+    program = build("capture/lose.c", "-DCASE=1", "-O2")
+    for _ in range(2):
+        run("--check", "--save-core", tmp_path / "core", "--run", "--", program, status=1)
+    assert "will not be overwritten" in run("--save-core", program, "--run", "--", program, status=2).stderr
 
 
 @pytest.mark.parametrize("flags", [("-s",), STRIPPED_STATIC], ids=["dynamic", "static"])

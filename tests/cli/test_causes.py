@@ -81,7 +81,7 @@ def test_retained_is_what_would_be_freed(core):
 def test_overview_names_the_process_the_leak_and_the_owner():
     screen = text(planted(), "overview")
     assert all(part in screen for part in ("owners (pid", "whole", "7 x cycle", "g_list (global) holds the most"))
-    assert "Leaked" not in text(planted(), "overview /brief")
+    assert "Leaked   not looked for yet" in text(planted(), "overview /brief")
 
 
 @pytest.mark.threads

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from support.heapcore import BINARY, SANITIZERS, run
-from support.programs import ENV, build, crash_core
+from support.programs import ENV, ROOT, build, crash_core
 
 COMMANDS = ["count leaked", "corruption", "summarize used", "explain used /limit 20", "list free", "leaks", "top",
             "memory", "overview"]
@@ -45,6 +45,13 @@ def test_a_damaged_copy_gets_an_answer_or_a_refusal(seed, tmp_path):
     assert all(json.loads(line)["schema"] == 1 for line in done.stdout.splitlines())
     assert bool(done.returncode) == bool(done.stderr)
     assert done.returncode or len(copy) == len(data)
+
+
+@pytest.mark.parametrize("find", sorted((ROOT / "tests/fuzz/finds").iterdir()), ids=lambda path: path.stem)
+def test_what_the_fuzzer_found(find):
+    done = run("--json", find, input=SCRIPT + "count anchored\ncount anchorpoints\n", status=3)
+    *_, anchored, points = map(json.loads, done.stdout.splitlines())
+    assert points["count"] <= anchored["count"]
 
 
 def test_a_file_that_shrinks_while_it_is_open(tmp_path):

@@ -78,6 +78,13 @@ def test_lost_blocks_are_guesses_that_list_their_rivals(c_core):
     assert "fit struct reader or struct writer" in text(c_core, f"describe {first(c_core, 'struct reader or struct writer'):#x}")
 
 
+def test_top_marks_a_guess_and_takes_no_object_for_text():
+    core = core_of([build("typed/opaque.c", "-O1", "-g")])
+    rows = text(core, "top").splitlines()
+    assert "struct alias (a guess)" in next(row for row in rows if "g_alias" in row)
+    assert "struct alias" not in next(row for row in rows if "g_lookalike" in row)
+
+
 def test_paths_read_like_source(c_core):
     users = [address for address, _, name in truth(c_core) if name == "struct user"]
     assert path(c_core, users[44])[-1] == "g_sessions.buckets[12]->next->user"

@@ -85,6 +85,11 @@ def test_line_endings_and_a_byte_order_mark_do_not_matter(tmp_path):
     assert diff(tmp_path / "dos.json", VERSION_1[1]) == diff(*VERSION_1)
 
 
+def test_a_leak_that_stays_is_no_all_clear():
+    core = owners(1000, "-O1", "-g")
+    assert "was leaked already" in run("--diff", core, core).stdout
+
+
 def test_save_overwrites_no_core(tmp_path):
     core = shutil.copy(owners(1000, "-O1", "-g"), tmp_path / "core")
     assert "will not be overwritten" in run("--save", core, core, status=2).stderr

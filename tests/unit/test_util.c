@@ -33,6 +33,24 @@ TEST(numbers_are_read_in_the_base_that_they_name)
 		assert_false(hc_parse_number(bad[i], 16, &value));
 }
 
+TEST(sizes_are_read_as_they_are_written)
+{
+	static const struct {
+		const char *text;
+		uint64_t bytes;
+	} good[] = {
+		{"4K", 4096}, {"1.5kB", 1500}, {"52.9 MB", 52900000}, {"24B", 24}, {"0x1B", 27}};
+	static const char *const bad[] = {"kB", "1.5", "1.2.3MB", "-1kB", "1e3kB", "99999999999GB"};
+	uint64_t bytes;
+
+	for (size_t i = 0; i < HC_LENGTH(good); i++) {
+		assert_true(hc_parse_size(good[i].text, &bytes));
+		assert_int_equal(bytes, good[i].bytes);
+	}
+	for (size_t i = 0; i < HC_LENGTH(bad); i++)
+		assert_false(hc_parse_size(bad[i], &bytes));
+}
+
 TEST(numbers_are_written_for_people)
 {
 	assert_string_equal(hc_grouped(999).text, "999");
@@ -121,6 +139,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(numbers_are_read_in_the_base_that_they_name),
+		cmocka_unit_test(sizes_are_read_as_they_are_written),
 		cmocka_unit_test(numbers_are_written_for_people),
 		cmocka_unit_test(ranges_are_joined_and_subtracted),
 		cmocka_unit_test(a_map_keeps_every_key_as_it_grows),

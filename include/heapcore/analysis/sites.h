@@ -9,12 +9,6 @@
 #include <heapcore/symbols/binaries.h>
 #include <heapcore/util/text.h>
 
-// Says how to get call stacks, for an error message.
-#define HC_SITES_ADVICE                                                                    \
-	"run the program with `heapcore --record --run -- PROGRAM`, or with "              \
-	"LD_PRELOAD=libheapcore-record.so (installed in lib/heapcore), and take its core " \
-	"again"
-
 struct hc_site_frame {
 	const char *function, *file, *module; // each NULL where unknown
 	unsigned line;

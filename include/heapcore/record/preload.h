@@ -7,3 +7,6 @@
 // LD_PRELOAD, ready for execve(). It is one block: release it with free(). Fails where the library
 // is neither beside this executable nor at its installed place.
 struct hc_error *hc_record_environment(char *const *environment, char ***out);
+
+// An error that says the problem, and then how to get call stacks.
+struct hc_error *hc_record_advise(const char *problem);

@@ -41,6 +41,8 @@ static inline const char *hc_plural(uint64_t count)
 // Digits in `base` (10 or 16) unless a 0x or 0n prefix or a K, M or G suffix (decimal, powers of
 // 1024) says otherwise. False for anything else, and on overflow.
 bool hc_parse_number(const char *text, unsigned base, uint64_t *value);
+// A decimal number as above, or a size as hc_human_size() writes it, up to GB.
+bool hc_parse_size(const char *text, uint64_t *bytes);
 
 // Collects the candidates that come closest to a mistyped word.
 struct hc_suggester {

@@ -50,6 +50,18 @@ APART void *lose_in_thread(void *unused)
 	return unused;
 }
 
+APART void *ignore_argument(void *argument)
+{
+	USE(argument);
+	return NULL;
+}
+
+APART void *return_block(void *unused)
+{
+	USE(unused);
+	return make();
+}
+
 APART void lose_and_jump(void)
 {
 	char *volatile block = make();
@@ -163,6 +175,14 @@ int main(void)
 #elif CASE == 24
 	spill();
 	quick_exit(0);
+#elif CASE == 25
+	pthread_t thread;
+	pthread_create(&thread, NULL, ignore_argument, make());
+	pthread_join(thread, NULL);
+#elif CASE == 26
+	pthread_t thread;
+	pthread_create(&thread, NULL, return_block, NULL);
+	pthread_join(thread, NULL);
 #endif
 	return 0;
 }
