@@ -3,6 +3,7 @@ import json
 import re
 
 import pytest
+from support import workloads
 from support.browser import chromium
 from support.heapcore import ask, need_program, run
 from support.programs import build, core_of
@@ -109,6 +110,12 @@ def test_sections_and_the_cycle(page):
     assert page.each("#verdict h2")[0].startswith("Leaking: ")
     assert page.each(".ring > *")[:4] == ["shop::Connection", ".timer", "shop::RetryTimer", ".target"]
     assert len(page.each("#growth figure")) == 2
+
+
+@in_browser
+def test_a_few_lost_bytes_do_not_outrank_growth(browser, tmp_path):
+    browser.open(report(tmp_path, *workloads.ruby("iseq_growth", 500)))
+    assert browser.each("#verdict h2")[0].startswith("Growing")
 
 
 @in_browser

@@ -18,6 +18,8 @@ function judge({finding_count: findings, leaks, doubtful, growth, memory, warnin
       : "No leak shows in what could be read, but any count below may be off."];
   if (isAllDoubtful(leaks))
     return ["warn", `Perhaps leaking: ${lost}`, `Only tagged or unaligned pointers reach it. ${grown}`];
+  if (leaks.count && grown && growth.growing > 100 * leaks.bytes)
+    return ["warn", "Growing, though little is lost", `${grown} Lost: ${lost}.`];
   if (leaks.count)
     return ["bad", `Leaking: ${lost}`,
       `${counted(leaks.cause_count, "cause")}, listed under Leaks. ${grown}`];
