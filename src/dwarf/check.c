@@ -114,11 +114,11 @@ static void weigh_target(struct hc_dwarf *dwarf, uint64_t address, struct hc_lay
 	type = hc_layout_complete(&dwarf->catalog, type);
 	if (type->form >= HC_FORM_STRUCT && !type->is_declaration) {
 		weigh_struct_target(dwarf, &block, offset, type, evidence);
+	} else if (!strcmp(type->name, "char") && starts_with_pointer(dwarf, &target)) {
+		evidence->odd++; // a pool of bytes might, but an object is likelier
 	} else if (!strcmp(type->name, "char") &&
 		   hc_text_length(dwarf, &target, SHORTEST_TEXT + 3) >= SHORTEST_TEXT) {
 		evidence->plain += 2;
-	} else if (!strcmp(type->name, "char") && starts_with_pointer(dwarf, &target)) {
-		evidence->odd++; // a pool of bytes might, but an object is likelier
 	} else {
 		struct hc_role held = hc_role_of(dwarf, id);
 		bool is_at_odds = type->size && held.shape == HC_SHAPE_OBJECT && !offset &&
