@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 enum {
-	MOST_TRIES = 10,
+	MOST_TRIES = 50,
 	RETRY_MICROSECONDS = 20000
 };
 // A process is not paused for another try once its pauses add up to this many seconds.

@@ -1,6 +1,7 @@
 """Finding and checking binaries and debug files."""
 import contextlib
 import http.server
+import json
 import lzma
 import os
 import re
@@ -190,12 +191,17 @@ def test_debuginfod_is_asked_only_on_request(moved, is_honest, tmp_path):
     need("libdebuginfod.so.1" in tool("/sbin/ldconfig", "-p"), "libdebuginfod")
     files = {f"/buildid/{moved.id}/executable": moved.stripped,
              f"/buildid/{moved.id}/debuginfo": moved.debug if is_honest else planted("-O0", "-gdwarf-4")}
+
+    def names_sessions(*options, env):
+        groups = json.loads(run(*options, "--json", "-c", "summarize used", moved.core, env=env).stdout)["groups"]
+        return any(group["type"] == "struct session" for group in groups)
+
     with debuginfod_server(files) as (address, asked):
         env = {"DEBUGINFOD_URLS": address, "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache")}
-        assert "struct session" not in run("-c", "summarize used", moved.core, env=env).stdout
+        assert not names_sessions(env=env)
         assert not asked
-        answer = run("--debuginfod", "-c", "summarize used", moved.core, env=env).stdout
-    assert ("struct session" in answer) == is_honest and set(files) <= set(asked)
+        is_named = names_sessions("--debuginfod", env=env)
+    assert is_named == is_honest and set(files) <= set(asked)
     assert "DEBUGINFOD_URLS" in run("--debuginfod", "-c", "count used", moved.core, status=2).stderr
 
 
