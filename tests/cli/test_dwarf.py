@@ -159,7 +159,8 @@ def test_rust_paths_fields_and_capacity(rust_core):
     assert ask(rust_core, f"describe {vec:#x}")["fill"] == {"used": 80, "capacity": 128, "elements": 10}
     beyond_length = {int(address, 16) for address in ask(rust_core, f"enumerate outgoing {vec:#x}")["addresses"]}
     doubtful = {int(address, 16) for address in ask(rust_core, "enumerate doubtfulanchored")["addresses"]}
-    assert len(beyond_length & doubtful) == 1
+    # An older rustc does not say where the owner is, and a guess makes no pointer weak.
+    assert len(beyond_length & doubtful) == (ask(rust_core, f"describe {vec:#x}")["type_source"] == "dwarf")
 
 
 @pytest.mark.unsanitized
