@@ -1,6 +1,7 @@
 """Each workload's question gets its right answer from one command, on one screen."""
 import json
 import signal
+import subprocess
 
 import pytest
 from support import workloads
@@ -100,8 +101,11 @@ def test_connections_cost_and_field(debug):
     clients = ask(core, "top")["owners"][0]["children"][0]
     largest = clients["children"][0]
     assert clients["instances"] == pytest.approx(500, abs=2)
-    assert clients["bytes"] / clients["instances"] == pytest.approx(302_000, rel=0.02)
-    assert largest["bytes"] / clients["bytes"] == pytest.approx(0.87, abs=0.01)
+    # Before 1.67, Rust rounds a VecDeque of 100 up to 128 elements.
+    is_old = int(subprocess.check_output(["rustc", "--version"], text=True).split(".")[1]) < 67
+    total = clients["bytes"] - is_old * 500 * 28 * 144
+    assert total / clients["instances"] == pytest.approx(302_000, rel=0.02)
+    assert largest["bytes"] / total == pytest.approx(0.87, abs=0.01)
     assert ("seen_ids" in largest["name"]) == (debug == "-g")
     assert ask(core, "count leaked")["count"] == 0
 
