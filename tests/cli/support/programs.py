@@ -42,6 +42,8 @@ def build(source, *flags, compiler=None):
     command = [*([compiler, "-pthread"] if compiler else COMPILERS[path.suffix]), str(path), *map(str, flags)]
     if path.suffix != ".rs":
         command += ["-D_GNU_SOURCE", f"-I{SOURCES}"]
+    else:  # black_box is not yet stable in Debian 12's rustc
+        command = ["env", "RUSTC_BOOTSTRAP=1", *command, "-Zcrate-attr=feature(bench_black_box)", "-Astable-features"]
     inputs = [path, *SOURCES.glob("*.h"), *path.parent.glob("*.h"), *(flag for flag in flags if isinstance(flag, Path))]
     key = command, [file.read_bytes() for file in sorted(inputs) if file.is_file()]
     return cached(path.stem, key, lambda folder: subprocess.run([*command, "-o", folder / path.stem], check=True)) / path.stem
