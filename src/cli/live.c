@@ -3,7 +3,6 @@
 
 #include <heapcore/capture/notes.h>
 #include <heapcore/commands/check.h>
-#include <heapcore/core/container.h>
 #include <heapcore/record/preload.h>
 
 #include <unistd.h>
@@ -156,11 +155,9 @@ static void run_on_program(const struct hc_options *options, struct hc_session *
 
 void hc_run_on_process(const struct hc_options *options, struct hc_session *whole)
 {
-	// A pipeline names the same file each time, so an earlier core may be replaced.
 	struct hc_error *error =
-		options->save_core && hc_sniff_file(options->save_core) != HC_FILE_CORE
-			? hc_check_output_path(&options->settings, options->save_core)
-			: NULL;
+		options->save_core ? hc_check_core_path(&options->settings, options->save_core)
+				   : NULL;
 
 	if (error)
 		hc_session_fail(whole, error);

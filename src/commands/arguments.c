@@ -57,7 +57,8 @@ struct hc_error *hc_usage_error(const struct hc_command *command, const char *pr
 			    command->usage);
 }
 
-struct hc_error *hc_check_output_path(const struct hc_settings *settings, const char *path)
+static struct hc_error *check_path(const struct hc_settings *settings, const char *path,
+				   bool replaces_core)
 {
 	struct stat target, input;
 
@@ -69,9 +70,20 @@ struct hc_error *hc_check_output_path(const struct hc_settings *settings, const 
 			return hc_error_new(
 				"%s is an input, so it will not be overwritten; name another file",
 				path);
-	if (hc_sniff_file(path) != HC_FILE_OTHER)
+	enum hc_file_kind kind = hc_sniff_file(path);
+	if (kind != HC_FILE_OTHER && !(replaces_core && kind == HC_FILE_CORE))
 		return hc_error_new("%s is an ELF or compressed file, so it will not be "
 				    "overwritten; name another file",
 				    path);
 	return NULL;
+}
+
+struct hc_error *hc_check_output_path(const struct hc_settings *settings, const char *path)
+{
+	return check_path(settings, path, false);
+}
+
+struct hc_error *hc_check_core_path(const struct hc_settings *settings, const char *path)
+{
+	return check_path(settings, path, true);
 }

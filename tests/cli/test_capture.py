@@ -86,6 +86,8 @@ def test_a_saved_core_replaces_a_core_but_no_program(tmp_path):
     program = build("capture/lose.c", "-DCASE=1", "-O2")
     for _ in range(2):
         run("--check", "--save-core", tmp_path / "core", "--run", "--", program, status=1)
+    assert "is an input" in run("--check", "--baseline", tmp_path / "core", "--save-core", tmp_path / "core",
+                                "--run", "--", program, status=2).stderr
     assert "will not be overwritten" in run("--save-core", program, "--run", "--", program, status=2).stderr
 
 

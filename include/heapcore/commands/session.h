@@ -74,3 +74,5 @@ bool hc_session_is_reading(const struct hc_session *session, const char *path);
 
 // Refuses a path that is an input, or an existing ELF or compressed file.
 struct hc_error *hc_check_output_path(const struct hc_settings *settings, const char *path);
+// The same, but an earlier core may be replaced: a pipeline names the same file each time.
+struct hc_error *hc_check_core_path(const struct hc_settings *settings, const char *path);
