@@ -1,6 +1,7 @@
 #include "capture/describe.h"
 
 #include "capture/exit_caller.h"
+#include "capture/kernel_pointers.h"
 #include "capture/note_format.h"
 
 #include <elf.h>
@@ -140,6 +141,16 @@ static void add_residency(struct hc_text *out, const hc_ranges *resident)
 	add_note(out, HC_NOTE_OWNER, HC_NOTE_RESIDENT, runs, resident->count * sizeof(*runs));
 }
 
+static void add_kernel_pointers(const struct writer *writer)
+{
+	HC_FREE_VEC hc_held_values held = {0};
+
+	HC_RESERVE(&held, 1); // an empty note says that there are none
+	if (hc_kernel_pointers_find(writer->subject, &held))
+		add_note(writer->out, HC_NOTE_OWNER, HC_NOTE_HELD, held.items,
+			 held.count * sizeof(*held.items));
+}
+
 struct hc_error *hc_describe(const struct hc_subject *subject, const struct hc_machine *machine,
 			     const hc_areas *areas, const struct hc_plan *plan, struct hc_text *out)
 {
@@ -158,6 +169,7 @@ struct hc_error *hc_describe(const struct hc_subject *subject, const struct hc_m
 	}
 	add_files(&writer, areas);
 	add_residency(out, &plan->resident);
+	add_kernel_pointers(&writer);
 	if (subject->exits) {
 		struct hc_exit_note note = {.tid = status.inner_tid};
 		note.is_unwound = hc_exit_caller_find(first, machine, note.registers);

@@ -10,6 +10,7 @@
 enum {
 	HC_NOTE_EXIT = 0x48430001,     // struct hc_exit_note
 	HC_NOTE_RESIDENT = 0x48430002, // struct hc_resident_run, sorted; in every core
+	HC_NOTE_HELD = 0x48430003, // struct hc_held_value; absent where they could not be listed
 };
 
 struct hc_exit_note {
@@ -21,4 +22,18 @@ struct hc_exit_note {
 struct hc_resident_run {
 	struct hc_range range;
 	uint64_t bytes_before; // in all earlier runs
+};
+
+enum hc_value_holder {
+	HC_HOLDER_EPOLL,
+	HC_HOLDER_IO_URING,
+	HC_HOLDER_TIMER,
+	HC_HOLDER_SIGNAL
+};
+
+// A value that the kernel keeps for the process.
+struct hc_held_value {
+	uint64_t value;
+	uint64_t holder; // enum hc_value_holder
+	uint64_t number; // of the descriptor, timer or signal
 };

@@ -2,6 +2,8 @@
 
 #include "capture/note_format.h"
 
+#include <stdio.h>
+
 static bool read_exit_note(const struct hc_core *core, struct hc_exit_note *out)
 {
 	struct hc_bytes note = hc_core_note(core, HC_NOTE_OWNER, HC_NOTE_EXIT);
@@ -61,4 +63,31 @@ bool hc_capture_resident(const struct hc_core *core, struct hc_range range, uint
 	uint64_t counted = resident_below(runs, range.end) - resident_below(runs, range.start);
 	*bytes = HC_MIN(counted, hc_range_size(range)); // a damaged note can say anything
 	return true;
+}
+
+bool hc_capture_knows_kernel_pointers(const struct hc_core *core)
+{
+	return hc_core_note(core, HC_NOTE_OWNER, HC_NOTE_HELD).data;
+}
+
+size_t hc_capture_kernel_pointer_count(const struct hc_core *core)
+{
+	return hc_core_note(core, HC_NOTE_OWNER, HC_NOTE_HELD).size / sizeof(struct hc_held_value);
+}
+
+struct hc_kernel_pointer hc_capture_kernel_pointer(const struct hc_core *core, size_t index)
+{
+	static const char *const holders[] = {[HC_HOLDER_EPOLL] = "epoll fd",
+					      [HC_HOLDER_IO_URING] = "io_uring fd",
+					      [HC_HOLDER_TIMER] = "timer",
+					      [HC_HOLDER_SIGNAL] = "queued signal"};
+	struct hc_bytes note = hc_core_note(core, HC_NOTE_OWNER, HC_NOTE_HELD);
+	struct hc_held_value held;
+
+	memcpy(&held, note.data + index * sizeof(held), sizeof(held));
+	struct hc_kernel_pointer pointer = {.value = held.value};
+	snprintf(pointer.holder, sizeof(pointer.holder), "%s %u",
+		 held.holder < HC_LENGTH(holders) ? holders[held.holder] : "kernel object",
+		 (unsigned)held.number);
+	return pointer;
 }

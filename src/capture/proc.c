@@ -95,17 +95,23 @@ bool hc_proc_status(pid_t tid, struct hc_task_status *out)
 	return out->pid > 0;
 }
 
-void hc_proc_threads(pid_t pid, hc_tids *out)
+bool hc_proc_list(pid_t tid, const char *name, hc_numbers *out)
 {
-	DIR *folder = opendir(path_of(pid, "task").text);
+	DIR *folder = opendir(path_of(tid, name).text);
 
 	out->count = 0;
 	if (!folder)
-		return;
+		return false;
 	for (const struct dirent *entry; (entry = readdir(folder));)
 		if (entry->d_name[0] != '.')
 			HC_PUSH(out, atoi(entry->d_name));
 	closedir(folder);
+	return true;
+}
+
+void hc_proc_threads(pid_t pid, hc_tids *out)
+{
+	hc_proc_list(pid, "task", out);
 }
 
 bool hc_proc_is_kernel_worker(pid_t tid)

@@ -6,7 +6,8 @@
 
 #include <sys/types.h>
 
-typedef HC_VEC(pid_t) hc_tids;
+typedef HC_VEC(int) hc_numbers;
+typedef hc_numbers hc_tids;
 
 struct hc_task_status {
 	char name[64];
@@ -29,6 +30,8 @@ bool hc_proc_status(pid_t tid, struct hc_task_status *out);
 
 // The link's target, or NULL.
 char *hc_proc_link(pid_t tid, const char *file);
+// Replaces the contents of `out` with the entries of a folder of numbers, such as "fd".
+bool hc_proc_list(pid_t tid, const char *name, hc_numbers *out);
 // Replaces the contents of `out` with the threads of the process, oldest first.
 void hc_proc_threads(pid_t pid, hc_tids *out);
 // A thread that the kernel runs for io_uring: it has no stack or registers in the program.

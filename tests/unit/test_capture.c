@@ -11,10 +11,13 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -177,6 +180,38 @@ TEST(huge_reserve_takes_no_room)
 	munmap(memory, size);
 }
 
+static void hand_to_kernel(char *memory)
+{
+	struct sigevent expiry = {.sigev_notify = SIGEV_SIGNAL,
+				  .sigev_signo = SIGUSR1,
+				  .sigev_value.sival_ptr = memory + 1};
+	sigset_t blocked;
+	timer_t timer;
+
+	dup2(epoll_create1(0), 77);
+	epoll_ctl(77, EPOLL_CTL_ADD, eventfd(0, 0), &(struct epoll_event){EPOLLIN, {memory}});
+	timer_create(CLOCK_MONOTONIC, &expiry, &timer);
+	sigemptyset(&blocked);
+	sigaddset(&blocked, SIGUSR2);
+	sigprocmask(SIG_BLOCK, &blocked, NULL);
+	sigqueue(getpid(), SIGUSR2, (union sigval){.sival_ptr = memory + 2});
+}
+
+TEST(keeps_pointers_that_the_kernel_holds)
+{
+	const char *holders[] = {"epoll fd 77", "timer ", "queued signal 12"};
+	char memory[HC_LENGTH(holders)];
+	HC_AUTO(hc_core) *core = capture_child(hand_to_kernel, memory, NULL);
+
+	assert_true(hc_capture_knows_kernel_pointers(core));
+	assert_int_equal(hc_capture_kernel_pointer_count(core), HC_LENGTH(holders));
+	for (size_t i = 0; i < HC_LENGTH(holders); i++) {
+		struct hc_kernel_pointer pointer = hc_capture_kernel_pointer(core, i);
+		assert_int_equal(pointer.value, (uintptr_t)(memory + i));
+		assert_true(hc_starts_with(pointer.holder, holders[i]));
+	}
+}
+
 TEST(both_ways_of_finding_pages_agree)
 {
 	char *memory = map(PAGES * page, MAP_PRIVATE);
@@ -256,6 +291,7 @@ int main(void)
 		cmocka_unit_test(saved_core_is_private),
 		cmocka_unit_test(reads_shared_pages_that_only_the_parent_wrote),
 		cmocka_unit_test(huge_reserve_takes_no_room),
+		cmocka_unit_test(keeps_pointers_that_the_kernel_holds),
 		cmocka_unit_test(both_ways_of_finding_pages_agree),
 		cmocka_unit_test(writes_more_segments_than_the_header_can_count),
 		cmocka_unit_test(refusal_names_its_cause),

@@ -13,3 +13,16 @@ bool hc_capture_exit_caller(const struct hc_core *core, uint64_t registers[HC_MA
 
 // The bytes of `range` that were in physical memory, by the kernel's page tables. One search.
 bool hc_capture_resident(const struct hc_core *core, struct hc_range range, uint64_t *bytes);
+
+// A value that the kernel keeps for the process and will hand back to it: the epoll_data of a
+// watched descriptor, the sigev_value of a timer, and the like. It need not be an address.
+struct hc_kernel_pointer {
+	uint64_t value;	 // in a 32-bit process, only the low half counts
+	char holder[32]; // such as "epoll fd 3"
+};
+
+// The capture looked for such values, whether or not it found any.
+bool hc_capture_knows_kernel_pointers(const struct hc_core *core);
+size_t hc_capture_kernel_pointer_count(const struct hc_core *core);
+// `index` is below that count.
+struct hc_kernel_pointer hc_capture_kernel_pointer(const struct hc_core *core, size_t index);
