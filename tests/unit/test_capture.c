@@ -187,8 +187,10 @@ static void hand_to_kernel(char *memory)
 				  .sigev_value.sival_ptr = memory + 1};
 	sigset_t blocked;
 	timer_t timer;
+	int poller = epoll_create1(0);
 
-	dup2(epoll_create1(0), 77);
+	dup2(poller, 77);
+	close(poller);
 	epoll_ctl(77, EPOLL_CTL_ADD, eventfd(0, 0), &(struct epoll_event){EPOLLIN, {memory}});
 	timer_create(CLOCK_MONOTONIC, &expiry, &timer);
 	sigemptyset(&blocked);
