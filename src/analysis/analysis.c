@@ -4,7 +4,7 @@
 #include <heapcore/glibc/glibc.h>
 #include <heapcore/util/work.h>
 
-static const struct hc_allocator *const allocators[] = {&hc_allocator_glibc};
+static const struct hc_allocator_ops *const allocators[] = {&hc_allocator_glibc};
 
 static struct hc_error *finish_opening(struct hc_analysis *opened, struct hc_error *error,
 				       const struct hc_binary_options *options,

@@ -2,8 +2,11 @@
 #include <heapcore/glibc/glibc.h>
 
 #include "glibc/malloc.h"
+#include "glibc/requests.h"
 
 #include <heapcore/util/work.h>
+
+#include <elf.h>
 
 // Until an arena says otherwise: enough to walk a heap whose arena was cut off.
 static const struct hc_arena_layout no_layout = {.alignment = 16};
@@ -41,7 +44,8 @@ static void *find(const struct hc_process *process, struct hc_heap *heap,
 				   .caveats = caveats,
 				   .word = core->mem.word,
 				   .alignment = no_layout.alignment,
-				   .smallest = 4 * core->mem.word};
+				   .smallest = 4 * core->mem.word,
+				   .page = HC_MAX(hc_core_auxv(core, AT_PAGESZ), HC_PAGE)};
 	hc_progress_begin("finding the arenas", 0);
 	hc_glibc_find_arenas(glibc);
 	if (!glibc->layout)
@@ -169,7 +173,7 @@ static void classify(void *state)
 	hc_glibc_check_serves_malloc(glibc);
 }
 
-static void release(void *state)
+static void destroy(void *state)
 {
 	struct hc_glibc *glibc = state;
 
@@ -188,4 +192,9 @@ static void release(void *state)
 	free(glibc);
 }
 
-const struct hc_allocator hc_allocator_glibc = {find, classify, release};
+const struct hc_allocator_ops hc_allocator_glibc = {
+	.find = find,
+	.classify = classify,
+	.requests_for = hc_glibc_requests_for,
+	.destroy = destroy,
+};

@@ -76,7 +76,7 @@ struct hc_glibc {
 	struct hc_caveats *caveats;
 
 	const struct hc_arena_layout *layout;
-	uint64_t word, alignment, smallest;
+	uint64_t word, alignment, smallest, page;
 	HC_VEC(struct hc_glibc_arena) arenas; // main ones first
 	HC_VEC(struct hc_run) runs;
 	struct hc_mapped_totals mapped;

@@ -122,22 +122,24 @@ static struct hc_error *number_allocations(struct hc_heap *heap)
 }
 
 struct hc_error *hc_heap_create(const struct hc_process *process,
-				const struct hc_allocator *const *allocators, size_t count,
+				const struct hc_allocator_ops *const *allocators, size_t count,
 				struct hc_caveats *caveats, struct hc_heap **out)
 {
 	struct hc_heap *heap = HC_NEW(struct hc_heap);
-	HC_FREE void **states = hc_alloc(count, sizeof(void *));
 
 	heap->mem = &process->core->mem;
-	for (size_t i = 0; i < count; i++)
-		states[i] = allocators[i]->find(process, heap, caveats);
-	struct hc_error *error = number_allocations(heap);
 	for (size_t i = 0; i < count; i++) {
-		if (states[i] && !error)
-			allocators[i]->classify(states[i]);
-		if (states[i])
-			allocators[i]->release(states[i]);
+		size_t first = heap->regions.count;
+		void *state = allocators[i]->find(process, heap, caveats);
+		for (size_t added = first; added < heap->regions.count; added++)
+			heap->regions.items[added].allocator = heap->allocators.count;
+		if (state)
+			HC_PUSH(&heap->allocators, {allocators[i], state});
 	}
+	struct hc_error *error = number_allocations(heap);
+	HC_EACH(allocator, &heap->allocators)
+		if (!error)
+			allocator->ops->classify(allocator->state);
 	if (error || hc_cancelled()) {
 		hc_heap_destroy(heap);
 		return error ? error : hc_error_cancelled();

@@ -1,5 +1,5 @@
 // From ids back to addresses and sizes.
-#include <heapcore/heap/heap.h>
+#include <heapcore/heap/builder.h>
 
 #include <heapcore/util/work.h>
 
@@ -7,6 +7,10 @@ void hc_heap_destroy(struct hc_heap *heap)
 {
 	if (!heap)
 		return;
+	HC_EACH(allocator, &heap->allocators)
+		allocator->ops->destroy(allocator->state);
+	free(heap->allocators.items);
+	hc_names_deinit(&heap->hidden_leaks);
 	HC_EACH(region, &heap->regions)
 		free(region->samples);
 	HC_EACH(block, &heap->blocks)
@@ -123,6 +127,15 @@ struct hc_allocation hc_heap_get(const struct hc_heap *heap, hc_id id)
 
 	hc_heap_seek(heap, &allocation, id);
 	return allocation;
+}
+
+struct hc_range hc_heap_requests_for(const struct hc_heap *heap,
+				     const struct hc_allocation *allocation)
+{
+	const struct hc_allocator *allocator =
+		&heap->allocators.items[allocation->region->allocator];
+
+	return allocator->ops->requests_for(allocator->state, allocation);
 }
 
 struct hc_allocation hc_heap_list_offsets(const struct hc_heap *heap, size_t from, size_t to,

@@ -4,4 +4,4 @@
 
 #include <heapcore/heap/builder.h>
 
-extern const struct hc_allocator hc_allocator_glibc;
+extern const struct hc_allocator_ops hc_allocator_glibc;

@@ -7,6 +7,7 @@
 
 #include <heapcore/core/mem.h>
 #include <heapcore/util/bitmap.h>
+#include <heapcore/util/map.h>
 
 typedef uint32_t hc_id;
 #define HC_NO_ID UINT32_MAX
@@ -25,6 +26,7 @@ struct hc_region {
 	uint8_t shift;	      // log2 of the granule
 	uint8_t gap;	      // bytes from an allocation's end to the next one's address
 	uint8_t header;	      // bytes from the address that the allocator links by, to the user's
+	uint8_t allocator;    // index into the heap's `allocators`
 	uint32_t arena;	      // HC_NO_ARENA for an allocation with a mapping of its own
 	const uint8_t *bytes; // NULL unless one span holds the whole range
 	uint32_t *samples;    // the cell of every 32nd allocation
@@ -101,8 +103,15 @@ struct hc_pin {
 	const char *name; // NULL for one that a thread is in the middle of taking or returning
 };
 
+// An allocator that was found in the process.
+struct hc_allocator {
+	const struct hc_allocator_ops *ops;
+	void *state;
+};
+
 struct hc_heap {
 	const struct hc_mem *mem;
+	HC_VEC(struct hc_allocator) allocators;
 	HC_VEC(struct hc_region) regions; // sorted and disjoint
 	struct hc_range bounds;		  // of all regions
 	// Ids that are neither used nor free stand for bytes that are no allocation.
@@ -116,6 +125,9 @@ struct hc_heap {
 	hc_ranges lost;			 // normalized: behind broken headers
 	HC_VEC(struct hc_damage) damage; // sorted
 	struct hc_last_words last_words;
+	// A sentence, with the cause and the remedy, for each layer above malloc that keeps lost
+	// blocks reachable. Counts stand, but the absence of leaks proves nothing.
+	struct hc_names hidden_leaks;
 	bool in_flux;		// caught in the middle of an update
 	uint64_t map_threshold; // requests this large get a mapping of their own; 0 if unknown
 
@@ -235,6 +247,11 @@ static inline bool hc_heap_is_header(const struct hc_heap *heap, uint64_t pointe
 struct hc_allocation hc_heap_get(const struct hc_heap *heap, hc_id id);
 // Moves `allocation`, which is all zeros or an earlier result, to `id`. Quickest for the next id.
 void hc_heap_seek(const struct hc_heap *heap, struct hc_allocation *allocation, hc_id id);
+
+// The sizes that, when asked of its allocator, can give this block: [start, end). A block of 120
+// bytes from glibc gives [89, 121), since malloc does not split off a remainder of 16.
+struct hc_range hc_heap_requests_for(const struct hc_heap *heap,
+				     const struct hc_allocation *allocation);
 
 // For dense work on the ids in [from, to): writes where each starts, as an offset from the first,
 // and then where the next would. `offsets` has room for 64 more. Returns the first; its `region`

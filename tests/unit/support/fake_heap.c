@@ -42,12 +42,26 @@ static void *find(const struct hc_process *process, struct hc_heap *heap,
 		HC_PUSH(&heap->regions, region);
 		HC_PUSH(&heap->claims, {region.range, HC_CLAIM_ARENA, 0});
 	}
-	return NULL;
+	return building;
+}
+
+static void leave_alone(void *state)
+{
+	(void)state;
+}
+
+static struct hc_range requests_for(const void *state, const struct hc_allocation *allocation)
+{
+	(void)state;
+	return (struct hc_range){allocation->size - (1 << SHIFT) + 1, allocation->size + 1};
 }
 
 struct fake_heap *fake_heap_create(size_t count, size_t free_every, uint64_t *seed)
 {
-	static const struct hc_allocator allocator = {.find = find};
+	static const struct hc_allocator_ops allocator = {.find = find,
+							  .classify = leave_alone,
+							  .requests_for = requests_for,
+							  .destroy = leave_alone};
 	struct fake_heap *fake = building = HC_NEW(struct fake_heap);
 	struct hc_caveats caveats = {0};
 	uint64_t end = BASE + FAKE_ROOT_WORDS * sizeof(uint64_t);
@@ -66,7 +80,7 @@ struct fake_heap *fake_heap_create(size_t count, size_t free_every, uint64_t *se
 	HC_PUSH(&fake->core.mem.segments,
 		{.range = all, .present = hc_range_size(all), .flags = HC_WRITE});
 	fake->process.core = &fake->core;
-	assert_ok(hc_heap_create(&fake->process, &(const struct hc_allocator *){&allocator}, 1,
+	assert_ok(hc_heap_create(&fake->process, &(const struct hc_allocator_ops *){&allocator}, 1,
 				 &caveats, &fake->heap));
 	for (size_t id = free_every - 1; free_every && id < count; id += free_every) {
 		hc_bit_clear(fake->heap->used, id);
