@@ -157,6 +157,9 @@ struct hc_error *hc_core_read_headers(struct hc_core *core, hc_note_blocks *note
 				HC_PUSH(notes, {core->file.data + entry.p_offset, present});
 		} else if (entry.p_type == PT_LOAD) {
 			sound = sound && add_segment(core, &entry, present);
+			// Only gdb packs segments without regard to pages.
+			if (entry.p_align == 1)
+				core->writer = HC_WRITER_GDB;
 		} else { // memory tags and the like are no damage
 			sound = entry.p_type >= PT_LOPROC && entry.p_type <= PT_HIPROC;
 		}

@@ -14,10 +14,3 @@ void hc_core_find_holes(struct hc_core *core);
 void hc_core_read_notes(struct hc_core *core, const hc_note_blocks *notes,
 			struct hc_caveats *caveats);
 void hc_core_find_modules(struct hc_core *core);
-
-// For a core without a list of mapped files: the modules that the dynamic loader knows.
-struct hc_link_entry {
-	uint64_t bias, dynamic, name;
-};
-typedef HC_VEC(struct hc_link_entry) hc_link_map;
-void hc_core_read_link_map(const struct hc_core *core, hc_link_map *out);

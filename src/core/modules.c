@@ -1,5 +1,10 @@
-// Finds the executable and its libraries, from the list of mapped files or else the link map.
+// Finds the executable and its libraries. The best source is the list of mapped files, with each
+// file's first page. gdb before 9 dumps no first pages and lists only what it dumped, and qemu and
+// the oldest gdb list nothing. The loader's link map then tells, and in the last resort the order
+// of the segments.
 #include "core/loader.h"
+
+#include "core/link_map.h"
 
 #include <heapcore/core/elf.h>
 #include <heapcore/util/text.h>
@@ -77,16 +82,31 @@ static bool read_headers(const struct hc_mem *mem, uint64_t start, struct hc_mod
 	return module->has_headers;
 }
 
-// Without headers: data runs from the first dumped segment that is no code, to the end of .bss.
-static void guess_data(const struct hc_mem *mem, struct hc_module *module)
+// Without headers: data starts at the segment with the dynamic section or, where that is unknown,
+// at the first writable one. RELRO is the part of it that is no longer writable.
+static void guess_data(const struct hc_mem *mem, uint64_t dynamic, struct hc_module *module)
 {
+	const struct hc_segment *before = NULL, *first = hc_mem_segment(mem, dynamic);
+	uint64_t stranger = 0;
+
 	for (size_t i = HC_RANGE_INDEX(&mem->segments, module->range.start);
-	     i < mem->segments.count; i++) {
+	     i < mem->segments.count && mem->segments.items[i].range.start < module->range.end;
+	     before = &mem->segments.items[i++]) {
 		const struct hc_segment *segment = &mem->segments.items[i];
-		if (segment->range.start >= module->range.end)
-			break;
-		if (segment->promised && !(segment->flags & HC_EXECUTE))
-			widen(&module->data, hc_range_common(segment->range, module->range));
+		if (!(segment->flags & HC_WRITE))
+			continue;
+		if (segment->range.end <= dynamic) {
+			stranger = stranger ? stranger : segment->range.start;
+			continue;
+		}
+		bool follows_relro = before && before->range.end == segment->range.start &&
+				     before->promised && before->flags == HC_READ;
+		first = first ? first : follows_relro ? before : segment;
+		module->data = (struct hc_range){first->range.start, module->range.end};
+		module->relro = (struct hc_range){first->range.start, segment->range.start};
+		if (stranger)
+			module->hole = (struct hc_range){stranger, first->range.start};
+		return;
 	}
 }
 
@@ -111,7 +131,7 @@ static void add_module(struct hc_core *core, struct hc_module module, const char
 }
 
 // Takes the mappings of one load of a file, starting at `first`, and returns the next index.
-static size_t add_mapped_file(struct hc_core *core, size_t first)
+static size_t add_mapped_file(struct hc_core *core, size_t first, bool may_guess)
 {
 	const struct hc_mapping *head = &core->mappings.items[first];
 	struct hc_module module = {0};
@@ -132,11 +152,11 @@ static size_t add_mapped_file(struct hc_core *core, size_t first)
 	if (next == first + 1 && (!data || data == head || data->path != head->path))
 		return next;
 	if (!has_headers) {
-		if (!strstr(head->path, ".so") &&
-		    !hc_range_has(mapped, hc_core_auxv(core, AT_ENTRY)))
+		if (!may_guess || (!strstr(head->path, ".so") &&
+				   !hc_range_has(mapped, hc_core_auxv(core, AT_ENTRY))))
 			return next;
 		module = (struct hc_module){.range = mapped, .bias = mapped.start};
-		guess_data(&core->mem, &module);
+		guess_data(&core->mem, 0, &module);
 	}
 	add_module(core, module, head->path);
 	return next;
@@ -159,54 +179,135 @@ static uint64_t guess_end(const struct hc_mem *mem, uint64_t start)
 	return end;
 }
 
-static void add_at(struct hc_core *core, uint64_t start, uint64_t bias, const char *path)
+// The list of files has the path with its links resolved.
+static const char *listed_path(const struct hc_core *core, const struct hc_module *module)
+{
+	const struct hc_mapping *mapping = hc_core_mapping(core, module->data.start);
+
+	return mapping ? mapping->path : NULL;
+}
+
+static void add_linked(struct hc_core *core, struct hc_link_entry entry, const char *name)
 {
 	struct hc_module module = {0};
+	uint64_t start = entry.range.end ? entry.range.start : entry.bias;
 
 	if (!read_headers(&core->mem, start, &module)) {
-		module = (struct hc_module){.range = {start, guess_end(&core->mem, start)},
-					    .bias = bias};
-		guess_data(&core->mem, &module);
+		module = (struct hc_module){.range = entry.range,
+					    .bias = entry.bias,
+					    .tls_size = entry.tls_size,
+					    .tls_align = entry.tls_align};
+		if (!entry.range.end)
+			module.range = (struct hc_range){start, guess_end(&core->mem, start)};
+		guess_data(&core->mem, entry.dynamic, &module);
 	}
-	add_module(core, module, path);
+	const char *path = listed_path(core, &module) ?: name;
+	if (path)
+		add_module(core, module, path);
 }
 
-static void add_linked_modules(struct hc_core *core)
+// Among the first `count` modules, which are sorted.
+static bool is_known(const struct hc_core *core, size_t count, uint64_t address)
 {
-	const struct hc_segment *first = hc_mem_segment(&core->mem, hc_core_auxv(core, AT_PHDR));
-	HC_FREE char *program = hc_mem_string(&core->mem, hc_core_auxv(core, AT_EXECFN), PATH_MAX);
+	const struct hc_module *module =
+		hc_range_find(core->modules.items, count, sizeof(*module), address);
+
+	return module && !hc_range_has(module->hole, address);
+}
+
+static void add_linked_modules(struct hc_core *core, const char *program)
+{
 	HC_FREE_VEC hc_link_map entries = {0};
+	size_t known = core->modules.count;
 
-	hc_core_read_link_map(core, &entries);
-	if (first)
-		add_at(core, first->range.start, entries.count ? entries.items[0].bias : 0,
-		       program ? program : core->command);
-	for (size_t i = 1; i < entries.count; i++) {
-		const struct hc_link_entry *entry = &entries.items[i];
-		HC_FREE char *path = hc_mem_string(&core->mem, entry->name, PATH_MAX);
+	hc_link_map_read(core, &entries);
+	HC_EACH(entry, &entries) {
+		bool is_program = entry->range.end
+					  ? hc_range_has(entry->range, hc_core_auxv(core, AT_ENTRY))
+					  : entry == entries.items;
+		if (is_known(core, known, entry->dynamic) ||
+		    entry->dynamic - hc_core_auxv(core, AT_SYSINFO_EHDR) < 2 * HC_PAGE ||
+		    (is_program && !entry->range.end))
+			continue;
+		HC_FREE char *name = hc_mem_string(&core->mem, entry->name, PATH_MAX);
 		// The loader's own name lies in the executable's constants.
-		if (entry->bias == hc_core_auxv(core, AT_BASE) && !path)
-			path = hc_strdup("ld.so");
-		if (path && entry->bias != hc_core_auxv(core, AT_SYSINFO_EHDR))
-			add_at(core, entry->bias, entry->bias, path);
+		if (!name && !is_program && entry->bias == hc_core_auxv(core, AT_BASE))
+			name = hc_strdup("ld.so");
+		add_linked(core, *entry, is_program ? program : name);
 	}
 }
 
-void hc_core_find_modules(struct hc_core *core)
+static void add_mapped_files(struct hc_core *core, bool may_guess)
 {
-	struct hc_module vdso = {0};
+	size_t known = core->modules.count;
 
-	for (size_t i = 0; i < core->mappings.count;)
-		i = core->mappings.items[i].offset ? i + 1 : add_mapped_file(core, i);
-	if (!core->mappings.count)
-		add_linked_modules(core);
-	if (read_headers(&core->mem, hc_core_auxv(core, AT_SYSINFO_EHDR), &vdso))
-		add_module(core, vdso, "[vdso]");
+	for (size_t i = 0; i < core->mappings.count;) {
+		const struct hc_mapping *head = &core->mappings.items[i];
+		bool is_new = !head->offset && !is_known(core, known, head->range.start);
+		i = is_new ? add_mapped_file(core, i, may_guess) : i + 1;
+	}
+}
 
+// A static program has no link map. Its program headers lie in its first page.
+static void add_executable(struct hc_core *core, const char *program)
+{
+	uint64_t start = hc_align_down(hc_core_auxv(core, AT_PHDR), HC_PAGE);
+
+	if (start && !hc_core_executable(core))
+		add_linked(core, (struct hc_link_entry){.bias = start}, program);
+}
+
+static void sort_modules(struct hc_core *core)
+{
 	HC_SORT(&core->modules, hc_compare_u64);
 	for (size_t i = 1; i < core->modules.count; i++) {
 		struct hc_module *before = &core->modules.items[i - 1];
 		before->range.end = HC_MIN(before->range.end, core->modules.items[i].range.start);
 		before->data = hc_range_common(before->data, before->range);
 	}
+}
+
+// Old gdb leaves no trace of code and constants, so pointers to them would look wild.
+static void list_undumped_parts(struct hc_core *core)
+{
+	HC_FREE_VEC hc_ranges listed = {0};
+	HC_FREE_VEC hc_ranges parts = {0};
+
+	HC_EACH(segment, &core->mem.segments)
+		HC_PUSH(&listed, segment->range);
+	HC_EACH(mapping, &core->mappings)
+		HC_PUSH(&listed, mapping->range);
+	hc_ranges_normalize(&listed);
+	HC_EACH(module, &core->modules) {
+		struct hc_range constants = {module->range.start, module->data.start};
+		parts.count = 0;
+		hc_ranges_subtract(hc_range_common(constants, hc_module_part(module, 0)), &listed,
+				   &parts);
+		HC_EACH(part, &parts)
+			if (hc_range_size(*part) >= HC_PAGE)
+				HC_PUSH(&core->mappings,
+					{*part, part->start - module->range.start, module->path});
+	}
+	HC_SORT(&core->mappings, hc_compare_u64);
+}
+
+void hc_core_find_modules(struct hc_core *core)
+{
+	HC_FREE char *started = hc_mem_string(&core->mem, hc_core_auxv(core, AT_EXECFN), PATH_MAX);
+	const char *program = started ? started : core->command;
+	struct hc_module vdso = {0};
+
+	add_mapped_files(core, false);
+	sort_modules(core);
+	add_linked_modules(core, program);
+	sort_modules(core);
+	add_mapped_files(core, true);
+	add_executable(core, program);
+	sort_modules(core);
+	// In the hole of another module, it would cut that one off from its data.
+	if (read_headers(&core->mem, hc_core_auxv(core, AT_SYSINFO_EHDR), &vdso) &&
+	    !HC_RANGE_FIND(&core->modules, vdso.range.start))
+		add_module(core, vdso, "[vdso]");
+	sort_modules(core);
+	list_undumped_parts(core);
 }

@@ -186,8 +186,7 @@ void hc_core_read_notes(struct hc_core *core, const hc_note_blocks *notes,
 
 	if (reader.by_heapcore)
 		core->writer = HC_WRITER_HEAPCORE;
-	else if (reader.by_gdb || (core->mem.spans.count && notes->count &&
-				   notes->items[0].data > core->mem.spans.items[0].bytes))
+	else if (reader.by_gdb || core->writer == HC_WRITER_GDB)
 		core->writer = HC_WRITER_GDB;
 	else if (core->threads.count && !reader.has_files && !reader.siginfo.data)
 		core->writer = HC_WRITER_QEMU;

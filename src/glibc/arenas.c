@@ -17,11 +17,11 @@ enum {
 static const struct hc_arena_layout layouts[] = {
 	{.word = 8, .top_at = 96, .fast_bins = 10, .alignment = 16},		     // 2.27 to 2.42
 	{.word = 8, .top_at = 88, .fast_bins = 10, .alignment = 16, .is_old = true}, // to 2.26
-	{.word = 8, .top_at = 8, .alignment = 16},				     // 2.43
+	{.word = 8, .top_at = 8, .alignment = 16},				     // from 2.43
 	{.word = 4, .top_at = 56, .fast_bins = 11, .alignment = 16},		     // 2.27 to 2.42
 	{.word = 4, .top_at = 52, .fast_bins = 11, .alignment = 16, .is_old = true}, // 2.26
 	{.word = 4, .top_at = 48, .fast_bins = 10, .alignment = 8, .is_old = true},  // to 2.25
-	{.word = 4, .top_at = 8, .alignment = 16},				     // 2.43
+	{.word = 4, .top_at = 8, .alignment = 16},				     // from 2.43
 };
 
 static uint64_t next_field(uint64_t top_field, uint64_t word)
@@ -247,7 +247,7 @@ static void add_main_arena(struct hc_glibc *glibc, uint64_t top_field)
 		hc_caveats_gap(glibc->caveats,
 			       "malloc's state at 0x%" PRIx64
 			       " has an unknown layout or is damaged; "
-			       "glibc 2.12 to 2.43 are supported, so try a newer heapcore",
+			       "glibc 2.12 to 2.44 are supported, so try a newer heapcore",
 			       top_field);
 		return;
 	}
@@ -332,6 +332,14 @@ static void check_ring(struct hc_glibc *glibc)
 	}
 }
 
+static bool knows_all_data(const struct hc_core *core)
+{
+	HC_EACH(module, &core->modules)
+		if (!module->has_headers)
+			return false;
+	return hc_core_executable(core) && core->mappings.count;
+}
+
 void hc_glibc_find_arenas(struct hc_glibc *glibc)
 {
 	const struct hc_core *core = glibc->core;
@@ -342,7 +350,7 @@ void hc_glibc_find_arenas(struct hc_glibc *glibc)
 	drop_copies(glibc, &bases);
 	HC_EACH(module, &core->modules)
 		search_main_arenas(glibc, module->data);
-	if (!glibc->arenas.count && !core->mappings.count)
+	if (!glibc->arenas.count && !knows_all_data(core))
 		HC_EACH(segment, &core->mem.segments)
 			if (segment->flags & HC_WRITE)
 				search_main_arenas(glibc, segment->range);

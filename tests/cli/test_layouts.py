@@ -12,7 +12,7 @@ STORED = sorted(path.stem for path in (SOURCES / "stored").glob("*2.*.manifest")
 
 
 def test_each_layout_has_a_stored_core():
-    assert {"2.12", "2.17", "2.28", "2.31", "2.34", "2.41", "2.43", "i386-2.43", "aarch64-2.17"} <= set(STORED)
+    assert {"2.12", "2.17", "2.28", "2.31", "2.34", "2.41", "2.43", "2.44", "i386-2.43", "aarch64-2.17"} <= set(STORED)
 
 
 @pytest.mark.parametrize("release", STORED)
