@@ -1,44 +1,10 @@
 #include <heapcore/core/arch.h>
 
+#include "core/activity.h"
+
 #include <elf.h>
 
 #define BIT(index) (1ULL << (index))
-
-static bool is_among(uint64_t call, const uint16_t *calls, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (calls[i] == call)
-			return true;
-	return false;
-}
-
-static bool x86_64_waits(const uint64_t *registers)
-{
-	// mmap, mprotect, munmap, brk, mremap, madvise
-	static const uint16_t memory_calls[] = {9, 10, 11, 12, 25, 28};
-	uint64_t orig_rax = registers[15];
-
-	return (int64_t)orig_rax >= 0 && !is_among(orig_rax, memory_calls, HC_LENGTH(memory_calls));
-}
-
-static bool i386_waits(const uint64_t *registers)
-{
-	static const uint16_t memory_calls[] = {192, 125, 91, 45, 163, 219};
-	uint64_t orig_eax = registers[11];
-
-	return (int32_t)orig_eax >= 0 && !is_among(orig_eax, memory_calls, HC_LENGTH(memory_calls));
-}
-
-// The notes do not say whether a call is under way, but x8 then holds its number.
-static bool aarch64_waits(const uint64_t *registers)
-{
-	// epoll_pwait, read, write, pselect6, ppoll, waitid, exit_group, futex, two sleeps, kill,
-	// tgkill, three signal calls, accept, two receives, accept4, wait4
-	static const uint16_t blocking_calls[] = {22,  63,  64,	 72,  73,  95,	94,  98,  101, 115,
-						  129, 131, 133, 135, 137, 202, 207, 212, 242, 260};
-
-	return is_among(registers[8], blocking_calls, HC_LENGTH(blocking_calls));
-}
 
 // rsp, rip, eflags, then the code segment's selector in the low bits of a word.
 static bool is_x86_64_context(const struct hc_mem *mem, uint64_t sp_at)
@@ -62,47 +28,6 @@ static bool is_i386_context(const struct hc_mem *mem, uint64_t sp_at)
 static bool is_aarch64_context(const struct hc_mem *mem, uint64_t sp_at)
 {
 	return hc_mem_peek32(mem, sp_at + 32) == 0x46508001;
-}
-
-// The number of a call is gone, but those for memory return an address, or take one and return 0.
-static bool was_memory_call(int64_t result, uint64_t argument)
-{
-	enum {
-		LARGEST_PID = 1 << 22
-	};
-
-	if (result)
-		return (uint64_t)result % HC_PAGE == 0 && (uint64_t)result > LARGEST_PID;
-	return argument % HC_PAGE == 0 && argument > LARGEST_PID;
-}
-
-static bool x86_64_was_working(const struct hc_mem *mem, uint64_t sp_at)
-{
-	uint64_t trap = hc_mem_peek(mem, sp_at + 40), rcx = hc_mem_peek(mem, sp_at - 8);
-	// The instruction for a call leaves the address after it in rcx.
-	bool was_in_call = rcx - hc_mem_peek(mem, sp_at + 8) <= 2;
-
-	return !trap && (!was_in_call || was_memory_call(hc_mem_peek(mem, sp_at - 16),
-							 hc_mem_peek(mem, sp_at - 56)));
-}
-
-static bool i386_was_working(const struct hc_mem *mem, uint64_t sp_at)
-{
-	uint64_t trap = hc_mem_peek(mem, sp_at + 20), pc = hc_mem_peek(mem, sp_at + 28);
-	// Calls go through the vDSO, the only code that cores hold, and end with int $0x80.
-	bool was_in_call = (uint16_t)hc_mem_peek(mem, pc - 2) == 0x80cd ||
-			   (uint16_t)hc_mem_peek(mem, pc) == 0x80cd;
-
-	return !trap && (!was_in_call || was_memory_call(hc_mem_peek(mem, sp_at + 16),
-							 hc_mem_peek(mem, sp_at + 4)));
-}
-
-static bool aarch64_was_working(const struct hc_mem *mem, uint64_t sp_at)
-{
-	uint64_t registers[9] = {[8] = hc_mem_peek(mem, sp_at - 23 * 8)};
-
-	return !hc_mem_peek(mem, sp_at - 32 * 8) &&
-	       !aarch64_waits(registers); // the fault's address
 }
 
 static const char *const x86_64_names[] = {
@@ -144,13 +69,13 @@ static const struct hc_arch architectures[] = {
 		.dwarf_registers = x86_64_dwarf,
 		.vectors = {{"xmm", NT_FPREGSET, 160, 256, 16},
 			    {"a wide vector register", NT_X86_XSTATE, 576, 2112, 0}},
-		.waits_in_kernel = x86_64_waits,
+		.activity = hc_x86_64_activity,
 		.control_block = {.list_at = 704, .cancel_flags_at = {0x308, 0x308}, .size = 0xa00},
 		.signal_context = {.sp_at = 144,
 				   .first_before = 120,
 				   .pc_after = 8,
 				   .is_at = is_x86_64_context,
-				   .was_working = x86_64_was_working},
+				   .was_working = hc_x86_64_was_working},
 	},
 	{
 		.name = "i386",
@@ -174,14 +99,14 @@ static const struct hc_arch architectures[] = {
 		.dwarf_registers = i386_dwarf,
 		.vectors = {{"xmm", NT_PRXFPREG, 160, 128, 16},
 			    {"xmm", NT_X86_XSTATE, 160, 128, 16}},
-		.waits_in_kernel = i386_waits,
+		.activity = hc_i386_activity,
 		.control_block = {.list_at = 96, .cancel_flags_at = {0x84, 0x80}, .size = 0x580},
 		.signal_context = {.sp_at = 40,
 				   .may_lack_stack = true,
 				   .first_before = 12,
 				   .pc_after = 28,
 				   .is_at = is_i386_context,
-				   .was_working = i386_was_working},
+				   .was_working = hc_i386_was_working},
 	},
 	{
 		.name = "aarch64",
@@ -203,7 +128,7 @@ static const struct hc_arch architectures[] = {
 		.dwarf_count = HC_LENGTH(aarch64_dwarf),
 		.dwarf_registers = aarch64_dwarf,
 		.vectors = {{"v", NT_FPREGSET, 0, 512, 16}},
-		.waits_in_kernel = aarch64_waits,
+		.activity = hc_aarch64_activity,
 		.control_block = {.list_at = 192,
 				  .cancel_flags_at = {0x108, 0x108},
 				  .size = 0x810,
@@ -212,7 +137,7 @@ static const struct hc_arch architectures[] = {
 				   .first_before = 248,
 				   .pc_after = 8,
 				   .is_at = is_aarch64_context,
-				   .was_working = aarch64_was_working},
+				   .was_working = hc_aarch64_was_working},
 	},
 };
 

@@ -1,6 +1,7 @@
 // Frees what the fast bins and the threads' caches hold, and checks their counts and keys.
 #include "glibc/lists.h"
 #include "glibc/tcache.h"
+#include "glibc/threads.h"
 
 #include <heapcore/util/work.h>
 
@@ -143,7 +144,11 @@ static long surplus_of(const struct hc_glibc *glibc, const struct hc_tcache *cac
 
 static bool is_cache_busy(const struct hc_glibc *glibc, const struct hc_tcache *cache)
 {
-	return cache->thread ? hc_thread_is_busy(glibc, cache->thread) : glibc->busy_threads > 0;
+	struct hc_range state = {cache->address,
+				 hc_tcache_head_at(glibc, cache, cache->layout->bins)};
+
+	return cache->thread ? hc_thread_may_change(glibc, cache->thread, state)
+			     : glibc->busy_threads > 0;
 }
 
 // A list and its count change in two steps.

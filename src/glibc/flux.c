@@ -2,122 +2,17 @@
 //
 // A thread that was stopped inside malloc leaves its arena torn, and holds chunks that are on no
 // list. The lock usually shows it, but a process with one thread takes none, and nor do the caches.
-#include "glibc/lists.h"
+#include "glibc/threads.h"
 
 #include <heapcore/util/text.h>
-
-enum {
-	FRAMES_OF_MALLOC = 384
-};
-
-// In the module that has a main arena; or in the vDSO, through which i386 calls the kernel.
-static bool is_in_libc(const struct hc_glibc *glibc, uint64_t pc)
-{
-	const struct hc_module *module = hc_core_module(glibc->core, pc);
-
-	if (module && glibc->word == 4 && module->name[0] == '[')
-		return true;
-	HC_EACH(arena, &glibc->arenas)
-		if (!arena->is_main || (module && hc_range_has(module->range, arena->address)))
-			return arena->is_main;
-	return false;
-}
-
-static bool works_in_libc(const struct hc_glibc *glibc, const struct hc_thread *thread)
-{
-	const struct hc_core *core = glibc->core;
-
-	return !(core->crashed && thread == core->threads.items) &&
-	       !core->arch->waits_in_kernel(thread->registers) && is_in_libc(glibc, thread->pc);
-}
-
-static const struct hc_interruption *interruption_of(const struct hc_glibc *glibc,
-						     const struct hc_thread *thread)
-{
-	return &glibc->process->interruptions[thread - glibc->core->threads.items];
-}
-
-bool hc_thread_is_busy(const struct hc_glibc *glibc, const struct hc_thread *thread)
-{
-	const struct hc_interruption *interruption = interruption_of(glibc, thread);
-
-	return works_in_libc(glibc, thread) ||
-	       (interruption->was_working && is_in_libc(glibc, interruption->pc));
-}
-
-// While a fast bin is being merged, its rest hangs from the chunk in hand.
-static void pin_chain(struct hc_glibc *glibc, struct hc_map *pinned, uint64_t chunk)
-{
-	uint64_t size = hc_chunk_size(hc_chunk_size_word(glibc, chunk));
-
-	for (;;) {
-		uint64_t user = hc_chunk_user(glibc, chunk);
-		hc_id id = hc_heap_find_start(glibc->heap, user);
-		if (!hc_heap_is_used(glibc->heap, id) ||
-		    hc_chunk_size(hc_chunk_size_word(glibc, chunk)) != size ||
-		    (*hc_map_at(pinned, id))++)
-			return;
-		HC_PUSH(&glibc->heap->pins, {id, NULL});
-		chunk = hc_list_decode(glibc, user, hc_mem_peek(glibc->mem, user));
-	}
-}
-
-static void pin_words(struct hc_glibc *glibc, struct hc_map *pinned, struct hc_range range)
-{
-	struct hc_words words = {.mem = glibc->mem, .rest = range};
-
-	while (hc_words_next(&words))
-		pin_chain(glibc, pinned, words.value);
-}
-
-static bool mentions(const struct hc_glibc *glibc, struct hc_range range,
-		     const struct hc_map *values)
-{
-	struct hc_words words = {.mem = glibc->mem, .rest = range};
-
-	while (hc_words_next(&words))
-		if (hc_map_find(values, words.value))
-			return true;
-	return false;
-}
-
-// Inside malloc and free, a chunk is known by its header, which lies outside the allocation.
-void hc_glibc_pin_in_transit(struct hc_glibc *glibc)
-{
-	const struct hc_core *core = glibc->core;
-
-	HC_AUTO_MAP pinned = {0};
-	HC_AUTO_MAP locks = {0};
-
-	HC_EACH(arena, &glibc->arenas)
-		hc_map_at(&locks, arena->address);
-	HC_EACH(thread, &core->threads) {
-		const struct hc_interruption *interruption = interruption_of(glibc, thread);
-		if (is_in_libc(glibc, interruption->pc) &&
-		    (interruption->was_working ||
-		     mentions(glibc, interruption->registers, &locks))) {
-			pin_words(glibc, &pinned, interruption->registers);
-			pin_words(glibc, &pinned,
-				  (struct hc_range){interruption->sp,
-						    interruption->sp + FRAMES_OF_MALLOC});
-		}
-		// One that waits for an arena's lock has changed nothing yet, but holds its chunk.
-		if (!works_in_libc(glibc, thread) &&
-		    !hc_map_find(&locks, thread->registers[core->arch->first_argument]))
-			continue;
-		for (unsigned i = 0; i < core->arch->register_count; i++)
-			pin_chain(glibc, &pinned, thread->registers[i]);
-		pin_words(glibc, &pinned,
-			  (struct hc_range){thread->sp, thread->sp + FRAMES_OF_MALLOC});
-	}
-}
 
 static bool crashed_in_malloc(const struct hc_glibc *glibc)
 {
 	const struct hc_core *core = glibc->core;
 
-	return glibc->heap->last_words.meaning || (core->has_fault_address && core->threads.count &&
-						   is_in_libc(glibc, core->threads.items->pc));
+	return glibc->heap->last_words.meaning ||
+	       (core->has_fault_address && core->threads.count &&
+		hc_glibc_has_code_at(glibc, core->threads.items->pc));
 }
 
 static bool serves(const struct hc_arena *arena, const struct hc_thread *thread)

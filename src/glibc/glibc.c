@@ -3,6 +3,7 @@
 
 #include "glibc/malloc.h"
 #include "glibc/requests.h"
+#include "glibc/threads.h"
 
 #include <heapcore/util/work.h>
 
@@ -51,6 +52,7 @@ static void *find(const struct hc_process *process, struct hc_heap *heap,
 	if (!glibc->layout)
 		glibc->layout = &no_layout;
 
+	hc_glibc_read_last_words(glibc);
 	HC_EACH(thread, &core->threads)
 		glibc->busy_threads += hc_thread_is_busy(glibc, thread);
 	HC_EACH(arena, &glibc->arenas) {
@@ -68,7 +70,6 @@ static void *find(const struct hc_process *process, struct hc_heap *heap,
 	hc_ranges_normalize(&heap->lost);
 	if (glibc->arenas.count)
 		hc_glibc_find_mapped(glibc);
-	hc_glibc_read_last_words(glibc);
 	return glibc;
 }
 

@@ -154,8 +154,6 @@ void hc_fault_add_size(const struct hc_glibc *glibc, hc_faults *faults,
 		       const struct hc_allocation *victim, uint64_t member, const char *list);
 // Makes findings of the faults, one for each culprit, or drops them where `in_flux`. Empties them.
 void hc_faults_settle(struct hc_glibc *glibc, hc_faults *faults, bool in_flux);
-// True for a thread that may be anywhere in the allocator's code.
-bool hc_thread_is_busy(const struct hc_glibc *glibc, const struct hc_thread *thread);
 
 // By name, so false for a static program; accepts NULL.
 bool hc_glibc_is_libc(const struct hc_module *module);

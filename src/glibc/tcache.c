@@ -4,6 +4,8 @@
 // unknown, every chunk of that size is tested instead, and strictly.
 #include "glibc/tcache.h"
 
+#include "glibc/threads.h"
+
 enum {
 	SMALL_BINS = 64,
 	MOST_DAMAGED_BINS = 2,

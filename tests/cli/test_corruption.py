@@ -5,7 +5,8 @@ import re
 import pytest
 
 from support.heapcore import addresses, ask, run, text
-from support.programs import build, crash_core
+from support.planted import build_for
+from support.programs import build, core_of, crash_core
 
 BACKGROUND = "length=200 plant "
 # The arguments are those of tests/corefiles/damage/bugs.c.
@@ -64,6 +65,13 @@ def test_one_bug_gives_one_finding(kind, bug, flags, where):
         bug = bug.replace("state=cached offset=8", "state=cached offset=4")  # the key is the second word
     core, [culprit] = commit(where + BACKGROUND + bug, *flags)
     assert findings(core, "--no-binaries") == [(kind, culprit)]
+
+
+@pytest.mark.parametrize("call", ["readv", "recv", "poll"])
+@pytest.mark.parametrize("target", ["host", "i386", "aarch64"])
+def test_a_thread_that_waits_is_not_inside_malloc(target, call):
+    core = core_of([build_for(target, "damage/waits.c", "-w"), call], "qemu" if target == "aarch64" else "kernel")
+    assert [kind for kind, _ in findings(core, "--no-binaries")] == ["overflow"]
 
 
 def test_a_healthy_heap_has_hints_but_no_finding():

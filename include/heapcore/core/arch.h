@@ -16,6 +16,13 @@ struct hc_vector_bank {
 	unsigned width;	       // of one register; 0 where they are not told apart
 };
 
+// What a thread was doing when the core was taken.
+enum hc_activity {
+	HC_RUNS,     // in user code, or in one of the calls that an allocator makes to get memory
+	HC_MAY_WAIT, // its registers fit another system call, but may be left from an earlier one
+	HC_WAITS,    // in such a call for certain
+};
+
 struct hc_arch {
 	const char *name;
 	uint16_t machine;
@@ -36,8 +43,7 @@ struct hc_arch {
 	unsigned dwarf_count;
 	const uint8_t *dwarf_registers; // from DWARF's number to the index here
 	struct hc_vector_bank vectors[HC_VECTOR_BANKS];
-	// True in a system call, other than those that malloc makes in the middle of an update.
-	bool (*waits_in_kernel)(const uint64_t *registers);
+	enum hc_activity (*activity)(const struct hc_mem *mem, const uint64_t *registers);
 
 	// glibc's struct pthread.
 	struct {
