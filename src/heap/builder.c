@@ -1,6 +1,8 @@
 // Turns the regions that allocators found into the finished index.
 #include <heapcore/heap/builder.h>
 
+#include "heap/layers.h"
+
 #include <heapcore/util/text.h>
 #include <heapcore/util/work.h>
 
@@ -140,6 +142,8 @@ struct hc_error *hc_heap_create(const struct hc_process *process,
 	HC_EACH(allocator, &heap->allocators)
 		if (!error)
 			allocator->ops->classify(allocator->state);
+	if (!error)
+		hc_heap_find_layers(heap, process->core);
 	if (error || hc_cancelled()) {
 		hc_heap_destroy(heap);
 		return error ? error : hc_error_cancelled();
