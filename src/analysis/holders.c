@@ -12,8 +12,6 @@
 #include <heapcore/analysis/reach.h>
 #include <heapcore/util/work.h>
 
-#include <inttypes.h>
-
 enum {
 	RANK_GLOBAL,
 	RANK_VARIABLE,
@@ -28,7 +26,7 @@ enum {
 };
 
 struct candidate {
-	struct hc_grip grip;
+	struct hc_root_link link;
 	uint8_t rank;
 	bool is_variable;
 	unsigned depth;
@@ -43,26 +41,11 @@ struct gathering {
 	uint64_t *pointed_at; // by the heap
 	struct hc_map holder_of;
 	struct hc_place place;
+	struct hc_text text;
 	size_t array_start, array_end; // among the anchors
 	uint64_t usual_size;
 	HC_VEC(struct candidate) candidates;
 };
-
-void hc_merge_indexes(struct hc_text *member)
-{
-	size_t kept = 0;
-
-	for (size_t i = 0; i < member->length; i++) {
-		member->chars[kept++] = member->chars[i];
-		size_t digits =
-			member->chars[i] == '[' ? strspn(member->chars + i + 1, "0123456789") : 0;
-		if (digits && member->chars[i + 1 + digits] == ']') {
-			member->chars[kept++] = '*';
-			i += digits;
-		}
-	}
-	hc_text_truncate(member, kept);
-}
 
 static uint64_t target_size(const struct gathering *gathering, size_t index)
 {
@@ -90,7 +73,7 @@ static bool lies_in_array(struct gathering *gathering, size_t index)
 		while (end < anchors->count &&
 		       anchors->items[end].slot - anchors->items[end - 1].slot <=
 			       WIDEST_ARRAY_GAP &&
-		       !hc_types_holder(gathering->naming->types, anchors->items[end].target))
+		       !hc_naming_header(gathering->naming, anchors->items[end].target))
 			end++;
 		gathering->array_start = index;
 		gathering->array_end = end;
@@ -108,14 +91,16 @@ static void name_stack_word(struct gathering *gathering, const struct hc_thread 
 			    uint64_t slot)
 {
 	const hc_frames *frames = hc_binaries_backtrace(gathering->analysis->binaries, thread);
+	struct hc_member_path *path = &gathering->place.path;
 
-	HC_EACH(frame, frames)
-		if (!frame->is_inlined && hc_range_has(frame->stack, slot) &&
-		    !gathering->place.member.length)
-			hc_text_printf(&gathering->place.member,
-				       hc_range_size(frame->stack) > HC_PAGE ? "[*]"
-									     : "[-0x%" PRIx64 "]",
-				       frame->stack.end - slot);
+	HC_EACH(frame, frames) {
+		if (frame->is_inlined || !hc_range_has(frame->stack, slot) || path->count)
+			continue;
+		if (hc_range_size(frame->stack) > HC_PAGE)
+			hc_member_path_set(path, HC_STEP_ANY_INDEX, 0);
+		else
+			hc_member_path_set(path, HC_STEP_FRAME_OFFSET, frame->stack.end - slot);
+	}
 }
 
 // A container counts as one place, whichever of its words holds the pointer.
@@ -125,11 +110,11 @@ static void name_anchor(struct gathering *gathering, size_t index, bool owns)
 	struct hc_place *place = &gathering->place;
 	const struct hc_roots *roots = gathering->analysis->roots;
 	enum hc_root_kind kind = hc_anchor_kind(roots, &anchor);
-	uint64_t container = owns ? hc_types_holder(gathering->naming->types, anchor.target) : 0;
+	uint64_t container = owns ? hc_naming_header(gathering->naming, anchor.target) : 0;
 
 	hc_place_of_anchor(gathering->analysis, gathering->naming, &anchor, place);
 	if (place->source == HC_PLACE_VARIABLE) {
-		hc_merge_indexes(&place->member);
+		hc_member_path_merge_indexes(&place->path);
 		return;
 	}
 	bool is_array = kind == HC_ROOT_MODULE && !place->source && !container &&
@@ -141,12 +126,10 @@ static void name_anchor(struct gathering *gathering, size_t index, bool owns)
 		anchor.slot = slot;
 		hc_place_of_anchor(gathering->analysis, gathering->naming, &anchor, place);
 	}
-	if (is_array || (place->member.length && !container &&
-			 (lies_in_array(gathering, index) ||
-			  strtoull(place->member.chars, NULL, 16) >= LARGEST_STRUCT))) {
-		hc_text_truncate(&place->member, 0);
-		hc_text_add(&place->member, "[*]");
-	}
+	if (is_array ||
+	    (hc_member_path_first(&place->path) == HC_STEP_OFFSET && !container &&
+	     (lies_in_array(gathering, index) || place->path.steps[0].number >= LARGEST_STRUCT)))
+		hc_member_path_set(&place->path, HC_STEP_ANY_INDEX, 0);
 	if (kind == HC_ROOT_STACK && hc_anchor_thread(roots, &anchor))
 		name_stack_word(gathering, hc_anchor_thread(roots, &anchor), anchor.slot);
 }
@@ -183,19 +166,23 @@ static void add_candidate(struct gathering *gathering, size_t index)
 	const struct hc_place *place = &gathering->place;
 	struct hc_names *strings = &gathering->dominance->strings;
 	enum hc_root_kind kind = hc_anchor_kind(roots, anchor);
-	bool owns = hc_anchor_owns(gathering->naming->types, anchor);
-	struct candidate candidate = {.grip.target = anchor->target,
+	bool owns = hc_anchor_owns(gathering->naming, anchor);
+	struct candidate candidate = {.link.target = anchor->target,
 				      .thread = hc_anchor_thread(roots, anchor)};
 
 	// A runtime's own heap may hold millions, all with one name.
 	if (kind == HC_ROOT_OTHER && index && anchor[-1].slot && anchor[-1].root == anchor->root &&
 	    place->source == HC_PLACE_PLAIN) {
-		candidate.grip.holder = HC_LAST(&gathering->candidates).grip.holder;
+		candidate.link.holder = HC_LAST(&gathering->candidates).link.holder;
 	} else {
 		name_anchor(gathering, index, owns);
-		candidate.grip.holder = holder_for_place(gathering, kind);
-		candidate.grip.member = hc_names_add(strings, hc_text_get(&place->member));
-		candidate.grip.type = place->type ? hc_names_add(strings, place->type) : 0;
+		candidate.link.holder = holder_for_place(gathering, kind);
+		hc_text_truncate(&gathering->text, 0);
+		hc_member_path_write(&place->path, 0, &gathering->text);
+		candidate.link.member = hc_names_add(strings, hc_text_get(&gathering->text));
+		candidate.link.first_step = hc_member_path_first(&place->path);
+		candidate.link.type =
+			place->path.type ? hc_names_add(strings, place->path.type) : 0;
 		candidate.is_variable = place->source == HC_PLACE_VARIABLE;
 		candidate.depth = place->depth;
 	}
@@ -215,13 +202,13 @@ static int by_target(const void *left, const void *right)
 {
 	const struct candidate *a = left, *b = right;
 
-	if (a->grip.target != b->grip.target)
-		return HC_COMPARE(a->grip.target, b->grip.target);
+	if (a->link.target != b->link.target)
+		return HC_COMPARE(a->link.target, b->link.target);
 	if (a->rank != b->rank || a->depth != b->depth)
 		return a->rank != b->rank ? HC_COMPARE(a->rank, b->rank)
 					  : HC_COMPARE(b->depth, a->depth);
-	return a->grip.holder != b->grip.holder ? HC_COMPARE(b->grip.holder, a->grip.holder)
-						: HC_COMPARE(b->grip.member, a->grip.member);
+	return a->link.holder != b->link.holder ? HC_COMPARE(b->link.holder, a->link.holder)
+						: HC_COMPARE(b->link.member, a->link.member);
 }
 
 // A pointer that one thread passes down its calls is not shared.
@@ -231,14 +218,14 @@ static void choose_holds(struct gathering *gathering, hc_holds *holds)
 
 	HC_SORT(&gathering->candidates, by_target);
 	HC_EACH(candidate, &gathering->candidates) {
-		if (!best || best->grip.target != candidate->grip.target)
+		if (!best || best->link.target != candidate->link.target)
 			best = candidate;
 		else if (candidate->rank != best->rank ||
 			 (candidate->rank &&
 			  (candidate->thread == best->thread || !candidate->is_variable)))
 			continue;
-		HC_PUSH(holds, {candidate->grip.holder, candidate->grip.target, candidate->rank});
-		HC_PUSH(&gathering->dominance->grips, candidate->grip);
+		HC_PUSH(holds, {candidate->link.holder, candidate->link.target, candidate->rank});
+		HC_PUSH(&gathering->dominance->root_links, candidate->link);
 	}
 }
 
@@ -258,11 +245,11 @@ static uint64_t *find_pointed_at(const struct hc_edges *edges)
 static void *build_dominance(struct hc_analysis *analysis)
 {
 	struct gathering gathering = {.analysis = analysis,
-				      .naming = hc_analysis_naming(analysis),
+				      .naming = hc_analysis_types(analysis),
 				      .anchors = hc_analysis_anchors(analysis)};
 	const uint64_t *anchored = hc_analysis_anchored(analysis);
 	struct hc_edges *edges =
-		hc_cancelled() ? NULL : hc_owning_edges(gathering.naming->types, anchored);
+		hc_cancelled() ? NULL : hc_owning_edges_among(gathering.naming, anchored);
 	HC_FREE_VEC hc_holds holds = {0};
 
 	if (!edges)
@@ -277,6 +264,7 @@ static void *build_dominance(struct hc_analysis *analysis)
 	free(gathering.pointed_at);
 	free(gathering.candidates.items);
 	hc_map_deinit(&gathering.holder_of);
+	free(gathering.text.chars);
 	hc_place_deinit(&gathering.place);
 	hc_drop_outranked(edges, &holds);
 	if (hc_cancelled())
@@ -291,7 +279,7 @@ static void destroy_dominance(void *result)
 
 	hc_names_deinit(&dominance->strings);
 	free(dominance->holders.items);
-	free(dominance->grips.items);
+	free(dominance->root_links.items);
 	hc_dominators_deinit(&dominance->tree);
 	free(dominance);
 }
@@ -316,10 +304,10 @@ static void mark_dominated(const struct hc_dominators *tree, hc_id id, uint64_t 
 }
 
 // No root leads to a leaked allocation, so it and the other lost blocks stand in for the roots.
-static struct hc_dominators dominate_leaked(const struct hc_types *types, const uint64_t *leaked,
+static struct hc_dominators dominate_leaked(const struct hc_naming *naming, const uint64_t *leaked,
 					    hc_id id)
 {
-	struct hc_edges *edges = hc_owning_edges(types, leaked);
+	struct hc_edges *edges = hc_owning_edges_among(naming, leaked);
 	HC_FREE_VEC hc_holds holds = {0};
 	HC_FREE_VEC hc_u32s pending = {0};
 
@@ -341,11 +329,11 @@ static struct hc_dominators dominate_leaked(const struct hc_types *types, const 
 uint64_t *hc_analysis_retained(struct hc_analysis *analysis, hc_id id)
 {
 	const uint64_t *leaked = hc_analysis_leaked(analysis);
-	const struct hc_naming *naming = hc_analysis_naming(analysis);
+	const struct hc_naming *naming = hc_analysis_types(analysis);
 	HC_FREE uint64_t *members = hc_bitmap_create(analysis->heap->count);
 
 	if (leaked && naming && hc_bit_test(leaked, id)) {
-		struct hc_dominators tree = dominate_leaked(naming->types, leaked, id);
+		struct hc_dominators tree = dominate_leaked(naming, leaked, id);
 		if (!hc_cancelled())
 			mark_dominated(&tree, id, members);
 		hc_dominators_deinit(&tree);

@@ -8,23 +8,15 @@ static void *build_naming(struct hc_analysis *analysis)
 
 	if (!anchored)
 		return NULL;
-	struct hc_naming *naming = HC_NEW(struct hc_naming);
-	naming->types = hc_types_create(analysis->roots, analysis->binaries);
-	hc_types_find_containers(naming->types);
-	hc_types_find_objects(naming->types);
-	naming->dwarf = hc_dwarf_create(naming->types, anchored, &analysis->caveats);
-	hc_types_name_the_rest(naming->types);
-	hc_dwarf_name_owners(naming->dwarf);
+	struct hc_naming *naming =
+		hc_naming_create(analysis->roots, analysis->binaries, anchored, &analysis->caveats);
+	hc_transition_update(naming); // for transition.h
 	return naming;
 }
 
-static void destroy_naming(void *result)
+static void destroy_naming(void *naming)
 {
-	struct hc_naming *naming = result;
-
-	hc_dwarf_destroy(naming->dwarf);
-	hc_types_destroy(naming->types);
-	free(naming);
+	hc_naming_destroy(naming);
 }
 
 const struct hc_naming *hc_analysis_naming(struct hc_analysis *analysis)
@@ -32,6 +24,24 @@ const struct hc_naming *hc_analysis_naming(struct hc_analysis *analysis)
 	static const struct hc_stage stage = {build_naming, destroy_naming};
 
 	return hc_analysis_stage(analysis, &stage);
+}
+
+const struct hc_naming *hc_analysis_types(struct hc_analysis *analysis)
+{
+	return hc_analysis_naming(analysis);
+}
+
+const struct hc_naming *hc_analysis_types_of(struct hc_analysis *analysis, const uint64_t *members)
+{
+	(void)members;
+	return hc_analysis_types(analysis);
+}
+
+const hc_u64s *hc_analysis_spare_words(struct hc_analysis *analysis)
+{
+	const struct hc_naming *naming = hc_analysis_types(analysis);
+
+	return naming ? &naming->spare_words : NULL;
 }
 
 static void *build_sites(struct hc_analysis *analysis)
@@ -67,11 +77,4 @@ struct hc_signatures *hc_analysis_signatures(struct hc_analysis *analysis)
 	static const struct hc_stage stage = {build_signatures, destroy_signatures};
 
 	return hc_analysis_stage(analysis, &stage);
-}
-
-bool hc_naming_fill(const struct hc_naming *naming, const struct hc_allocation *allocation,
-		    struct hc_fill *out)
-{
-	return hc_dwarf_fill(naming->dwarf, allocation, out) ||
-	       hc_types_pattern_fill(naming->types, allocation, out);
 }

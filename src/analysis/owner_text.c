@@ -12,12 +12,12 @@ const struct hc_owner *hc_owner_path(const struct hc_ownership *ownership,
 		return row;
 	}
 	const struct hc_owner *root = hc_owner_path(ownership, parent, out);
-	if (parent->is_container && row->name[0] != '[')
+	if (parent->is_container && !hc_step_is_bracketed(row->first_step))
 		hc_text_add(out, "[*]");
 	// An offset after an offset lies behind a pointer.
-	if (row->name[0] == '(')
+	if (row->is_stale)
 		hc_text_printf(out, " %s", row->name);
-	else if (row->name[0] == '+' && parent->own.count && !parent->is_container)
+	else if (row->first_step == HC_STEP_OFFSET && parent->own.count && !parent->is_container)
 		hc_text_printf(out, "->[%s]", row->name);
 	else if (!(parent->is_shared && !parent->parent))
 		hc_text_add(out, row->name);

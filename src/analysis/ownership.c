@@ -2,7 +2,7 @@
 // ancestor's where the structure repeats itself, or a child of its dominator's.
 #include <heapcore/analysis/ownership.h>
 
-#include "analysis/kinship.h"
+#include "analysis/edge_labels.h"
 
 #include <heapcore/analysis/reach.h>
 #include <heapcore/util/work.h>
@@ -25,7 +25,7 @@ struct shape {
 struct builder {
 	struct hc_ownership *ownership;
 	const struct hc_dominance *dominance;
-	struct hc_kinship kinship;
+	struct hc_edge_labels edge_labels;
 	HC_VEC(struct shape) shapes; // one for each row
 	struct hc_map children, decided;
 	uint32_t shared;
@@ -56,26 +56,27 @@ static uint32_t add_root(struct builder *builder, const char *name, const char *
 
 // A list or a tree repeats a type; one without types repeats the member by which it goes on.
 static uint32_t find_repetition(const struct builder *builder, uint32_t row,
-				const struct hc_kin *kin)
+				const struct hc_edge_label *edge)
 {
 	for (; row; row = builder->ownership->rows.items[row].parent) {
 		const struct shape *shape = &builder->shapes.items[row];
-		bool has_same_member = shape->member == kin->member && kin->member;
-		if (shape->type == kin->type && shape->is_container == kin->is_container &&
-		    (kin->type && !kin->is_container
+		bool has_same_member = shape->member == edge->member && edge->member;
+		if (shape->type == edge->type && shape->is_container == edge->is_container &&
+		    (edge->type && !edge->is_container
 			     ? true
-			     : has_same_member && string_at(builder, kin->member)[0] != '['))
+			     : has_same_member && !hc_step_is_bracketed(edge->first_step)))
 			return row;
-		if (!kin->type || shape->is_stale)
+		if (!edge->type || shape->is_stale)
 			break;
 	}
 	return 0;
 }
 
-static uint32_t child_row(struct builder *builder, uint32_t parent, const struct hc_kin *kin)
+static uint32_t child_row(struct builder *builder, uint32_t parent,
+			  const struct hc_edge_label *edge)
 {
-	uint64_t key = hc_hash_mix(hc_hash_mix(parent, (uint64_t)kin->member << 32 | kin->type),
-				   kin->is_indirect);
+	uint64_t key = hc_hash_mix(hc_hash_mix(parent, (uint64_t)edge->member << 32 | edge->type),
+				   edge->is_indirect);
 	uint32_t depth = builder->shapes.items[parent].depth + 1;
 	const uint64_t *known = hc_map_find(&builder->children, key);
 
@@ -84,63 +85,65 @@ static uint32_t child_row(struct builder *builder, uint32_t parent, const struct
 	if (depth > DEEPEST || builder->shapes.count >= MOST_ROWS)
 		return parent;
 	struct hc_owner row = {.parent = parent,
-			       .name = string_at(builder, kin->member),
-			       .type = kin->type ? string_at(builder, kin->type) : NULL,
-			       .is_container = kin->is_container,
-			       .is_shared = kin->is_indirect && parent != builder->shared};
+			       .name = string_at(builder, edge->member),
+			       .first_step = edge->first_step,
+			       .is_stale = edge->is_stale,
+			       .type = edge->type ? string_at(builder, edge->type) : NULL,
+			       .is_container = edge->is_container,
+			       .is_shared = edge->is_indirect && parent != builder->shared};
 	return *hc_map_at(&builder->children, key) =
 		       add_row(builder, row,
-			       (struct shape){kin->member, kin->type, depth, kin->is_container,
-					      kin->is_stale});
+			       (struct shape){edge->member, edge->type, depth, edge->is_container,
+					      edge->is_stale});
 }
 
 enum {
 	FOLDED = 1U << 31
 };
 
-static uint32_t decide(struct builder *builder, uint32_t parent, const struct hc_kin *kin,
+static uint32_t decide(struct builder *builder, uint32_t parent, const struct hc_edge_label *edge,
 		       bool hangs_from_root)
 {
 	struct hc_owner *row = &builder->ownership->rows.items[parent];
 	struct shape *shape = &builder->shapes.items[parent];
 
 	// What a variable points at is the variable's own row.
-	if (hangs_from_root && !kin->member && !kin->is_indirect &&
-	    (row->where[0] || kin->is_container) && (!shape->type || shape->type == kin->type)) {
-		*shape = (struct shape){0, kin->type, shape->depth, kin->is_container, false};
-		row->type = kin->type ? string_at(builder, kin->type) : NULL;
-		row->is_container = kin->is_container;
+	if (hangs_from_root && !edge->member && !edge->is_indirect &&
+	    (row->where[0] || edge->is_container) && (!shape->type || shape->type == edge->type)) {
+		*shape = (struct shape){0, edge->type, shape->depth, edge->is_container, false};
+		row->type = edge->type ? string_at(builder, edge->type) : NULL;
+		row->is_container = edge->is_container;
 		return parent;
 	}
-	if (kin->follows_container || (kin->is_indirect && kin->is_container &&
-				       shape->is_container && shape->type == kin->type))
+	if (edge->follows_container || (edge->is_indirect && edge->is_container &&
+					shape->is_container && shape->type == edge->type))
 		return parent | FOLDED;
 	uint32_t repeated =
-		hangs_from_root || kin->is_stale ? 0 : find_repetition(builder, parent, kin);
-	return repeated ? repeated | FOLDED : child_row(builder, parent, kin);
+		hangs_from_root || edge->is_stale ? 0 : find_repetition(builder, parent, edge);
+	return repeated ? repeated | FOLDED : child_row(builder, parent, edge);
 }
 
 static uint32_t place_allocation(struct builder *builder, uint32_t parent, uint32_t kind,
 				 uint32_t parent_kind)
 {
-	const struct hc_kin *kinds = builder->kinship.kinds.items, *kin = &kinds[kind];
+	const struct hc_edge_label *labels = builder->edge_labels.list.items, *edge = &labels[kind];
 	bool hangs_from_root = parent_kind == HC_NO_ID;
 	uint32_t row = parent | FOLDED;
 
-	if (hangs_from_root || !kin->size || kin->is_stale ||
-	    kin->size != kinds[parent_kind].size) {
+	if (hangs_from_root || !edge->size || edge->is_stale ||
+	    edge->size != labels[parent_kind].size) {
 		uint64_t *decided =
 			hc_map_at(&builder->decided,
 				  (uint64_t)parent << 33 | (uint64_t)hangs_from_root << 32 | kind);
 		if (!*decided)
-			*decided = decide(builder, parent, kin, hangs_from_root);
+			*decided = decide(builder, parent, edge, hangs_from_root);
 		row = *decided;
 	}
 	struct hc_owner *owner = &builder->ownership->rows.items[row & ~FOLDED];
-	owner->has_sure_type |= kin->type && !kin->is_guess;
-	owner->elements += kin->is_container ? kin->is_node : row >> 31;
+	owner->has_sure_type |= edge->type && !edge->is_guess;
+	owner->elements += edge->is_container ? edge->is_node : row >> 31;
 	// A container's header points at several of its blocks; the rest hang from one of them.
-	owner->instances += !(row & FOLDED) && !(kin->is_container && kin->is_secondary);
+	owner->instances += !(row & FOLDED) && !(edge->is_container && edge->is_secondary);
 	return row & ~FOLDED;
 }
 
@@ -154,7 +157,7 @@ static void place_all(struct builder *builder, size_t id_count)
 	HC_FREE struct placed {
 		uint32_t row, kind;
 	} *placed = hc_alloc_table(tree->count, sizeof(*placed));
-	uint32_t *by_id = builder->kinship.kind_of;
+	uint32_t *by_id = builder->edge_labels.number_of;
 
 	placed[0] = (struct placed){builder->shared, HC_NO_ID};
 	for (size_t at = 1; at < tree->count && !hc_cancelled(); at++) {
@@ -174,7 +177,7 @@ static void place_all(struct builder *builder, size_t id_count)
 			place_allocation(builder, above.row, by_id[node], above.kind), by_id[node]};
 		by_id[node] = placed[at].row;
 	}
-	builder->ownership->row_of = HC_TAKE(builder->kinship.kind_of);
+	builder->ownership->row_of = HC_TAKE(builder->edge_labels.number_of);
 }
 
 // Containers without nodes say themselves how many elements they have.
@@ -185,8 +188,7 @@ static void count_elements(struct hc_ownership *ownership, const struct hc_namin
 	HC_EACH(row, &ownership->rows) {
 		if (!row->is_container || row->instances != 1 || row->elements || !row->own.count)
 			continue;
-		struct hc_allocation example =
-			hc_heap_get(naming->types->roots->heap, row->example);
+		struct hc_allocation example = hc_heap_get(naming->heap, row->example);
 		row->elements = hc_naming_fill(naming, &example, &fill) ? fill.elements : 0;
 	}
 }
@@ -217,8 +219,9 @@ static void raise_dominant_members(struct hc_ownership *ownership)
 	HC_EACH(row, &ownership->rows)
 		is_split[row->parent] |=
 			row->parent && !rows[row->parent].parent && !rows[row->parent].own.count &&
-			(row->name[0] == '.' || hc_starts_with(row->name, "[-") ||
-			 (row->name[0] == '+' && row->is_container)) &&
+			(row->first_step == HC_STEP_FIELD ||
+			 row->first_step == HC_STEP_FRAME_OFFSET ||
+			 (row->first_step == HC_STEP_OFFSET && row->is_container)) &&
 			100 * row->retained.bytes >=
 				DOMINANT_PERCENT * rows[row->parent].retained.bytes;
 	HC_EACH(row, &ownership->rows) {
@@ -266,16 +269,16 @@ static void *build_ownership(struct hc_analysis *analysis)
 	add_root(&builder, "", "");
 	builder.shared = add_root(&builder, "(shared by several owners)", "");
 	ownership->rows.items[builder.shared].is_shared = true;
-	builder.kinship = hc_kinship_find(hc_analysis_naming(analysis), builder.dominance, anchored,
-					  &ownership->strings);
+	builder.edge_labels = hc_edge_labels_find(hc_analysis_types(analysis), builder.dominance,
+						  anchored, &ownership->strings);
 	place_all(&builder, analysis->heap->count);
 	if (!hc_cancelled()) {
 		add_up(ownership, analysis->heap, anchored);
-		count_elements(ownership, hc_analysis_naming(analysis));
+		count_elements(ownership, hc_analysis_types(analysis));
 		raise_dominant_members(ownership);
 		list_children(ownership);
 	}
-	free(builder.kinship.kinds.items);
+	free(builder.edge_labels.list.items);
 	free(builder.shapes.items);
 	hc_map_deinit(&builder.children);
 	hc_map_deinit(&builder.decided);

@@ -8,15 +8,15 @@ enum {
 	LINK_WORDS = 4
 };
 
-static bool link_owns(const struct hc_types *types, const struct hc_link *link)
+static bool link_owns(const struct hc_naming *naming, const struct hc_link *link)
 {
-	uint64_t word = types->roots->heap->mem->word;
-	uint64_t container = hc_types_holder(types, link->target),
-		 own = hc_types_holder(types, link->source);
+	uint64_t word = naming->heap->mem->word;
+	uint64_t container = hc_naming_header(naming, link->target),
+		 own = hc_naming_header(naming, link->source);
 
 	if (!container && !own)
 		return true;
-	const struct hc_pattern *pattern = own ? hc_types_pattern(types, link->source) : NULL;
+	const struct hc_pattern *pattern = own ? hc_naming_pattern(naming, link->source) : NULL;
 	uint64_t index = (link->slot - link->source_range.start) / word;
 	bool leads_back = pattern && link->value - own < LINK_WORDS * word &&
 			  (!pattern->is_node || index < LINK_WORDS);
@@ -24,33 +24,33 @@ static bool link_owns(const struct hc_types *types, const struct hc_link *link)
 		return false;
 	if (!container || hc_range_has(link->source_range, container))
 		return true;
-	return container == own && (!pattern || pattern->owning_words >> HC_MIN(index, 63) & 1);
+	return container == own && (!pattern || hc_pattern_owns_through(pattern, index));
 }
 
-bool hc_anchor_owns(const struct hc_types *types, const struct hc_anchor *anchor)
+bool hc_anchor_owns(const struct hc_naming *naming, const struct hc_anchor *anchor)
 {
-	const struct hc_heap *heap = types->roots->heap;
-	uint64_t container = hc_types_holder(types, anchor->target);
+	const struct hc_heap *heap = naming->heap;
+	uint64_t container = hc_naming_header(naming, anchor->target);
 
 	return (!container || anchor->slot - container < HEADER_WORDS * heap->mem->word) &&
-	       !hc_is_weak(heap, &types->idle_words, anchor->slot, anchor->value);
+	       !hc_is_weak(heap, &naming->spare_words, anchor->slot, anchor->value);
 }
 
 static void weigh(const void *context, const struct hc_link *links, size_t count, bool *weak)
 {
-	const struct hc_types *types = context;
+	const struct hc_naming *naming = context;
 
 	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(&types->holders[links[i].target]);
-	hc_weigh_links(types->roots->heap, &types->idle_words, links, count, weak);
+		hc_naming_prefetch(naming, links[i].target);
+	hc_weigh_links(naming->heap, &naming->spare_words, links, count, weak);
 	for (size_t i = 0; i < count; i++)
-		weak[i] = weak[i] || !link_owns(types, &links[i]);
+		weak[i] = weak[i] || !link_owns(naming, &links[i]);
 }
 
-struct hc_edges *hc_owning_edges(const struct hc_types *types, const uint64_t *members)
+struct hc_edges *hc_owning_edges_among(const struct hc_naming *naming, const uint64_t *members)
 {
 	HC_AUTO(hc_edges) *edges =
-		hc_edges_create(types->roots, &(struct hc_edge_rules){members, weigh, types});
+		hc_edges_create(naming->roots, &(struct hc_edge_rules){members, weigh, naming});
 
 	return hc_cancelled() ? NULL : HC_TAKE(edges);
 }

@@ -7,9 +7,9 @@
 #include <heapcore/analysis/naming.h>
 #include <heapcore/graph/edges.h>
 
-bool hc_anchor_owns(const struct hc_types *types, const struct hc_anchor *anchor);
+bool hc_anchor_owns(const struct hc_naming *naming, const struct hc_anchor *anchor);
 // Edges among the members, weak unless they own. NULL if cancelled.
-struct hc_edges *hc_owning_edges(const struct hc_types *types, const uint64_t *members);
+struct hc_edges *hc_owning_edges_among(const struct hc_naming *naming, const uint64_t *members);
 
 // The byte that fills the start of a block, such as 'L' in "LLLL..."; 0 where there is none.
 uint8_t hc_fill_byte(const struct hc_allocation *allocation);

@@ -1,6 +1,7 @@
 #include <heapcore/analysis/places.h>
 
 #include <heapcore/analysis/outside.h>
+#include <heapcore/naming/variables.h>
 
 #include <inttypes.h>
 
@@ -16,7 +17,7 @@ static void name_symbol(struct hc_place *place, const struct hc_symbol *symbol, 
 	place->source = HC_PLACE_SYMBOL;
 	hc_text_add(&place->name, symbol->name);
 	if (slot > symbol->range.start)
-		hc_text_printf(&place->member, "+0x%" PRIx64, slot - symbol->range.start);
+		hc_member_path_set(&place->path, HC_STEP_OFFSET, slot - symbol->range.start);
 }
 
 static const char *function_holding(struct hc_analysis *analysis, const struct hc_thread *thread,
@@ -109,19 +110,19 @@ void hc_place_of_anchor(struct hc_analysis *analysis, const struct hc_naming *na
 	hc_text_truncate(&out->member, 0);
 	hc_text_truncate(&out->where, 0);
 	if (kind == HC_ROOT_REGISTER)
-		variable = hc_dwarf_variable_in(
-			naming->dwarf, &analysis->roots->values.items[anchor->root], &out->member);
+		variable = hc_naming_variable_in(
+			naming, &analysis->roots->values.items[anchor->root], &out->path);
 	else if (anchor->slot && kind != HC_ROOT_LOST)
-		variable = hc_dwarf_variable_at(naming->dwarf, anchor->slot, &out->member);
+		variable = hc_naming_variable_at(naming, anchor->slot, &out->path);
 	if (variable) {
 		hc_text_add(&out->name, variable->name);
 		out->function = variable->function;
-		out->type = hc_dwarf_member_type(naming->dwarf);
 		out->source = HC_PLACE_VARIABLE;
 		out->depth = variable->depth;
 	} else {
 		name_without_dwarf(analysis, anchor, out);
 	}
+	hc_member_path_write(&out->path, 0, &out->member); // for transition.h
 
 	if (out->function)
 		hc_text_printf(&out->where, "in frame %s", out->function);
@@ -134,7 +135,8 @@ void hc_place_of_anchor(struct hc_analysis *analysis, const struct hc_naming *na
 
 void hc_place_write(const struct hc_place *place, struct hc_text *out)
 {
-	hc_text_printf(out, "%s%s", hc_text_get(&place->name), hc_text_get(&place->member));
+	hc_text_add(out, hc_text_get(&place->name));
+	hc_member_path_write(&place->path, 0, out);
 	if (place->where.length)
 		hc_text_printf(out, " (%s)", place->where.chars);
 }
@@ -142,10 +144,12 @@ void hc_place_write(const struct hc_place *place, struct hc_text *out)
 bool hc_member_write(const struct hc_naming *naming, const struct hc_allocation *allocation,
 		     uint64_t slot, struct hc_text *out)
 {
-	if (hc_dwarf_member(naming->dwarf, allocation, slot - allocation->address, out))
-		return true;
-	hc_text_printf(out, "+0x%" PRIx64, slot - allocation->address);
-	return false;
+	struct hc_member_path path;
+	bool is_declared =
+		hc_naming_member_path(naming, allocation, slot - allocation->address, &path);
+
+	hc_member_path_write(&path, 0, out);
+	return is_declared;
 }
 
 void hc_frame_write(const struct hc_frame *frame, struct hc_text *out)

@@ -14,24 +14,41 @@ bool hc_link_filter_init(struct hc_link_filter *filter, struct hc_analysis *anal
 					  .skips = skips};
 	if (!skips.tainted && !skips.unfavored)
 		return true;
-	const struct hc_naming *naming = hc_analysis_naming(analysis);
-	filter->types = naming ? naming->types : NULL;
+	const struct hc_naming *naming = hc_analysis_types(analysis);
+	filter->naming = naming;
 	return naming;
+}
+
+// True for a reference into a container's block that is not the one through which the container
+// owns it: a back link, an iterator, a bucket.
+static bool is_unfavored(const struct hc_naming *naming, const struct hc_allocation *source,
+			 struct hc_reference reference)
+{
+	const struct hc_pattern *target = hc_naming_pattern(naming, reference.target);
+	uint64_t header = hc_naming_header(naming, reference.target);
+	unsigned word = naming->heap->mem->word;
+
+	if (!target || !header ||
+	    (target->entry != HC_NO_ENTRY && reference.slot == header + target->entry * word))
+		return false;
+	const struct hc_pattern *pattern = hc_naming_pattern(naming, source->id);
+	return !pattern || hc_naming_header(naming, source->id) != header ||
+	       !hc_pattern_owns_through(pattern, (reference.slot - source->address) / word);
 }
 
 static bool is_skipped(const struct hc_link_filter *filter, const struct hc_allocation *source,
 		       struct hc_reference reference)
 {
-	const struct hc_types *types = filter->types;
+	const struct hc_naming *naming = filter->naming;
 
 	if (filter->skips.tainted) {
-		const struct hc_pattern *pattern = hc_types_pattern(types, source->id);
+		const struct hc_pattern *pattern = hc_naming_pattern(naming, source->id);
 		if ((pattern && pattern->holds_text) ||
-		    hc_is_weak(filter->roots->heap, &types->idle_words, reference.slot,
+		    hc_is_weak(filter->roots->heap, &naming->spare_words, reference.slot,
 			       reference.value))
 			return true;
 	}
-	return filter->skips.unfavored && hc_types_is_unfavored(types, source, reference);
+	return filter->skips.unfavored && is_unfavored(naming, source, reference);
 }
 
 static void consider(const struct hc_link_filter *filter, const struct hc_allocation *source,

@@ -2,14 +2,14 @@
 #pragma once
 
 #include <heapcore/analysis/sets.h>
-#include <heapcore/types/types.h>
+#include <heapcore/naming/naming.h>
 
 struct hc_link_filter {
 	const struct hc_roots *roots;
 	const uint64_t *sources, *targets;
 	uint64_t source_offset, target_offset; // HC_ANY_OFFSET for any
 	struct hc_skips skips;
-	const struct hc_types *types; // where something is skipped
+	const struct hc_naming *naming; // where something is skipped
 };
 
 // Between all used allocations, at any offset. False if cancelled.

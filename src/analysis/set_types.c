@@ -83,7 +83,7 @@ static bool is_same_name(const char *a, const char *b)
 }
 
 struct matcher {
-	const struct hc_types *types;
+	const struct hc_naming *naming;
 	const struct hc_signed *signed_blocks;
 	struct hc_type_request request;
 	char *simplified;
@@ -113,8 +113,9 @@ static bool choose(struct matcher *matcher)
 {
 	bool is_known = false;
 
-	for (size_t label = 0; label < matcher->types->list.count; label++) {
-		matcher->labels[label] = is_wanted(matcher, matcher->types->list.items[label].name);
+	for (size_t label = 0; label < matcher->naming->labels.list.count; label++) {
+		matcher->labels[label] =
+			is_wanted(matcher, matcher->naming->labels.list.items[label].name);
 		is_known |= matcher->labels[label];
 	}
 	HC_EACH(use, &matcher->signed_blocks->uses) {
@@ -134,11 +135,11 @@ static bool choose(struct matcher *matcher)
 static void match_names(void *context, size_t from, size_t to, unsigned worker)
 {
 	const struct matcher *matcher = context;
-	const struct hc_heap *heap = matcher->types->roots->heap;
+	const struct hc_heap *heap = matcher->naming->heap;
 
 	(void)worker;
 	for (size_t id = from; id < to; id++)
-		if (matcher->labels[matcher->types->labels[id]])
+		if (matcher->labels[hc_labels_number(&matcher->naming->labels, id)])
 			hc_bit_set(matcher->found, id);
 	if (!matcher->signatures.count)
 		return;
@@ -146,7 +147,7 @@ static void match_names(void *context, size_t from, size_t to, unsigned worker)
 		const uint64_t *index =
 			hc_map_find(&matcher->signatures, hc_allocation_word(heap, &allocation, 0));
 		// A container's block is no instance of the class of its first element.
-		if (!index || hc_types_pattern(matcher->types, allocation.id))
+		if (!index || hc_naming_pattern(matcher->naming, allocation.id))
 			continue;
 		if (!*index || hc_signature_holds_inner(
 				       matcher->signed_blocks->uses.items[*index - 1].signature,
@@ -158,7 +159,7 @@ static void match_names(void *context, size_t from, size_t to, unsigned worker)
 static void match_first_word(void *context, size_t from, size_t to, unsigned worker)
 {
 	const struct matcher *matcher = context;
-	const struct hc_heap *heap = matcher->types->roots->heap;
+	const struct hc_heap *heap = matcher->naming->heap;
 	struct hc_allocation allocation = {0};
 
 	(void)worker;
@@ -177,7 +178,7 @@ static void match_pattern(void *context, size_t from, size_t to, unsigned worker
 
 	(void)worker;
 	for (size_t id = from; id < to; id++) {
-		const struct hc_pattern *pattern = hc_types_pattern(matcher->types, id);
+		const struct hc_pattern *pattern = hc_naming_pattern(matcher->naming, id);
 		if (pattern && pattern != last) {
 			last = pattern;
 			last_matches = !strcmp(pattern->name, matcher->request.text);
@@ -193,7 +194,7 @@ static void match_unknown(void *context, size_t from, size_t to, unsigned worker
 
 	(void)worker;
 	for (size_t id = from; id < to; id++)
-		if (hc_types_of(matcher->types, id)->source < HC_SOURCE_GUESS)
+		if (!hc_label_type(hc_naming_label(matcher->naming, id)))
 			hc_bit_set(matcher->found, id);
 }
 
@@ -215,12 +216,12 @@ void hc_offer_type_names(struct hc_analysis *analysis,
 		offer(context, hc_pattern_at(i)->name);
 	if (!naming || !signed_blocks)
 		return;
-	HC_FREE bool *is_used = hc_alloc(naming->types->list.count, sizeof(bool));
+	HC_FREE bool *is_used = hc_alloc(naming->labels.list.count, sizeof(bool));
 	for (size_t id = 0; id < analysis->heap->count; id++)
-		is_used[naming->types->labels[id]] = true;
-	for (size_t label = 1; label < naming->types->list.count; label++)
+		is_used[hc_labels_number(&naming->labels, id)] = true;
+	for (size_t label = 1; label < naming->labels.list.count; label++)
 		if (is_used[label])
-			offer(context, naming->types->list.items[label].name);
+			offer(context, naming->labels.list.items[label].name);
 	HC_EACH(use, &signed_blocks->uses)
 		HC_EACH(base, &use->signature->bases)
 			offer(context, *base);
@@ -258,7 +259,7 @@ static struct hc_error *unknown_type(struct hc_analysis *analysis, const char *t
 // False for an unknown name.
 static bool find_named(struct hc_analysis *analysis, struct matcher *matcher)
 {
-	HC_FREE bool *labels = hc_alloc(matcher->types->list.count, sizeof(bool));
+	HC_FREE bool *labels = hc_alloc(matcher->naming->labels.list.count, sizeof(bool));
 	HC_FREE char *simplified = hc_simplify_name(matcher->request.text, HC_LANGUAGE_CXX);
 	const char *text = matcher->request.text;
 
@@ -285,7 +286,7 @@ struct hc_error *hc_set_of_type(struct hc_analysis *analysis, struct hc_type_req
 	bool is_unsigned = !strcmp(request.text, "-"), is_unknown = !strcmp(request.text, "?");
 	bool needs_signatures = !is_unknown && *request.text != '%', is_known = true;
 	const struct hc_naming *naming = is_unsigned ? NULL : hc_analysis_naming(analysis);
-	struct matcher matcher = {.types = naming ? naming->types : NULL,
+	struct matcher matcher = {.naming = naming,
 				  .signed_blocks =
 					  needs_signatures ? hc_analysis_signed(analysis) : NULL,
 				  .request = request};

@@ -8,22 +8,29 @@ struct tally {
 };
 
 struct summary {
-	const struct hc_types *types;
+	const struct hc_naming *naming;
 	const uint64_t *members;
 	struct tally tallies[HC_MAX_THREADS];
 };
 
 // Blocks of one size stay together whatever they hold: contents are often left over from earlier
 // use.
-static uint64_t key_of(const struct hc_type *type, uint64_t size)
+static uint64_t key_of(const struct hc_label *type, uint64_t size)
 {
-	return hc_type_is_known(type) ? (uintptr_t)type->name : ~size;
+	return hc_label_identifies(type) ? (uintptr_t)type->name : ~size;
 }
 
-static void add_group(const struct hc_types *types, struct tally *tally,
+static bool is_weaker(const struct hc_label *a, const struct hc_label *b)
+{
+	if (a->confidence != b->confidence)
+		return a->confidence < b->confidence;
+	return a->source != b->source ? a->source < b->source : a < b;
+}
+
+static void add_group(const struct hc_naming *naming, struct tally *tally,
 		      const struct hc_group *more)
 {
-	uint64_t *index = hc_map_at(&tally->index_of, key_of(more->type, more->size));
+	uint64_t *index = hc_map_at(&tally->index_of, key_of(more->label, more->size));
 
 	if (!*index) {
 		HC_PUSH(&tally->groups, *more);
@@ -34,25 +41,24 @@ static void add_group(const struct hc_types *types, struct tally *tally,
 	hc_total_add(&group->total, more->total);
 	group->size = group->size == more->size ? more->size : 0;
 	group->example = HC_MIN(group->example, more->example);
-	if (group->type == more->type)
+	if (group->label == more->label)
 		return;
 	// One name from two sources is only as sure as the weaker.
-	if (!hc_type_is_known(group->type))
-		group->type = types->list.items;
-	else if (more->type->source < group->type->source ||
-		 (more->type->source == group->type->source && more->type < group->type))
-		group->type = more->type;
+	if (!hc_label_identifies(group->label))
+		group->label = naming->labels.list.items;
+	else if (is_weaker(more->label, group->label))
+		group->label = more->label;
 }
 
 static void tally_block(void *context, size_t from, size_t to, unsigned worker)
 {
 	struct summary *summary = context;
-	const struct hc_types *types = summary->types;
+	const struct hc_naming *naming = summary->naming;
 
-	HC_EACH_ALLOCATION(allocation, types->roots->heap, summary->members, from, to)
-		add_group(types, &summary->tallies[worker],
+	HC_EACH_ALLOCATION(allocation, naming->heap, summary->members, from, to)
+		add_group(naming, &summary->tallies[worker],
 			  &(struct hc_group){.total = {1, allocation.size},
-					     .type = hc_types_of(types, allocation.id),
+					     .label = hc_naming_label(naming, allocation.id),
 					     .size = allocation.size,
 					     .example = allocation.id});
 }
@@ -67,19 +73,21 @@ static int larger_first(const void *left, const void *right)
 
 void hc_summarize(const struct hc_naming *naming, const uint64_t *members, hc_groups *out)
 {
-	struct summary summary = {.types = naming->types, .members = members};
+	struct summary summary = {.naming = naming, .members = members};
 	struct tally all = {0};
 
-	hc_heap_parallel(naming->types->roots->heap, "summarizing", tally_block, &summary);
+	hc_heap_parallel(naming->heap, "summarizing", tally_block, &summary);
 	for (struct tally *tally = summary.tallies; tally < summary.tallies + HC_MAX_THREADS;
 	     tally++) {
 		HC_EACH(group, &tally->groups)
-			add_group(naming->types, &all, group);
+			add_group(naming, &all, group);
 		hc_map_deinit(&tally->index_of);
 		free(tally->groups.items);
 	}
 	hc_map_deinit(&all.index_of);
 	HC_SORT(&all.groups, larger_first);
+	HC_EACH(group, &all.groups) // for transition.h
+		group->type = &naming->types->list[group->label - naming->labels.list.items];
 	*out = all.groups;
 }
 
@@ -99,8 +107,8 @@ struct details {
 
 static size_t group_of(const struct details *details, const struct hc_allocation *allocation)
 {
-	const struct hc_types *types = details->naming->types;
-	uint32_t index = details->index_of_label[types->labels[allocation->id]];
+	const struct hc_naming *naming = details->naming;
+	uint32_t index = details->index_of_label[hc_labels_number(&naming->labels, allocation->id)];
 	const uint64_t *by_size = index ? NULL : hc_map_find(&details->index_of, ~allocation->size);
 
 	return by_size ? *by_size : index - (index != 0);
@@ -119,26 +127,25 @@ static void add_fill(struct waste *waste, const struct hc_allocation *allocation
 static void measure_block(void *context, size_t from, size_t to, unsigned worker)
 {
 	struct details *details = context;
-	const struct hc_types *types = details->naming->types;
+	const struct hc_naming *naming = details->naming;
 	struct hc_fill fill;
 
-	HC_EACH_ALLOCATION(allocation, types->roots->heap, details->members, from, to) {
+	HC_EACH_ALLOCATION(allocation, naming->heap, details->members, from, to) {
 		struct waste *waste = &details->wastes[worker][group_of(details, &allocation)];
-		enum hc_type_source source = hc_types_of(types, allocation.id)->source;
-		const struct hc_pattern *pattern = hc_types_pattern(types, allocation.id);
+		enum hc_name_source source = hc_naming_label(naming, allocation.id)->source;
+		const struct hc_pattern *pattern = hc_naming_pattern(naming, allocation.id);
 		waste->headers += allocation.region->cells ? allocation.region->gap
 							   : allocation.region->header;
-		if (pattern && !pattern->is_node &&
-		    hc_types_pattern_fill(types, &allocation, &fill))
+		if (pattern && !pattern->is_node && hc_naming_fill(naming, &allocation, &fill))
 			add_fill(waste, &allocation, fill);
-		else if (!pattern && (source == HC_SOURCE_DWARF || source == HC_SOURCE_GUESS))
+		else if (!pattern && source == HC_FROM_DWARF)
 			hc_bit_set(details->declared, allocation.id);
 	}
 }
 
 static void find_main_sites(const struct details *details, hc_groups *groups)
 {
-	const struct hc_heap *heap = details->naming->types->roots->heap;
+	const struct hc_heap *heap = details->naming->heap;
 	HC_FREE uint64_t *most = hc_alloc(groups->count, sizeof(*most));
 	HC_AUTO_MAP bytes_of = {0};
 
@@ -160,8 +167,7 @@ static void find_main_sites(const struct details *details, hc_groups *groups)
 void hc_summary_add_details(const struct hc_naming *naming, const struct hc_sites *sites,
 			    const uint64_t *members, hc_groups *groups)
 {
-	const struct hc_types *types = naming->types;
-	const struct hc_heap *heap = types->roots->heap;
+	const struct hc_heap *heap = naming->heap;
 	struct hc_fill fill;
 
 	if (!groups->count || hc_cancelled())
@@ -169,16 +175,17 @@ void hc_summary_add_details(const struct hc_naming *naming, const struct hc_site
 	struct details details = {.naming = naming,
 				  .sites = sites,
 				  .members = members,
-				  .index_of_label = hc_alloc(types->list.count, sizeof(uint32_t)),
+				  .index_of_label =
+					  hc_alloc(naming->labels.list.count, sizeof(uint32_t)),
 				  .declared = hc_bitmap_create(heap->count)};
 	HC_EACH(group, groups)
-		*hc_map_at(&details.index_of, key_of(group->type, group->size)) =
+		*hc_map_at(&details.index_of, key_of(group->label, group->size)) =
 			group - groups->items;
-	HC_EACH(type, &types->list) {
-		const uint64_t *index = hc_type_is_known(type)
+	HC_EACH(type, &naming->labels.list) {
+		const uint64_t *index = hc_label_identifies(type)
 						? hc_map_find(&details.index_of, key_of(type, 0))
 						: NULL;
-		details.index_of_label[type - types->list.items] = index ? *index + 1 : 0;
+		details.index_of_label[type - naming->labels.list.items] = index ? *index + 1 : 0;
 	}
 	// The extra rows keep the threads' tables off each other's cache lines.
 	for (unsigned i = 0; i < hc_threads(); i++)

@@ -51,7 +51,7 @@ static void tally_block(void *context, size_t from, size_t to, unsigned worker)
 
 static void *build_usage(struct hc_analysis *analysis)
 {
-	struct tally tally = {hc_analysis_naming(analysis), analysis->heap, NULL};
+	struct tally tally = {hc_analysis_types(analysis), analysis->heap, NULL};
 
 	if (!tally.naming)
 		return NULL;

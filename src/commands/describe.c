@@ -3,18 +3,19 @@
 #include "commands/query.h"
 
 #include <heapcore/analysis/places.h>
+#include <heapcore/naming/contents.h>
+#include <heapcore/naming/fields.h>
 #include <heapcore/output/table.h>
 
 #include <inttypes.h>
 
-void hc_allocation_title(const struct hc_types *types, const struct hc_allocation *allocation,
-			 struct hc_text *out)
+void hc_write_title(const struct hc_naming *naming, const struct hc_allocation *allocation,
+		    struct hc_text *out)
 {
-	const struct hc_type *type = hc_types_of(types, allocation->id);
+	const struct hc_label *label = hc_naming_label(naming, allocation->id);
 
-	if (hc_type_is_known(type))
-		hc_text_printf(out, "%s%s", type->name,
-			       type->source == HC_SOURCE_GUESS ? " (a guess)" : "");
+	if (hc_label_identifies(label))
+		hc_text_printf(out, "%s%s", label->name, hc_label_caveat(label));
 	else
 		hc_text_printf(out, "%s bytes", hc_grouped(allocation->size).text);
 }
@@ -33,20 +34,21 @@ static const char *where_free(const struct hc_heap *heap, const struct hc_alloca
 static void write_type(struct hc_out *out, const struct hc_naming *naming,
 		       const struct hc_allocation *allocation)
 {
-	static const char *const sources[] = {[HC_SOURCE_CONTENTS] = "by its contents",
-					      [HC_SOURCE_OWNER] = "named after its owner",
-					      [HC_SOURCE_GUESS] = "a guess",
-					      [HC_SOURCE_PATTERN] = "by pattern",
-					      [HC_SOURCE_VTABLE] = "by its vtable",
-					      [HC_SOURCE_DWARF] = "from DWARF"};
-	const struct hc_type *type = hc_types_of(naming->types, allocation->id);
-	const struct hc_pattern *pattern = hc_types_pattern(naming->types, allocation->id);
+	static const char *const sources[] = {[HC_FROM_CONTENTS] = "by its contents",
+					      [HC_FROM_OWNER] = "named after its owner",
+					      [HC_FROM_SHAPE] = "by pattern",
+					      [HC_FROM_VTABLE] = "by its vtable",
+					      [HC_FROM_DWARF] = "from DWARF"};
+	const struct hc_label *label = hc_naming_label(naming, allocation->id);
+	const struct hc_pattern *pattern = hc_naming_pattern(naming, allocation->id);
 	struct hc_fill fill;
 
-	if (type->name)
-		hc_out_line(out, "  type:    %s (%s)%s%s", type->name, sources[type->source],
-			    type->remark ? "; " : "", type->remark ? type->remark : "");
-	if (pattern && type->source != HC_SOURCE_PATTERN)
+	if (label->name)
+		hc_out_line(out, "  type:    %s (%s)%s%s", label->name,
+			    label->confidence == HC_GUESSED_TYPE ? "a guess"
+								 : sources[label->source],
+			    label->remark ? "; " : "", label->remark ? label->remark : "");
+	if (pattern && label->source != HC_FROM_SHAPE)
 		hc_out_line(out, "  pattern: %s", pattern->name);
 	if (hc_naming_fill(naming, allocation, &fill) && fill.used < fill.capacity)
 		hc_out_line(out, "  filled:  %s of %s bytes", hc_grouped(fill.used).text,
@@ -98,7 +100,7 @@ void hc_write_description(struct hc_session *session, const struct hc_allocation
 	if (!doubts)
 		return;
 	const struct hc_naming *naming = hc_analysis_naming(analysis);
-	const struct hc_type *type = hc_types_of(naming->types, allocation->id);
+	const struct hc_label *label = hc_naming_label(naming, allocation->id);
 	const char *doubt = hc_doubt_reason(doubts, allocation->id);
 	bool is_free = hc_heap_is_free(analysis->heap, allocation->id);
 	const char *state = is_free ? "free"
@@ -108,9 +110,9 @@ void hc_write_description(struct hc_session *session, const struct hc_allocation
 	if (session->settings->json) {
 		hc_json_string(out, "state", state);
 		hc_json_string(out, "doubt", doubt);
-		hc_json_string(out, "type", type->name);
-		hc_json_string(out, "type_source", hc_type_source_name(type->source));
-		hc_json_string(out, "remark", type->remark);
+		hc_json_string(out, "type", label->name);
+		hc_json_string(out, "type_source", hc_label_source_name(label));
+		hc_json_string(out, "remark", label->remark);
 		write_json_fill(out, naming, allocation);
 		write_origin(session, allocation);
 		return;
@@ -127,7 +129,7 @@ void hc_write_description(struct hc_session *session, const struct hc_allocation
 	struct hc_allocation in_use = *allocation;
 	struct hc_fill fill;
 	if (hc_naming_fill(naming, allocation, &fill) &&
-	    hc_dwarf_access(naming->dwarf, allocation->id) != HC_ACCESS_NODE)
+	    hc_naming_access(naming, allocation->id) != HC_ACCESS_NODE)
 		in_use.size = HC_MIN(fill.used, in_use.size);
 	if (!is_free && in_use.size && hc_contents_sample(analysis->heap, &in_use, &sample))
 		hc_out_line(out, "  holds:   %s", sample.chars);
@@ -160,10 +162,10 @@ static void write_fields(struct hc_session *session, const struct hc_allocation 
 
 	if (naming && session->settings->json) {
 		hc_json_array(session->out, "fields");
-		hc_dwarf_fields(naming->dwarf, allocation, add_field_object, session->out);
+		hc_naming_fields(naming, allocation, add_field_object, session->out);
 		hc_json_array_end(session->out);
 	} else if (naming) {
-		hc_dwarf_fields(naming->dwarf, allocation, add_field_row, &table);
+		hc_naming_fields(naming, allocation, add_field_row, &table);
 		hc_table_write(&table, session->out);
 	}
 }

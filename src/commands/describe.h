@@ -11,5 +11,5 @@ void hc_write_description(struct hc_session *session, const struct hc_allocation
 // "path", and for a leaked allocation "lost_with" and "cause".
 void hc_write_reason(struct hc_session *session, const struct hc_allocation *allocation);
 // Appends its type, or else its size.
-void hc_allocation_title(const struct hc_types *types, const struct hc_allocation *allocation,
-			 struct hc_text *out);
+void hc_write_title(const struct hc_naming *naming, const struct hc_allocation *allocation,
+		    struct hc_text *out);

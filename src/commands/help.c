@@ -1,8 +1,8 @@
 // help, which reads the tables of commands, sets and switches.
 #include "commands/query.h"
 
+#include <heapcore/naming/transition.h>
 #include <heapcore/output/table.h>
-#include <heapcore/types/shapes.h>
 
 static void write_indented(struct hc_out *out, const char *lines, int indent)
 {

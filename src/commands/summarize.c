@@ -2,6 +2,7 @@
 
 #include <heapcore/analysis/set_types.h>
 #include <heapcore/analysis/summary.h>
+#include <heapcore/naming/contents.h>
 #include <heapcore/output/table.h>
 
 #include <inttypes.h>
@@ -13,8 +14,8 @@ static void write_json(struct hc_session *session, const hc_groups *groups)
 	hc_json_array(out, "groups");
 	HC_EACH(group, groups) {
 		hc_json_object(out, NULL);
-		hc_json_string(out, "type", group->type->name);
-		hc_json_string(out, "type_source", hc_type_source_name(group->type->source));
+		hc_json_string(out, "type", group->label->name);
+		hc_json_string(out, "type_source", hc_label_source_name(group->label));
 		hc_json_number_or_null(out, "size", group->size);
 		hc_json_total(out, group->total);
 		hc_json_address(out, "example",
@@ -62,8 +63,8 @@ static void write_table(struct hc_session *session, const hc_groups *groups)
 		if (has_spare)
 			hc_table_cell(&table, "%s",
 				      group->spare ? hc_grouped(group->spare).text : "");
-		hc_table_cell(&table, "%s%s", group->type->name ? group->type->name : "?",
-			      group->type->source == HC_SOURCE_GUESS ? " (a guess)" : "");
+		hc_table_cell(&table, "%s%s", group->label->name ? group->label->name : "?",
+			      hc_label_caveat(group->label));
 		if (has_sites)
 			hc_table_cell(&table, "%s", group->site ? group->site->name : "");
 		hc_table_cell(&table, "%s", hc_text_get(&sample));

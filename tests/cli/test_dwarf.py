@@ -7,7 +7,7 @@ import shutil
 import subprocess
 
 import pytest
-from support.heapcore import ask, need, need_program, run, text
+from support.heapcore import addresses, ask, need, need_program, run, text
 from support.programs import build, cached, core_of, SOURCES
 from support.typed import counts_by_type, first, planted, truth
 
@@ -157,10 +157,19 @@ def test_rust_paths_fields_and_capacity(rust_core):
     assert shown["nothing"] == "None" and shown["name"].startswith('"Ada"')
     vec = one_of(rust_core, "Vec<Box<collections::InVec>>")
     assert ask(rust_core, f"describe {vec:#x}")["fill"] == {"used": 80, "capacity": 128, "elements": 10}
-    beyond_length = {int(address, 16) for address in ask(rust_core, f"enumerate outgoing {vec:#x}")["addresses"]}
-    doubtful = {int(address, 16) for address in ask(rust_core, "enumerate doubtfulanchored")["addresses"]}
-    # An older rustc does not say where the owner is, and a guess makes no pointer weak.
-    assert len(beyond_length & doubtful) == (ask(rust_core, f"describe {vec:#x}")["type_source"] == "dwarf")
+
+
+def test_a_pointer_beyond_the_length_of_a_vec_is_weak(rust_core):
+    registry = one_of(rust_core, "Vec<Box<collections::InStatic>>")
+    forgotten = addresses(rust_core, f"outgoing {registry:#x}") - {one_of(rust_core, "collections::InStatic")}
+    assert len(forgotten) == 1 and forgotten <= addresses(rust_core, "doubtfulanchored")
+
+
+def test_top_names_the_variant_that_each_object_holds():
+    need_program("rustc")
+    rows = text(core_of([build("typed/variants.rs", "-O", "-g")]), "top")
+    assert ".protocol.Old.0  75 x variants::Old" in rows
+    assert ".protocol.New.0  25 x variants::New" in rows
 
 
 @pytest.mark.unsanitized

@@ -9,7 +9,7 @@ FOLDERS = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/architecture.md").read_tex
 
 
 def test_the_page_has_every_folder():
-    assert set(FOLDERS) == {path.name for path in (ROOT / "src").iterdir()}
+    assert set(FOLDERS) == {path.name for place in ("src", "include/heapcore") for path in (ROOT / place).iterdir()}
 
 
 def test_includes_run_one_way():

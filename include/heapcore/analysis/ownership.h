@@ -3,15 +3,18 @@
 #pragma once
 
 #include <heapcore/analysis/naming.h>
+#include <heapcore/naming/member_path.h>
 
 struct hc_owner {
 	uint32_t parent;  // an index among the rows; row 0 is the whole, and its children are roots
 	hc_u32s children; // largest first
 	const char *name; // a root's; otherwise the way from the parent, as in ".html" or "[*]"
-	const char *where;  // of a root: "global", "in frame main"; else NULL
-	const char *type;   // NULL where unknown
+	enum hc_step_kind first_step; // of that way
+	const char *where;	      // of a root: "global", "in frame main"; else NULL
+	const char *type;	      // NULL where unknown
 	bool has_sure_type; // false where it is a guess for all of the row's own allocations
 	bool is_container, is_shared;
+	bool is_stale; // only words that look stale lead to it, and its name says so
 
 	uint64_t instances; // how many were merged; what is folded into one does not count
 	uint64_t elements;  // nodes of a container, or links of a chain, folded in; else 0

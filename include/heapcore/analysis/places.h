@@ -2,14 +2,15 @@
 #pragma once
 
 #include <heapcore/analysis/naming.h>
+#include <heapcore/naming/member_path.h>
 
 // All zeros is an empty one. It may be filled again and again, then released once.
 struct hc_place {
-	struct hc_text name;   // "shop::g_cache", "history", "server+0x8120", "stack", "rbx"
-	struct hc_text member; // from there to the slot: ".buckets[12]", "+0x18"
-	struct hc_text where;  // "global", "in frame main, thread 71", "thread 71"
-	const char *function;  // of the frame, where known
-	const char *type;      // declared for the member, where known
+	struct hc_text name;	    // "shop::g_cache", "history", "server+0x8120", "stack", "rbx"
+	struct hc_member_path path; // from there to the slot: ".buckets[12]", "+0x18"
+	struct hc_text member;	    // for transition.h
+	struct hc_text where;	    // "global", "in frame main, thread 71", "thread 71"
+	const char *function;	    // of the frame, where known
 	enum {
 		HC_PLACE_PLAIN,
 		HC_PLACE_SYMBOL,

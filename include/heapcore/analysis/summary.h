@@ -5,8 +5,9 @@
 
 struct hc_group {
 	struct hc_total total;
-	const struct hc_type *type; // its name is NULL where unknown
-	uint64_t size;		    // 0 where mixed
+	const struct hc_label *label; // its name is NULL where unknown
+	const struct hc_type *type;   // for transition.h
+	uint64_t size;		      // 0 where mixed
 	hc_id example;
 
 	// From hc_summary_add_details(), in bytes. The first two are of the `measured` members.

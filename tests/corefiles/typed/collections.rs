@@ -89,9 +89,17 @@ fn keeper() -> Box<Keeper> {
         let front = keeper.deque.pop_front().unwrap();
         keeper.deque.push_back(front);
     }
-    // Only a word in the unused capacity still points to this one.
-    std::mem::forget(keeper.vec.pop());
+    keeper.vec.pop();
     keeper
+}
+
+// Only a word in the unused capacity still points to the second item.
+#[inline(never)]
+fn fill_registry() {
+    let mut registry = REGISTRY.lock().unwrap();
+    registry.extend((0..2).map(|n| Box::new(InStatic(n))));
+    escape(&*registry);
+    std::mem::forget(registry.pop());
 }
 
 #[inline(never)]
@@ -112,9 +120,9 @@ fn escape<T>(value: &T) {
 }
 
 fn main() {
+    fill_registry();
     lose_rings();
     let keeper = keeper();
-    REGISTRY.lock().unwrap().push(Box::new(InStatic(0)));
     SCRATCH.with(|scratch| scratch.borrow_mut().push(Box::new(InThreadLocal(0))));
     escape(&keeper);
     println!("ready {}", std::process::id());
