@@ -12,9 +12,10 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
   target_compile_options(heapcore-record PRIVATE -flto)
   target_link_options(heapcore-record PRIVATE -flto -O2)
 endif()
-# Bound at once, because the lazy resolver saves registers deep in the stack.
+# Bound at once, because the lazy resolver saves registers deep in the stack. Initialized first, so
+# that it starts on a large stack and before any sandbox.
 target_link_options(heapcore-record PRIVATE -fno-sanitize=all -static-libgcc
-                    "LINKER:-z,now,-z,relro,-z,defs,-z,nodelete,-Bsymbolic-functions"
+                    "LINKER:-z,now,-z,relro,-z,defs,-z,nodelete,-z,initfirst,-Bsymbolic-functions"
                     "LINKER:--exclude-libs,ALL,--as-needed")
 target_link_libraries(heapcore-record PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 if(TARGET heapcore)

@@ -86,6 +86,21 @@ static void merge_stacks(struct hc_sites *sites, size_t depth)
 	}
 }
 
+static void note_stack_limit(const struct hc_record_tables *tables, struct hc_caveats *caveats)
+{
+	HC_AUTO_TEXT dropped = {0};
+
+	if (tables->dropped)
+		hc_text_printf(&dropped, ", and %s with none", hc_grouped(tables->dropped).text);
+	hc_caveats_note(caveats,
+			"the recorder reached its limit of %s for call stacks, so it recorded %s "
+			"allocation%s with only the innermost frames%s; raise "
+			"HEAPCORE_RECORD_STACK_MEMORY or lower HEAPCORE_RECORD_DEPTH",
+			hc_human_size(tables->stack_memory).text,
+			hc_grouped(tables->shortened).text, hc_plural(tables->shortened),
+			hc_text_get(&dropped));
+}
+
 static void add_notes(const struct hc_record_tables *tables, struct hc_caveats *caveats)
 {
 	if (tables->sample_interval)
@@ -102,6 +117,15 @@ static void add_notes(const struct hc_record_tables *tables, struct hc_caveats *
 				"the recorder missed %s call%s, in signal handlers or for lack of "
 				"memory; as many call stacks may be missing or wrong",
 				hc_grouped(tables->missed).text, hc_plural(tables->missed));
+	if (tables->shortened || tables->dropped)
+		note_stack_limit(tables, caveats);
+	if (tables->can_be_bypassed)
+		hc_caveats_note(
+			caveats,
+			"the recorder could not see calls that go straight to the C library, as "
+			"from a "
+			"library opened with RTLD_DEEPBIND; a block from such a call may show "
+			"the call stack of an earlier one");
 }
 
 struct hc_sites *hc_sites_create(const struct hc_record *record, const struct hc_heap *heap,

@@ -170,6 +170,7 @@ static void write_temporaries(const struct report *report)
 
 static void write_rest(const struct report *report, size_t shown)
 {
+	const struct hc_record_tables *tables = hc_sites_tables(report->sites);
 	struct hc_total rest = {0}, unrecorded = report->grouped.unrecorded;
 
 	for (size_t i = shown; i < report->live_rows; i++)
@@ -181,9 +182,11 @@ static void write_rest(const struct report *report, size_t shown)
 			    hc_plural(report->live_rows - shown),
 			    report->depth ? "" : ", '/depth 1' joins them by line");
 	if (unrecorded.count && !*report->about)
-		hc_out_line(report->out, "%*s  %s x with no call stack: free, or malloc's own",
-			    INDENT - 2, hc_human_size(unrecorded.bytes).text,
-			    hc_grouped(unrecorded.count).text);
+		hc_out_line(report->out, "%*s  %s x with no call stack: %s", INDENT - 2,
+			    hc_human_size(unrecorded.bytes).text, hc_grouped(unrecorded.count).text,
+			    tables->missed || tables->dropped
+				    ? "not recorded, free, or malloc's own"
+				    : "free, or malloc's own");
 }
 
 static void write_text(const struct report *report, uint64_t limit)

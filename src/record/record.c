@@ -64,7 +64,7 @@ static void read_header(struct hc_record *record, uint64_t address, struct hc_ca
 
 	if (hc_mem_read(mem, address, &header->preamble, sizeof(header->preamble))) {
 		read_preamble(record, &header->preamble);
-		if (header->preamble.version != HCR_VERSION) {
+		if (!header->preamble.version || header->preamble.version > HCR_VERSION) {
 			hc_caveats_note(caveats,
 					"the recorder's tables have format version %" PRIu64
 					", which this release cannot read; use a later heapcore "
@@ -72,7 +72,11 @@ static void read_header(struct hc_record *record, uint64_t address, struct hc_ca
 					header->preamble.version);
 			return;
 		}
-		record->has_header = hc_mem_read(mem, address, header, sizeof(*header)) &&
+		// What an earlier version lacks stays zero.
+		size_t size = header->preamble.version == 1
+				      ? offsetof(struct hcr_header, stack_memory)
+				      : sizeof(*header);
+		record->has_header = hc_mem_read(mem, address, header, size) &&
 				     header->sample_interval <= UINT32_MAX;
 	}
 	if (!record->has_header)

@@ -205,6 +205,10 @@ struct hc_record_tables *hc_record_tables_read(const struct hc_record *record,
 	tables->sample_interval = record->header.sample_interval;
 	tables->latest_time = record->header.latest.time;
 	tables->missed = record->header.missed;
+	tables->stack_memory = record->header.stack_memory;
+	tables->shortened = record->header.shortened;
+	tables->dropped = record->header.dropped;
+	tables->can_be_bypassed = record->header.can_be_bypassed;
 	tables->is_damaged = record->lost_chunks;
 	tables->notes = hc_alloc_table(heap->count + 1, sizeof(*tables->notes));
 	HC_EACH(chunk, &record->chunks)

@@ -9,15 +9,10 @@ from pathlib import Path
 import pytest
 
 from support.heapcore import BINARY, ask, need, need_program, run
-from support.programs import ENV, ROOT, SOURCES, await_ready, cached, core_of, running
-from support.recorder import LIBRARY, functions, preload, program, recorded_core
+from support.programs import ROOT, SOURCES, await_ready, cached, core_of, running
+from support.recorder import LIBRARY, functions, outcome, preload, program, recorded_core
 
 BOTH_MODES = pytest.mark.parametrize("sample", ["off", "256"])
-
-
-def outcome(command, env, cwd=None):
-    done = subprocess.run(command, env={**ENV, **env}, input="", capture_output=True, text=True, timeout=120, cwd=cwd)
-    return done.returncode, done.stdout, done.stderr
 
 
 def plugin(name):
@@ -32,7 +27,7 @@ def test_it_needs_only_libc_and_exports_only_what_it_wraps():
     exported = subprocess.check_output(["nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY], text=True)
     assert set(exported.split()) - {"_end", "_edata", "__bss_start"} == {
         "malloc", "calloc", "realloc", "reallocarray", "free", "free_sized", "free_aligned_sized", "memalign",
-        "aligned_alloc", "posix_memalign", "valloc", "pvalloc", "malloc_usable_size", "dlclose"}
+        "aligned_alloc", "posix_memalign", "valloc", "pvalloc", "malloc_usable_size", "dlclose", "prctl", "syscall"}
 
 
 @pytest.mark.unsanitized
@@ -70,15 +65,16 @@ def assert_frames_are_right(answer):
                   "under_false_information", "in_thread in_coroutine"]:
         assert sum(count for names, count in counts.items() if names.startswith(start)) == 100, (start, counts)
     assert sum(counts.values()) == 1200
+    for inner in ["in_handler", "under_alignment", "under_huge_frame"]:
+        assert all("main" in functions(site) for site in answer["sites"] if inner in functions(site)), inner
+    assert all("under_signal" in functions(site) for site in answer["sites"] if "in_handler" in functions(site))
 
 
 @pytest.mark.parametrize("flags", [[], ["-fno-omit-frame-pointer"], ["-O0", "-no-pie"]], ids=str)
 def test_every_kind_of_frame_is_unwound(flags):
     answer = ask(recorded_core(program("frames.c", *flags)), "sites")
     assert_frames_are_right(answer)
-    stacks = [functions(site) for site in answer["sites"]]
-    assert any("in_handler" in names and "under_signal" in names for names in stacks)
-    assert max(map(len, stacks)) == 64
+    assert max(len(site["frames"]) for site in answer["sites"]) == 64
 
 
 def other_build(compiler, *flags):
@@ -106,7 +102,9 @@ def test_on_aarch64():
     library = other_build("aarch64-linux-gnu-gcc")
     frames = program("frames.c", "-mbranch-protection=standard", compiler="aarch64-linux-gnu-gcc")
     core = core_of([frames], "qemu", {"QEMU_SET_ENV": f"LD_PRELOAD={library}"})
-    assert_frames_are_right(ask(core, "sites", "--exe", frames))
+    answer = ask(core, "sites", "--exe", frames)
+    assert_frames_are_right(answer)
+    assert not [note for note in answer["notes"] if "recorder" in note]
 
 
 def test_a_child_goes_on_recording():
@@ -119,7 +117,8 @@ def test_depth_setting():
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("setting", [{"sample": "often"}, {"sample": "9999999999999999999999"}, {"depth": 500}], ids=str)
+@pytest.mark.parametrize("setting", [{"sample": "often"}, {"sample": "9999999999999999999999"}, {"depth": 500},
+                                     {"stack_memory": "1K"}], ids=str)
 def test_a_bad_setting_is_named_and_the_program_runs(setting):
     status, output, errors = outcome(["echo", "ran"], preload(**setting))
     assert (status, output) == (0, "ran\n")

@@ -106,8 +106,10 @@ def test_without_the_recorder_it_says_how():
     assert "--record --run" in run("--sites", core_of([program("habits.c")]), status=2).stderr
 
 
-def test_format_1_still_opens():
-    assert habits_in(ask(STORED, "sites", "--no-binaries")) == HABITS
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_format_still_opens(version):
+    answer = ask(STORED.with_name(f"format-{version}.core.xz"), "sites", "--no-binaries")
+    assert habits_in(answer) == HABITS and not [note for note in answer["notes"] if "recorder" in note]
 
 
 def stored_bytes():

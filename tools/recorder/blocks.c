@@ -72,19 +72,22 @@ static bool holds(const struct hcr_recent *slot, const void *block)
 static void write_back(struct hcr_recent *slot)
 {
 	uintptr_t address = ~slot->inverted_address;
+	bool had_entry = false;
 
 	if (!slot->inverted_address)
 		return;
-	// Once a call was missed, any address may have an entry left over.
-	if ((slot->writers_own[IS_IN_TABLE] || HCR_LOAD(hcr_header.missed)) &&
-	    hcr_tables_erase(address, NULL))
-		count_in_filter(HCR_AT(void, address), -1);
 	if (slot->entry) {
 		// For a child that is forked here.
 		HCR_PUBLISH(slot->writers_own[IS_IN_TABLE], true);
-		if (!hcr_tables_insert(address, (struct hcr_note){slot->entry, slot->stamp}))
+		if (!hcr_tables_insert(address, (struct hcr_note){slot->entry, slot->stamp},
+				       &had_entry))
 			HCR_ADD(hcr_header.missed, 1);
+	} else if (slot->writers_own[IS_IN_TABLE] || HCR_LOAD(hcr_header.missed)) {
+		// Once a call was missed, any address may have an entry left over.
+		had_entry = hcr_tables_erase(address, NULL);
 	}
+	if (had_entry)
+		count_in_filter(HCR_AT(void, address), -1);
 	HCR_PUBLISH(slot->inverted_address, 0);
 }
 

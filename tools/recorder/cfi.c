@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-// The tables belong to code that is running, so they are trusted as the C++ runtime trusts them.
+// The tables belong to loaded code, so their structure is trusted. What they say is not.
 #include "cfi.h"
 
 #include <string.h>
+#include <sys/auxv.h>
 
 enum {
 	CFA_NOP = 0x00,
@@ -19,7 +20,14 @@ enum {
 	CFA_DEFINE = 0x0c,
 	CFA_DEFINE_REGISTER = 0x0d,
 	CFA_DEFINE_OFFSET = 0x0e,
+	CFA_DEFINE_EXPRESSION = 0x0f,
+	CFA_EXPRESSION = 0x10,
 	CFA_OFFSET_SIGNED = 0x11,
+	CFA_DEFINE_SIGNED = 0x12,
+	CFA_DEFINE_OFFSET_SIGNED = 0x13,
+	CFA_VALUE_OFFSET = 0x14,
+	CFA_VALUE_OFFSET_SIGNED = 0x15,
+	CFA_VALUE_EXPRESSION = 0x16,
 	CFA_NEGATE_RETURN_STATE = 0x2d,
 	CFA_ARGUMENTS_SIZE = 0x2e,
 	// These carry an operand in their low six bits.
@@ -28,28 +36,38 @@ enum {
 	CFA_RESTORE = 0xc0,
 	OPERAND_MASK = 0x3f,
 
+	OP_DEREFERENCE = 0x06,
+	OP_REGISTER_PLUS = 0x70,
+
+	ENCODED_POINTER = 0x00,
 	ENCODED_U32 = 0x03,
+	ENCODED_U64 = 0x04,
 	ENCODED_S32 = 0x0b,
-	ENCODED_FORM_MASK = 0x0f,
+	ENCODED_SIZE_MASK = 0x07,
+	ENCODED_BASE_MASK = 0x70,
 	ENCODED_FROM_HERE = 0x10,
 	ENCODED_FROM_INDEX = 0x30,
 
 	MOST_REMEMBERED = 4,
-	// In place of a distance.
-	UNDEFINED = -1,
+	// In place of a distance or a register.
 	ELSEWHERE = -2,
+	STORED_NEAR_FP = -3,
+	UNDEFINED = -4,
 };
 
+// All is kept small, since the program may have little stack to spare.
 struct row {
-	int64_t base, frame_size, fp_below, return_below;
+	int32_t base, frame_size, fp_below, return_below;
 };
 
 struct program {
 	const uint8_t *at, *end;
 	uintptr_t location, target;
-	int64_t code_unit, data_unit, return_column;
-	struct row row, initial, remembered[MOST_REMEMBERED];
-	unsigned remembered_count;
+	int32_t code_unit, data_unit, return_column;
+	uint8_t remembered_count, address_encoding;
+	bool has_extra_data, is_signal_frame;
+	int32_t initial_fp_below, initial_return_below;
+	struct row row, remembered[MOST_REMEMBERED];
 };
 
 static int32_t load32(const uint8_t *at)
@@ -64,8 +82,8 @@ static uint64_t read_fixed(struct program *program, size_t size)
 {
 	uint64_t value = 0;
 
-	memcpy(&value, program->at, size);
-	program->at += size;
+	for (size_t i = 0; i < size; i++)
+		value |= (uint64_t)*program->at++ << 8 * i;
 	return value;
 }
 
@@ -110,7 +128,31 @@ static void save_at_offset(struct program *program, int64_t column, bool is_sign
 static void restore(struct program *program, int64_t column)
 {
 	save(program, column,
-	     column == HCR_DWARF_FP ? program->initial.fp_below : program->initial.return_below);
+	     column == HCR_DWARF_FP ? program->initial_fp_below : program->initial_return_below);
+}
+
+// Passes over an expression. True where it is the frame pointer plus `*offset`, and then a load
+// from there if `is_loaded`: the two forms by which GCC describes a realigned frame.
+static bool read_fp_expression(struct program *program, bool is_loaded, int32_t *offset)
+{
+	int64_t size = read_unsigned(program);
+	const uint8_t *end = program->at + size;
+	bool is_known = size > 1 && *program->at++ == OP_REGISTER_PLUS + HCR_DWARF_FP;
+
+	*offset = is_known ? read_leb(program, true) : 0;
+	is_known = is_known && program->at + is_loaded == end &&
+		   (!is_loaded || *program->at == OP_DEREFERENCE);
+	program->at = end;
+	return is_known;
+}
+
+static void save_by_expression(struct program *program, bool is_place)
+{
+	int64_t column = read_unsigned(program);
+	int32_t offset;
+	bool is_at_fp = read_fp_expression(program, false, &offset) && !offset && is_place;
+
+	save(program, column, is_at_fp && column == HCR_DWARF_FP ? HCR_SAVED_AT_FP : ELSEWHERE);
 }
 
 // False for one that is not understood.
@@ -137,7 +179,13 @@ static bool run_extended(struct program *program, uint8_t operation)
 	case CFA_SAME_VALUE:
 		save(program, read_unsigned(program), operation == CFA_UNDEFINED ? UNDEFINED : 0);
 		return true;
+	case CFA_EXPRESSION:
+	case CFA_VALUE_EXPRESSION:
+		save_by_expression(program, operation == CFA_EXPRESSION);
+		return true;
 	case CFA_REGISTER:
+	case CFA_VALUE_OFFSET:
+	case CFA_VALUE_OFFSET_SIGNED:
 		save(program, read_unsigned(program), ELSEWHERE);
 		read_unsigned(program);
 		return true;
@@ -154,6 +202,18 @@ static bool run_extended(struct program *program, uint8_t operation)
 	case CFA_DEFINE:
 		program->row.base = read_unsigned(program);
 		program->row.frame_size = read_unsigned(program);
+		return true;
+	case CFA_DEFINE_SIGNED:
+		program->row.base = read_unsigned(program);
+		program->row.frame_size = read_leb(program, true) * program->data_unit;
+		return true;
+	case CFA_DEFINE_OFFSET_SIGNED:
+		program->row.frame_size = read_leb(program, true) * program->data_unit;
+		return true;
+	case CFA_DEFINE_EXPRESSION:
+		program->row.base = read_fp_expression(program, true, &program->row.frame_size)
+					    ? STORED_NEAR_FP
+					    : ELSEWHERE;
 		return true;
 	case CFA_DEFINE_REGISTER:
 		program->row.base = read_unsigned(program);
@@ -185,48 +245,68 @@ static bool run(struct program *program)
 	return true;
 }
 
-// True where it says that functions' addresses have the usual encoding, and nothing strange.
+// 0 for an encoding that is not understood.
+static size_t encoded_size(uint8_t encoding)
+{
+	unsigned form = encoding & ENCODED_SIZE_MASK;
+
+	return form == ENCODED_U32 ? 4 : form == ENCODED_U64 || form == ENCODED_POINTER ? 8 : 0;
+}
+
 static bool read_augmentation(struct program *program, const char *letters)
 {
 	int64_t size = read_unsigned(program);
 	const uint8_t *data = program->at;
-	bool is_usual = false;
 
 	program->at += size;
 	for (; *letters; letters++) {
-		if (*letters == 'R') {
-			is_usual = *data++ == (ENCODED_FROM_HERE | ENCODED_S32);
-		} else if (*letters == 'L') {
+		if (*letters == 'R')
+			program->address_encoding = *data++;
+		else if (*letters == 'L')
 			data++;
-		} else if (*letters == 'P') {
-			unsigned form = *data & ENCODED_FORM_MASK;
-			if (form != ENCODED_S32 && form != ENCODED_U32)
-				return false;
-			data += 1 + sizeof(int32_t);
-		} else if (*letters != 'B') {
+		else if (*letters == 'P' && encoded_size(*data))
+			data += 1 + encoded_size(*data);
+		else if (*letters == 'S')
+			program->is_signal_frame = true;
+		else if (*letters != 'B' && *letters != 'G') // these two have no data
 			return false;
-		}
 	}
-	return is_usual;
+	return true;
 }
 
-// Runs the part that many functions share.
+// Reads the part that many functions share, and runs its instructions.
 static bool run_common_entry(struct program *program, const uint8_t *entry)
 {
 	const char *letters = (const char *)entry + 9;
 	uint8_t version = entry[8];
 
-	if ((version != 1 && version != 3) || letters[0] != 'z')
+	program->has_extra_data = letters[0] == 'z';
+	if ((version != 1 && version != 3) || (letters[0] && !program->has_extra_data))
 		return false;
 	program->at = (const uint8_t *)letters + strlen(letters) + 1;
 	program->end = entry + 4 + (uint32_t)load32(entry);
 	program->code_unit = read_unsigned(program);
 	program->data_unit = read_leb(program, true);
 	program->return_column = read_unsigned(program);
-	if (!read_augmentation(program, letters + 1) || !run(program))
+	if ((program->has_extra_data && !read_augmentation(program, letters + 1)) || !run(program))
 		return false;
-	program->initial = program->row;
+	program->initial_fp_below = program->row.fp_below;
+	program->initial_return_below = program->row.return_below;
 	return true;
+}
+
+// Reads a function's start and size. False unless it holds the target.
+static bool read_range(struct program *program)
+{
+	size_t size = encoded_size(program->address_encoding);
+	unsigned base = program->address_encoding & ENCODED_BASE_MASK;
+
+	if (!size || (base && base != ENCODED_FROM_HERE))
+		return false;
+	program->location = base ? (uintptr_t)program->at : 0;
+	uint64_t start = read_fixed(program, size);
+	program->location += size == sizeof(int32_t) ? (uint64_t)(int32_t)start : start;
+	return program->target - program->location < read_fixed(program, size);
 }
 
 // The index is a sorted table of pairs: where a function starts, and where its entry is.
@@ -247,40 +327,82 @@ static const uint8_t *entry_before(const uint8_t *index, uintptr_t pc)
 
 static struct hcr_step step_of(struct row row)
 {
-	if (row.return_below == UNDEFINED)
-		return (struct hcr_step){.kind = HCR_STEP_NONE};
-	if (row.return_below <= 0 || row.fp_below < 0 ||
-	    (row.base != HCR_DWARF_SP && row.base != HCR_DWARF_FP))
-		return (struct hcr_step){.kind = HCR_STEP_UNUSUAL};
-	return (struct hcr_step){row.base == HCR_DWARF_SP ? HCR_STEP_FROM_SP : HCR_STEP_FROM_FP,
-				 row.frame_size, row.fp_below, row.return_below};
+	enum hcr_step_kind kind = row.base == HCR_DWARF_SP     ? HCR_STEP_FROM_SP
+				  : row.base == HCR_DWARF_FP   ? HCR_STEP_FROM_FP
+				  : row.base == STORED_NEAR_FP ? HCR_STEP_REALIGNED
+							       : HCR_STEP_NONE;
+
+	if (row.return_below < 0 || row.fp_below < HCR_SAVED_AT_FP)
+		kind = HCR_STEP_NONE;
+	return (struct hcr_step){kind, row.frame_size, row.fp_below, row.return_below};
+}
+
+// Apart from run_entry(), so that their frames are not on the stack together.
+__attribute__((noinline)) static const uint8_t *find_entry(uintptr_t pc)
+{
+	static const uint8_t usual_index[] = {1, ENCODED_FROM_HERE | ENCODED_S32, ENCODED_U32,
+					      ENCODED_FROM_INDEX | ENCODED_S32};
+	struct hcr_object object;
+
+	if (!hcr_object_at(pc, &object) || !object.frame_index ||
+	    memcmp(object.frame_index, usual_index, sizeof(usual_index)) != 0)
+		return NULL;
+	return entry_before(object.frame_index, pc);
+}
+
+// An entry has its length, the way back to the common entry, the function's start and size, extra
+// data, and instructions. Reads up to the extra data; false unless the function holds the target.
+static bool open_entry(struct program *program, const uint8_t *entry)
+{
+	if (load32(entry) < 0 || !run_common_entry(program, entry + 4 - load32(entry + 4)))
+		return false;
+	program->at = entry + 8;
+	program->end = entry + 4 + load32(entry);
+	return read_range(program);
+}
+
+__attribute__((noinline)) static struct hcr_step run_entry(const uint8_t *entry, uintptr_t pc)
+{
+	const struct hcr_step none = {.kind = HCR_STEP_NONE};
+	struct program program = {.target = pc, .row.base = ELSEWHERE};
+
+	if (!open_entry(&program, entry))
+		return none;
+	if (program.is_signal_frame)
+		return (struct hcr_step){.kind = HCR_STEP_SIGNAL};
+	int64_t extra = program.has_extra_data ? read_unsigned(&program) : 0;
+	program.at += extra;
+	return run(&program) ? step_of(program.row) : none;
 }
 
 struct hcr_step hcr_cfi_step(uintptr_t pc)
 {
-	static const uint8_t usual_index[] = {1, ENCODED_FROM_HERE | ENCODED_S32, ENCODED_U32,
-					      ENCODED_FROM_INDEX | ENCODED_S32};
-	const struct hcr_step none = {.kind = HCR_STEP_NONE}, unusual = {.kind = HCR_STEP_UNUSUAL};
-	struct program program = {.target = pc, .row.base = ELSEWHERE};
+	const uint8_t *entry = find_entry(pc);
+
+	hcr_scrub_deeper();
+	return entry ? run_entry(entry, pc) : (struct hcr_step){.kind = HCR_STEP_NONE};
+}
+
+__attribute__((noinline)) static bool is_described(const uint8_t *entry, uintptr_t pc)
+{
+	struct program program = {.target = pc};
+
+	return open_entry(&program, entry);
+}
+
+// Such code says that it has no caller; or is assembly without unwind information, among functions
+// that have some; or is the start of the function that makecontext() returns to.
+bool hcr_cfi_is_stack_base(uintptr_t pc)
+{
+	const uintptr_t in_libc = (uintptr_t)getauxval;
+	const uint8_t *entry = find_entry(pc - 1);
 	struct hcr_object object;
 
-	if (!hcr_object_at(pc, &object) || !object.frame_index)
-		return none;
-	if (memcmp(object.frame_index, usual_index, sizeof(usual_index)) != 0)
-		return unusual;
-	const uint8_t *entry = entry_before(object.frame_index, pc);
-	if (!entry)
-		return none;
-
-	// Its length, the way back to the common entry, the function's start and size, extra data.
-	if (load32(entry) < 0 || !run_common_entry(&program, entry + 4 - load32(entry + 4)))
-		return unusual;
-	program.location = (uintptr_t)entry + 8 + load32(entry + 8);
-	if (pc - program.location >= (uint32_t)load32(entry + 12))
-		return none;
-	program.at = entry + 16;
-	program.end = entry + 4 + load32(entry);
-	int64_t extra = read_unsigned(&program);
-	program.at += extra;
-	return run(&program) ? step_of(program.row) : unusual;
+	if (!entry || !hcr_object_at(pc - 1, &object))
+		return false;
+	if (is_described(entry, pc - 1))
+		return run_entry(entry, pc - 1).return_below == UNDEFINED;
+	if (is_described(entry_before(object.frame_index, pc), pc))
+		return in_libc >= object.start && in_libc < object.end;
+	return entry != entry_before(object.frame_index, UINTPTR_MAX);
 }

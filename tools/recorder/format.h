@@ -18,7 +18,7 @@
 #define HCR_CHUNK_MARK 0xfeed5eedc0dec0deULL
 
 enum {
-	HCR_VERSION = 1,
+	HCR_VERSION = 2,
 	HCR_HEADER_ALIGN = 64,
 	HCR_MOST_CHUNKS = 256,
 	HCR_MOST_MOMENTS = 256,
@@ -68,6 +68,11 @@ struct hcr_header {
 	struct hcr_moment latest;
 	uint64_t moment_count;
 	struct hcr_moment moments[HCR_MOST_MOMENTS]; // spread evenly over the recorded blocks
+	// Version 1 ends here, and is otherwise the same.
+	uint64_t stack_memory; // the most bytes that stacks may take
+	uint64_t shortened;    // blocks recorded with only their innermost frames, for lack of that
+	uint64_t dropped;      // blocks not recorded at all, for lack of that
+	uint64_t can_be_bypassed; // 1 where the C library's own symbols do not lead to the recorder
 };
 
 // Threads may each have a copy of the same stack.

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The recorder's memory comes from mappings that the header lists, never from malloc.
-#include "recorder.h"
+#include "system.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -20,6 +19,7 @@ enum {
 
 static uintptr_t unused_start, unused_end;
 static size_t mapped;
+static uint64_t shares_taken; // bytes
 
 // Each is linked through its first entry.
 static struct {
@@ -36,17 +36,14 @@ static bool add_chunk(size_t wanted)
 {
 	struct hcr_preamble *list = &hcr_header.preamble;
 	size_t size = round_up(wanted + CACHE_LINE + mapped / CHUNK_GROWTH, CHUNK_UNIT);
-	int saved = errno;
 
 	if (list->chunk_count == HCR_MOST_CHUNKS)
 		return false;
-	uint64_t *chunk =
-		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (chunk != MAP_FAILED && mapped >= HUGE_PAGES_FROM)
-		madvise(chunk, size, MADV_HUGEPAGE);
-	errno = saved;
-	if (chunk == MAP_FAILED)
+	uint64_t *chunk = hcr_system_map(size);
+	if (!chunk)
 		return false;
+	if (mapped >= HUGE_PAGES_FROM)
+		hcr_system_advise((uintptr_t)chunk, size, MADV_HUGEPAGE);
 	chunk[0] = HCR_CHUNK_MARK ^ (uintptr_t)chunk;
 	chunk[1] = size;
 	list->chunks[list->chunk_count] = (struct hcr_chunk){(uintptr_t)chunk, size};
@@ -69,6 +66,35 @@ void *hcr_memory_take(size_t size)
 		unused_start += size;
 	}
 	hcr_unlock(HCR_LOCK_MEMORY);
+	return taken;
+}
+
+void hcr_memory_reserve(size_t size)
+{
+	hcr_lock(HCR_LOCK_MEMORY);
+	if (unused_start + size / 2 > unused_end)
+		add_chunk(size);
+	hcr_unlock(HCR_LOCK_MEMORY);
+}
+
+static uint64_t share_size(enum hcr_share share)
+{
+	return hcr_header.stack_memory / HCR_SHARE_ALL * share;
+}
+
+bool hcr_memory_has_share(size_t size, enum hcr_share share)
+{
+	return HCR_LOAD(shares_taken) + round_up(size, CACHE_LINE) <= share_size(share);
+}
+
+void *hcr_memory_take_share(size_t size, enum hcr_share share)
+{
+	uint64_t rounded = round_up(size, CACHE_LINE);
+	void *taken =
+		HCR_ADD(shares_taken, rounded) <= share_size(share) ? hcr_memory_take(size) : NULL;
+
+	if (!taken)
+		HCR_ADD(shares_taken, -rounded);
 	return taken;
 }
 
@@ -95,13 +121,11 @@ struct hcr_bucket *hcr_table_take(unsigned size_class)
 static void release_pages(uintptr_t start, uintptr_t end)
 {
 	size_t page = getauxval(AT_PAGESZ);
-	int saved = errno;
 
 	start = round_up(start, page);
 	end = end / page * page;
 	if (start < end)
-		madvise(HCR_AT(void, start), end - start, MADV_DONTNEED);
-	errno = saved;
+		hcr_system_advise(start, end - start, MADV_DONTNEED);
 }
 
 void hcr_table_give(struct hcr_bucket *table, unsigned size_class)

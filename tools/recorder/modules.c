@@ -17,7 +17,8 @@
 // glibc 2.35 has a look-up that takes no lock. The tests also build the other way.
 #if defined(DLFO_EH_SEGMENT_TYPE) && !defined(HCR_AS_FOR_OLD_GLIBC)
 
-bool hcr_object_at(uintptr_t address, struct hcr_object *out)
+// Not inlined, so that its large frame is gone before the caller goes deeper.
+__attribute__((noinline)) bool hcr_object_at(uintptr_t address, struct hcr_object *out)
 {
 	struct dl_find_object found;
 
@@ -31,7 +32,6 @@ bool hcr_object_at(uintptr_t address, struct hcr_object *out)
 #else
 
 #include <sys/auxv.h>
-#include <unistd.h>
 
 struct search {
 	uintptr_t address;
@@ -82,13 +82,9 @@ static bool try_link_map(struct search *search)
 // In a child, the loader's lock may be held by a thread that stayed in the parent.
 bool hcr_object_at(uintptr_t address, struct hcr_object *out)
 {
-	static pid_t first_process;
 	struct search search = {address, out};
 
-	if (!first_process)
-		first_process = getpid();
-	return getpid() == first_process ? dl_iterate_phdr(try_object, &search)
-					 : try_link_map(&search);
+	return hcr_is_forked_child() ? try_link_map(&search) : dl_iterate_phdr(try_object, &search);
 }
 
 #endif
@@ -108,7 +104,8 @@ static unsigned list_object(const struct hcr_object *object)
 		}
 	}
 	unsigned id = newest ? newest->id + 1 : 1;
-	struct hcr_module *module = id <= UINT16_MAX ? hcr_memory_take(sizeof(*module)) : NULL;
+	struct hcr_module *module =
+		id <= UINT16_MAX ? hcr_memory_take_share(sizeof(*module), HCR_SHARE_ALL) : NULL;
 	if (!module)
 		return 0;
 	module->previous = (uintptr_t)newest;

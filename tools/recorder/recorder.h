@@ -15,6 +15,12 @@
 #define HCR_IS_ALONE false
 #endif
 
+#if (defined(__x86_64__) && defined(__LP64__)) || defined(__aarch64__)
+#define HCR_HAS_OWN_UNWINDER 1
+#else
+#define HCR_HAS_OWN_UNWINDER 0
+#endif
+
 #pragma GCC visibility push(hidden)
 
 #define HCR_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
@@ -28,6 +34,14 @@
 #define HCR_PC_MASK ((1ULL << HCR_ADDRESS_BITS) - 1)
 #define HCR_GOLDEN 0x9e3779b97f4a7c15ULL
 
+extern const char __ehdr_start[], _end[];
+
+static inline bool hcr_is_own_code(uintptr_t pc)
+{
+	return pc >= (uintptr_t)__ehdr_start && pc < (uintptr_t)_end;
+}
+
+// state.c
 extern struct hcr_header hcr_header;
 
 // Thread-local storage is a root, so no word here may look like a pointer to a block. Whatever
@@ -36,11 +50,12 @@ struct hcr_thread {
 	int64_t sampling_credit; // negative: bytes until the next sample
 	uint64_t random;
 	uint64_t inverted_time, inverted_tick;
-	uintptr_t inverted_readable[2]; // pages of this stack that are known to be there
-	uint64_t inverted_last_stack;	// its id
+	uintptr_t negated_stack_top, negated_stack_size; // of its own stack; 0 where unknown
+	uint64_t inverted_last_stack;			 // its id
 	uint8_t since_clock, until_clock;
 	uint8_t lane; // 0 until its first stack
 	bool is_busy;
+	bool went_deep; // since the stack was last scrubbed
 	uint64_t frames[HCR_MOST_FRAMES];
 };
 extern __thread struct hcr_thread hcr_thread __attribute__((tls_model("initial-exec")));
@@ -48,6 +63,7 @@ extern __thread struct hcr_thread hcr_thread __attribute__((tls_model("initial-e
 // settings.c
 struct hcr_settings {
 	uint64_t sample_interval;
+	uint64_t stack_memory;
 	unsigned depth;
 };
 struct hcr_settings hcr_settings_read(void);
@@ -66,6 +82,7 @@ struct hcr_lock {
 };
 extern struct hcr_lock *hcr_locks;
 bool hcr_locks_start(void);
+bool hcr_is_forked_child(void);
 void hcr_lock_wait(struct hcr_lock *lock);
 
 static inline void hcr_lock(unsigned number)
@@ -79,8 +96,19 @@ static inline void hcr_unlock(unsigned number)
 	HCR_PUBLISH(hcr_locks[number].is_held, 0);
 }
 
-// memory.c. Both give zeros, or NULL where the system has no more.
+// memory.c. Those that take give zeros, or NULL where the system has no more.
 void *hcr_memory_take(size_t size);
+// Makes sure that about this much can be taken without a system call.
+void hcr_memory_reserve(size_t size);
+// Stacks and what belongs to them have a limit, of which each use may fill so many sixteenths.
+enum hcr_share {
+	HCR_SHARE_WHOLE_STACKS = 12,
+	HCR_SHARE_SHORT_STACKS = 14,
+	HCR_SHARE_ALL = 16,
+};
+bool hcr_memory_has_share(size_t size, enum hcr_share share);
+// Also NULL where the share is used up.
+void *hcr_memory_take_share(size_t size, enum hcr_share share);
 struct hcr_bucket *hcr_table_take(unsigned size_class);
 void hcr_table_give(struct hcr_bucket *table, unsigned size_class);
 
@@ -90,8 +118,8 @@ struct hcr_note {
 	uint32_t stamp;
 };
 bool hcr_tables_start(void);
-// For an address that has no entry. False where there is no memory.
-bool hcr_tables_insert(uintptr_t address, struct hcr_note note);
+// Replaces any entry for the address, and says so in `*replaced`. False where there is no memory.
+bool hcr_tables_insert(uintptr_t address, struct hcr_note note, bool *replaced);
 // False where it had no entry. Gives what that held, unless `erased` is NULL.
 bool hcr_tables_erase(uintptr_t address, struct hcr_note *erased);
 void hcr_tables_prefetch(uintptr_t address);
@@ -173,21 +201,26 @@ struct hcr_pattern {
 	struct hcr_stack *stack;
 	uintptr_t pc;
 	uintptr_t fp_offset; // from the stack pointer; HCR_ANY_FP where it does not matter
-	size_t count;
+	uint32_t count;
+	// Of `span`, what is known to be frames of one coroutine, and so is there if they match.
+	uint32_t coroutine_span;
+	uint32_t span; // bytes from the stack pointer that hold all the words
 	struct hcr_check {
 		uint32_t offset;     // from the stack pointer
 		int32_t is_relative; // all ones for a frame pointer, whose value is an offset too
+		// An offset has its top bits set, so that no word equals it by chance.
 		uint64_t value;
 	} checks[];
 };
 #define HCR_ANY_FP UINTPTR_MAX
-// NULL where the stack has an unusual frame. Leaves `stack` to the caller.
+// NULL where the stack has an unusual frame, or there is no room. Leaves `stack` to the caller.
 struct hcr_pattern *hcr_unwind_pattern(const struct hcr_cursor *cursor, unsigned most);
 void hcr_unwind_forget(void);
 
 // stacks.c
 bool hcr_stacks_start(unsigned depth);
-// The record of the calls that led to the cursor, or NULL where there is no room for another.
+// The record of the calls that led to the cursor. NULL, and counted in the header, where there is
+// none.
 struct hcr_stack *hcr_stacks_find(const struct hcr_cursor *cursor);
 // To be called after a library may have been unloaded.
 void hcr_stacks_check_modules(void);
@@ -205,10 +238,26 @@ unsigned hcr_modules_id(uintptr_t address);
 // Marks those that are gone; true if there were any.
 bool hcr_modules_sweep(void);
 
+// rebind.c
+struct hcr_binding {
+	const char *name;
+	uintptr_t wrapper, wrapped;
+	bool is_required;
+};
+// Makes the C library's symbols lead to the wrappers. False, with nothing changed, where a required
+// one wraps some other library's function, or the symbols cannot be written.
+bool hcr_rebind(const struct hcr_binding *bindings, size_t count);
+
 // scrub.c. The recorder's frames leave copies of block pointers, and of the caller's registers,
 // below the stack pointer. A later frame that does not overwrite them would hide a leak, so these
 // zero that stack. hcr_scrub() returns its argument, so that it can be a tail call.
 void *hcr_scrub(void *result);
-void hcr_scrub_deep(void);
+void hcr_scrub_start_up(void);
+
+// For a path that uses more stack than most: the next hcr_scrub() goes deeper.
+static inline void hcr_scrub_deeper(void)
+{
+	hcr_thread.went_deep = true;
+}
 
 #pragma GCC visibility pop

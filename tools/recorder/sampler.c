@@ -3,9 +3,7 @@
 // The gaps between points are random, from a half to one and a half intervals. A small request is
 // shorter than any gap, so its chance is exactly its length over the interval; and gaps this even
 // give closer estimates than exponential ones would.
-#include "recorder.h"
-
-#include <time.h>
+#include "system.h"
 
 size_t hcr_sample_below;
 
@@ -23,11 +21,9 @@ static int64_t random_gap(uint64_t interval)
 // As if the points had always been running: otherwise short threads would be sampled too little.
 HCR_RARE static int64_t first_gap(uint64_t interval)
 {
-	struct timespec now = {0};
 	int64_t gap;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	hcr_thread.random = ((uintptr_t)&hcr_thread + now.tv_nsec) * HCR_GOLDEN;
+	hcr_thread.random = ((uintptr_t)&hcr_thread + hcr_system_time()) * HCR_GOLDEN;
 	do
 		gap = (int64_t)(1 + random_below(interval + interval / 2));
 	while (gap > random_gap(interval));

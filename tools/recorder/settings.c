@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "recorder.h"
+#include "system.h"
 
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -10,6 +9,9 @@ enum {
 	LEAST_INTERVAL = 64,
 	MOST_INTERVAL = 1 << 30,
 	DEFAULT_DEPTH = 64,
+	DEFAULT_STACK_MEMORY = 32 << 20,
+	LEAST_STACK_MEMORY = 64 << 10,
+	MOST_STACK_MEMORY = 1 << 30,
 };
 
 extern void *__libc_stack_end;
@@ -45,11 +47,6 @@ static uint64_t parse_size(const char *text)
 	return *text ? 0 : value;
 }
 
-static void complain(const char *message)
-{
-	syscall(SYS_write, STDERR_FILENO, message, strlen(message));
-}
-
 static uint64_t read_interval(const char *text)
 {
 	uint64_t interval = parse_size(text);
@@ -59,8 +56,9 @@ static uint64_t read_interval(const char *text)
 	if (interval >= LEAST_INTERVAL && interval <= MOST_INTERVAL)
 		return interval;
 	if (interval != 1 && strcmp(text, "on") != 0)
-		complain("heapcore: HEAPCORE_RECORD_SAMPLE is not on, off or a size from 64 to "
-			 "1024M; taking it as on\n");
+		hcr_system_complain(
+			"heapcore: HEAPCORE_RECORD_SAMPLE is not on, off or a size from 64 to "
+			"1024M; taking it as on\n");
 	return DEFAULT_INTERVAL;
 }
 
@@ -71,13 +69,29 @@ static unsigned read_depth(const char *text)
 	if (depth && depth <= HCR_MOST_FRAMES)
 		return depth;
 	if (*text)
-		complain("heapcore: HEAPCORE_RECORD_DEPTH is not a number from 1 to 128; taking it "
-			 "as 64\n");
+		hcr_system_complain(
+			"heapcore: HEAPCORE_RECORD_DEPTH is not a number from 1 to 128; taking it "
+			"as 64\n");
 	return DEFAULT_DEPTH;
+}
+
+static uint64_t read_stack_memory(const char *text)
+{
+	uint64_t size = parse_size(text);
+
+	if (size >= LEAST_STACK_MEMORY && size <= MOST_STACK_MEMORY)
+		return size;
+	if (*text)
+		hcr_system_complain("heapcore: HEAPCORE_RECORD_STACK_MEMORY is not a size from 64K "
+				    "to 1024M; taking it as 32M\n");
+	return DEFAULT_STACK_MEMORY;
 }
 
 struct hcr_settings hcr_settings_read(void)
 {
-	return (struct hcr_settings){read_interval(setting("HEAPCORE_RECORD_SAMPLE=")),
-				     read_depth(setting("HEAPCORE_RECORD_DEPTH="))};
+	return (struct hcr_settings){
+		.sample_interval = read_interval(setting("HEAPCORE_RECORD_SAMPLE=")),
+		.stack_memory = read_stack_memory(setting("HEAPCORE_RECORD_STACK_MEMORY=")),
+		.depth = read_depth(setting("HEAPCORE_RECORD_DEPTH=")),
+	};
 }

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 // Keeps each distinct stack once. Finding a known one takes no lock, and seldom a full unwinding:
 // programs loop, so the stack pointer and the last stack usually tell which comes next.
-#include "recorder.h"
+//
+// Stacks are never dropped, and some programs never repeat one. So as their memory fills up, new
+// stacks are cut to their innermost frames, of which there are far fewer kinds.
+#include "bounds.h"
 
 #include <string.h>
 
@@ -11,6 +14,8 @@ enum {
 	FIRST_SLOTS = 1024,
 	GUESS_BITS = 13,
 	BLOCKS_BEFORE_PATTERN = 32, // most stacks are too rare to be worth the memory
+	SHORT_DEPTH = 8,
+	SHORTEST_DEPTH = 3,
 	// In `writers_own`.
 	HASH = 0,
 	UNLOADS_SEEN = 1,
@@ -24,6 +29,13 @@ struct stack_index {
 	struct hcr_stack *slots[];
 };
 
+// What is looked for: the innermost frames of the thread's last walk.
+struct wanted {
+	uint64_t hash;
+	unsigned depth;
+	enum hcr_share share; // of the memory, for adding it
+};
+
 static struct stack_index *known;
 static struct hcr_pattern **guesses;
 static unsigned most_frames, threads_seen;
@@ -31,7 +43,8 @@ static uint64_t unloads;
 
 static struct stack_index *create_index(size_t slots)
 {
-	struct stack_index *index = hcr_memory_take(sizeof(*index) + slots * sizeof(*index->slots));
+	struct stack_index *index = hcr_memory_take_share(
+		sizeof(*index) + slots * sizeof(*index->slots), HCR_SHARE_ALL);
 
 	if (index)
 		index->mask = slots - 1;
@@ -100,64 +113,111 @@ static bool grow_index(struct hcr_stack *newest)
 	return true;
 }
 
-static struct hcr_stack *add(const uint64_t *frames, unsigned depth, uint64_t hash)
+static size_t stack_size(unsigned depth)
+{
+	return sizeof(struct hcr_stack) + depth * sizeof(uint64_t);
+}
+
+static struct hcr_stack *add(const uint64_t *frames, struct wanted wanted)
 {
 	struct hcr_stack *newest = HCR_AT(struct hcr_stack, hcr_header.newest_stack);
 	uint32_t id = newest ? newest->id + 1 : 1;
 
-	if (id >> HCR_STACK_BITS || (id > known->mask / 2 && !grow_index(newest)))
+	// An index that cannot grow serves on, more slowly, until it is nearly full.
+	if (id >> HCR_STACK_BITS ||
+	    (id > known->mask / 2 && !grow_index(newest) && id > known->mask / 8 * 7))
 		return NULL;
-	struct hcr_stack *stack = hcr_memory_take(sizeof(*stack) + depth * sizeof(*frames));
+	struct hcr_stack *stack = hcr_memory_take_share(stack_size(wanted.depth), wanted.share);
 	if (!stack)
 		return NULL;
 	stack->previous = (uintptr_t)newest;
 	stack->id = id;
-	stack->depth = depth;
+	stack->depth = wanted.depth;
 	stack->first_time = UINT64_MAX;
-	stack->writers_own[HASH] = hash;
-	memcpy(stack->frames, frames, depth * sizeof(*frames));
+	stack->writers_own[HASH] = wanted.hash;
+	// The pattern of a shortened stack would also match whole ones.
+	stack->writers_own[PATTERN] = wanted.share == HCR_SHARE_WHOLE_STACKS ? 0 : NO_PATTERN;
+	memcpy(stack->frames, frames, wanted.depth * sizeof(*frames));
 	HCR_PUBLISH(hcr_header.newest_stack, (uintptr_t)stack);
 	enter(known, stack);
 	return stack;
 }
 
-HCR_RARE static struct hcr_stack *find_or_add(uint64_t *frames, unsigned depth, uint64_t hash)
+static void tag_with_modules(uint64_t *frames, unsigned depth)
+{
+	for (unsigned i = 0; i < depth; i++)
+		frames[i] |= (uint64_t)hcr_modules_id(frames[i] - 1) << HCR_ADDRESS_BITS;
+}
+
+HCR_RARE static struct hcr_stack *find_or_add(uint64_t *frames, struct wanted wanted)
 {
 	uint64_t unloads_before = HCR_LOAD(unloads);
 
-	for (unsigned i = 0; i < depth; i++)
-		frames[i] |= (uint64_t)hcr_modules_id(frames[i] - 1) << HCR_ADDRESS_BITS;
+	if (!unloads_before && !hcr_memory_has_share(stack_size(wanted.depth), wanted.share))
+		return NULL;
+	tag_with_modules(frames, wanted.depth);
 	hcr_lock(HCR_LOCK_STACKS);
-	struct hcr_stack *stack = find(frames, depth, hash, true);
+	struct hcr_stack *stack = find(frames, wanted.depth, wanted.hash, true);
 	if (!stack)
-		stack = add(frames, depth, hash);
+		stack = add(frames, wanted);
 	if (stack)
 		HCR_PUBLISH(stack->writers_own[UNLOADS_SEEN], unloads_before);
 	hcr_unlock(HCR_LOCK_STACKS);
 	return stack;
 }
 
-static struct hcr_stack *find_by_unwinding(const struct hcr_cursor *cursor)
+// For frames that carry no modules yet.
+static inline struct hcr_stack *find_innermost(unsigned depth, enum hcr_share share)
 {
-	struct hcr_thread *thread = &hcr_thread;
-	unsigned depth = hcr_unwind(cursor, thread->frames, most_frames);
+	uint64_t *frames = hcr_thread.frames, hash = hcr_thread.lane + share * LANES;
 
-	if (!depth)
-		return NULL;
-	if (!thread->lane)
-		thread->lane = 1 + HCR_ADD(threads_seen, 1) % LANES;
-	uint64_t hash = thread->lane;
 	for (unsigned i = 0; i < depth; i++)
-		hash = (hash << 11 | hash >> 53) + thread->frames[i];
+		hash = (hash << 11 | hash >> 53) + frames[i];
 	hash *= HCR_GOLDEN;
 	hash ^= hash >> 32;
 
-	struct hcr_stack *stack = find(thread->frames, depth, hash, false);
-	if (!stack) {
-		stack = find_or_add(thread->frames, depth, hash);
-		hcr_scrub_deep();
-	}
+	struct hcr_stack *stack = find(frames, depth, hash, false);
+	return stack ? stack : find_or_add(frames, (struct wanted){hash, depth, share});
+}
+
+static struct hcr_stack *find_cut_to(unsigned depth, enum hcr_share share)
+{
+	for (unsigned i = 0; i < depth; i++)
+		hcr_thread.frames[i] &= HCR_PC_MASK;
+	return find_innermost(depth, share);
+}
+
+HCR_RARE static struct hcr_stack *find_shortened(unsigned depth)
+{
+	struct hcr_stack *stack =
+		find_cut_to(depth < SHORT_DEPTH ? depth : SHORT_DEPTH, HCR_SHARE_SHORT_STACKS);
+
+	if (!stack)
+		stack = find_cut_to(depth < SHORTEST_DEPTH ? depth : SHORTEST_DEPTH, HCR_SHARE_ALL);
+	if (stack && stack->depth < depth)
+		HCR_ADD(hcr_header.shortened, 1);
+	else if (!stack && hcr_memory_has_share(stack_size(depth), HCR_SHARE_WHOLE_STACKS))
+		HCR_ADD(hcr_header.missed, 1); // it is the system that has no more
+	else if (!stack)
+		HCR_ADD(hcr_header.dropped, 1);
 	return stack;
+}
+
+static struct hcr_stack *find_by_unwinding(const struct hcr_cursor *cursor)
+{
+	struct hcr_thread *thread = &hcr_thread;
+
+	if (!thread->lane) {
+		thread->lane = 1 + HCR_ADD(threads_seen, 1) % LANES;
+		hcr_bounds_find_own_stack();
+	}
+	unsigned depth = hcr_unwind(cursor, thread->frames, most_frames);
+	if (!depth) {
+		HCR_ADD(hcr_header.missed, 1);
+		return NULL;
+	}
+	struct hcr_stack *stack = find_innermost(depth, HCR_SHARE_WHOLE_STACKS);
+	return stack ? stack : find_shortened(depth);
 }
 
 HCR_RARE static void make_pattern(struct hcr_stack *stack, const struct hcr_cursor *cursor)
@@ -175,32 +235,48 @@ __attribute__((noinline)) static struct hcr_stack *correct_guess(struct hcr_patt
 	struct hcr_stack *stack = find_by_unwinding(cursor);
 
 	if (stack && !HCR_LOAD(stack->writers_own[PATTERN]) &&
-	    HCR_LOAD(stack->count) >= (uint64_t)BLOCKS_BEFORE_PATTERN * HCR_ONE_BLOCK) {
+	    HCR_LOAD(stack->count) >= (uint64_t)BLOCKS_BEFORE_PATTERN * HCR_ONE_BLOCK)
 		make_pattern(stack, cursor);
-		hcr_scrub_deep();
-	}
 	if (stack && HCR_LOAD(stack->writers_own[PATTERN]) > NO_PATTERN)
 		HCR_PUBLISH(*guess,
 			    HCR_AT(struct hcr_pattern, HCR_LOAD(stack->writers_own[PATTERN])));
-	hcr_scrub(NULL);
+	hcr_scrub_deeper();
 	return stack;
 }
 
-// It stops at the first difference, so it reads no word that unwinding would not.
-static bool matches(const struct hcr_pattern *pattern, const struct hcr_cursor *cursor)
+// It stops at the first difference, so it tries no page that unwinding would not.
+__attribute__((always_inline)) static inline bool
+matches(const struct hcr_pattern *pattern, const struct hcr_cursor *cursor, bool is_all_readable)
 {
-	uintptr_t sp = cursor->sp;
+	uintptr_t sp = cursor->sp, start = sp;
+	uintptr_t end = ((pattern->coroutine_span ? sp + pattern->coroutine_span - 1 : sp) |
+			 (HCR_LEAST_PAGE - 1)) +
+			1;
 
 	if (pattern->pc != cursor->pc || !is_current(pattern->stack) ||
 	    (pattern->fp_offset != HCR_ANY_FP && pattern->fp_offset != cursor->fp - sp))
 		return false;
-	for (size_t i = 0; i < pattern->count; i++) {
-		const struct hcr_check *check = &pattern->checks[i];
-		uint64_t expected = check->value + (sp & (intptr_t)check->is_relative);
-		if ((*HCR_AT(uintptr_t, sp + check->offset) - expected) & HCR_PC_MASK)
+	for (const struct hcr_check *check = pattern->checks, *last = check + pattern->count;
+	     check < last; check++) {
+		uintptr_t address = sp + check->offset, after = address + sizeof(uintptr_t);
+		if (!is_all_readable && (address < start || after > end)) {
+			end = hcr_bounds_extend(address, address, after);
+			start = address & -(uintptr_t)HCR_LEAST_PAGE;
+			if (!end)
+				return false;
+		}
+		uint64_t difference = *HCR_AT(uintptr_t, address) - check->value;
+		if (__builtin_expect(difference != 0, false) &&
+		    (difference - (sp & (intptr_t)check->is_relative)) & HCR_PC_MASK)
 			return false;
 	}
 	return true;
+}
+
+__attribute__((noinline)) static bool matches_on_other_stack(const struct hcr_pattern *pattern,
+							     const struct hcr_cursor *cursor)
+{
+	return matches(pattern, cursor, false);
 }
 
 struct hcr_stack *hcr_stacks_find(const struct hcr_cursor *cursor)
@@ -208,8 +284,11 @@ struct hcr_stack *hcr_stacks_find(const struct hcr_cursor *cursor)
 	uint64_t context = cursor->sp + (hcr_thread.inverted_last_stack << 24);
 	struct hcr_pattern **guess = &guesses[context * HCR_GOLDEN >> (64 - GUESS_BITS)];
 	const struct hcr_pattern *pattern = HCR_LOAD(*guess);
-	struct hcr_stack *stack =
-		pattern && matches(pattern, cursor) ? pattern->stack : correct_guess(guess, cursor);
+	bool is_right =
+		pattern && (__builtin_expect(pattern->span <= hcr_bounds_own_room(cursor->sp), true)
+				    ? matches(pattern, cursor, true)
+				    : matches_on_other_stack(pattern, cursor));
+	struct hcr_stack *stack = is_right ? pattern->stack : correct_guess(guess, cursor);
 
 	if (stack)
 		hcr_thread.inverted_last_stack = ~(uint64_t)stack->id;

@@ -6,12 +6,17 @@
 // full goes on to the next, and each bucket counts those that passed it, so nothing ever moves.
 #include "recorder.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 enum {
 	LEVEL_SLOTS = 1 << HCR_LEVEL_BITS,
 	// Blocks for each bucket. A table grows by half at most, so a block costs 16 to 24 bytes.
 	FULL_LOAD = 4,
 	// Classes in a fourfold change of size.
 	LEAP = 4,
+	BITS_PER_SLOT = 4, // in what slots_with() gives
 };
 #define ONE_IN_LINK (1ULL << HCR_ADDRESS_BITS)
 
@@ -49,12 +54,27 @@ static struct hcr_bucket *after(struct table table, struct hcr_bucket *bucket)
 // A bit for each slot with this key; an empty one has key 0.
 static unsigned slots_with(const struct hcr_bucket *bucket, uint64_t key)
 {
+#ifdef __SSE2__
+	// Compares every 16 bits with the key, and keeps the results for the top of each entry.
+	const __m128i *pairs = (const __m128i *)bucket->entries, keys = _mm_set1_epi16((short)key);
+	unsigned first_four = _mm_movemask_epi8(
+		_mm_packs_epi16(_mm_cmpeq_epi16(pairs[0], keys), _mm_cmpeq_epi16(pairs[1], keys)));
+
+	return (first_four & 0x8888) | (hcr_entry_key(bucket->entries[4]) == key)
+					       << 4 * BITS_PER_SLOT;
+#else
 	unsigned slots = 0;
 
 #pragma GCC unroll 8
 	for (unsigned i = 0; i < HCR_BUCKET_SLOTS; i++)
-		slots |= (hcr_entry_key(bucket->entries[i]) == key) << i;
+		slots |= (hcr_entry_key(bucket->entries[i]) == key) << i * BITS_PER_SLOT;
 	return slots;
+#endif
+}
+
+static unsigned first_slot(unsigned slots)
+{
+	return (unsigned)__builtin_ctz(slots) / BITS_PER_SLOT;
 }
 
 static inline void insert(struct table table, struct hcr_note note)
@@ -64,8 +84,8 @@ static inline void insert(struct table table, struct hcr_note note)
 
 	for (; !(empty = slots_with(bucket, 0)); bucket = after(table, bucket))
 		bucket->writers_own++;
-	bucket->stamps[__builtin_ctz(empty)] = note.stamp;
-	HCR_PUBLISH(bucket->entries[__builtin_ctz(empty)], note.entry);
+	bucket->stamps[first_slot(empty)] = note.stamp;
+	HCR_PUBLISH(bucket->entries[first_slot(empty)], note.entry);
 }
 
 static inline bool erase(struct table table, uint64_t key, struct hcr_note *erased)
@@ -76,7 +96,7 @@ static inline bool erase(struct table table, uint64_t key, struct hcr_note *eras
 	while (!(found = slots_with(bucket, key)))
 		if (!bucket->writers_own || (bucket = after(table, bucket)) == first)
 			return false;
-	unsigned slot = __builtin_ctz(found);
+	unsigned slot = first_slot(found);
 	if (erased)
 		*erased = (struct hcr_note){bucket->entries[slot], bucket->stamps[slot]};
 	HCR_PUBLISH(bucket->entries[slot], 0);
@@ -105,7 +125,7 @@ __attribute__((noinline)) static bool resize(uint64_t *link, unsigned size_class
 		    old_link / ONE_IN_LINK * ONE_IN_LINK | (uintptr_t)table.buckets | size_class);
 	if (old_link)
 		hcr_table_give(old.buckets, hcr_link_class(old_link));
-	hcr_scrub(NULL);
+	hcr_scrub_deeper();
 	return true;
 }
 
@@ -125,7 +145,7 @@ HCR_RARE static uint64_t *add_leaf(uint64_t region)
 	if (!*leaf)
 		HCR_PUBLISH(*leaf, (uintptr_t)hcr_memory_take(LEVEL_SLOTS * sizeof(*leaf)));
 	hcr_unlock(HCR_LOCK_STACKS);
-	hcr_scrub(NULL);
+	hcr_scrub_deeper();
 	return link_of(region);
 }
 
@@ -142,12 +162,17 @@ static unsigned grown_class(const uint64_t *link, uint64_t region)
 	return grown;
 }
 
-bool hcr_tables_insert(uintptr_t address, struct hcr_note note)
+bool hcr_tables_insert(uintptr_t address, struct hcr_note note, bool *replaced)
 {
 	uint64_t region = hcr_region(address), *link = link_of(region);
 
 	if (!link && !(link = add_leaf(region)))
 		return false;
+	// Even a new block's address may have an entry, if the recorder did not see the last
+	// free().
+	*replaced = *link && erase(table_of(*link), hcr_entry_key(note.entry), NULL);
+	if (*replaced)
+		HCR_PUBLISH(*link, *link - ONE_IN_LINK);
 	if (*link / ONE_IN_LINK >= table_of(*link).size * FULL_LOAD &&
 	    !resize(link, grown_class(link, region)))
 		return false;

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The time of each block, and a fixed number of moments that tie time to the program's progress.
-#include "recorder.h"
-
-#include <time.h>
+#include "system.h"
 
 // The precise clock is slow, so a thread reads it only when the coarse one has ticked, or after
 // some blocks: few at first, so that short programs have a timeline too.
@@ -13,17 +11,18 @@ enum {
 
 static uint64_t start_time, moment_step = 1;
 
-static uint64_t read_clock(clockid_t clock)
-{
-	struct timespec now = {0};
-
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 void hcr_timeline_start(void)
 {
-	start_time = read_clock(CLOCK_MONOTONIC);
+	start_time = hcr_system_time();
+}
+
+// The coarse clock lags, so time would step back where a sandbox leaves only that.
+static uint64_t elapsed_microseconds(void)
+{
+	uint64_t now = hcr_system_time(), latest = HCR_LOAD(hcr_header.latest.time);
+	uint64_t elapsed = now > start_time ? (now - start_time) / 1000 : 0;
+
+	return elapsed > latest ? elapsed : latest;
 }
 
 static bool is_moment_due(uint64_t recorded)
@@ -47,7 +46,7 @@ static void add_moment(struct hcr_moment moment)
 
 __attribute__((noinline)) static void refresh(struct hcr_thread *thread)
 {
-	struct hcr_moment now = {(read_clock(CLOCK_MONOTONIC) - start_time) / 1000,
+	struct hcr_moment now = {elapsed_microseconds(),
 				 HCR_ADD(hcr_header.latest.recorded, thread->since_clock)};
 	uint64_t spared = now.recorded / READINGS_BEFORE_SPARING;
 
@@ -61,13 +60,13 @@ __attribute__((noinline)) static void refresh(struct hcr_thread *thread)
 			add_moment(now);
 		hcr_unlock(HCR_LOCK_TIMELINE);
 	}
-	hcr_scrub(NULL);
+	hcr_scrub_deeper();
 }
 
 uint64_t hcr_timeline_advance(void)
 {
 	struct hcr_thread *thread = &hcr_thread;
-	uint64_t inverted_tick = ~read_clock(CLOCK_MONOTONIC_COARSE);
+	uint64_t inverted_tick = ~hcr_system_coarse_time();
 
 	if (++thread->since_clock >= thread->until_clock ||
 	    inverted_tick != thread->inverted_tick) {

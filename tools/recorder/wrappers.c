@@ -1,16 +1,23 @@
 // SPDX-License-Identifier: MIT
-// The malloc family. Each function passes its arguments on unchanged, so blocks, sizes and errors
-// are the C library's own.
-#include "recorder.h"
+// All that the library exports: the malloc family, and three calls that it must know of. Each
+// function passes its arguments on unchanged, so blocks, sizes and errors are the C library's own.
+#include "bounds.h"
+#include "system.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 
 #define EXPORT __attribute__((visibility("default")))
 // Its frame must lie below the wrapper's, where hcr_scrub() reaches it. What it calls is inlined.
+// It aligns the stack, as hand-written callers may not have.
+#ifdef __x86_64__
+#define APART __attribute__((noinline, flatten, force_align_arg_pointer))
+#else
 #define APART __attribute__((noinline, flatten))
+#endif
 
 // glibc's other names for them, which serve while the real ones are being looked up.
 void *__libc_malloc(size_t size);
@@ -23,12 +30,10 @@ void __libc_free(void *block);
 // C23.
 void free_sized(void *ptr, size_t size);
 void free_aligned_sized(void *ptr, size_t alignment, size_t size);
-
-extern const char _end[] __attribute__((visibility("hidden")));
-
-_Alignas(HCR_HEADER_ALIGN) struct hcr_header hcr_header = {
-	.preamble = {.magic = HCR_MAGIC, .version = HCR_VERSION}};
-__thread struct hcr_thread hcr_thread __attribute__((tls_model("initial-exec")));
+// With fixed arguments, since a variadic function would leave copies of them all on the stack.
+int wrap_prctl(int option, long second, long third, long fourth, long fifth) __asm__("prctl");
+long wrap_syscall(long number, long first, long second, long third, long fourth, long fifth,
+		  long sixth) __asm__("syscall");
 
 static struct {
 	void *(*malloc)(size_t);
@@ -42,6 +47,8 @@ static struct {
 	int (*posix_memalign)(void **, size_t, size_t);
 	size_t (*malloc_usable_size)(void *);
 	int (*dlclose)(void *);
+	int (*prctl)(int, ...);
+	long (*syscall)(long, ...);
 } next = {.malloc = __libc_malloc,
 	  .free = __libc_free,
 	  .calloc = __libc_calloc,
@@ -54,6 +61,39 @@ static struct {
 static bool has_started, is_recording;
 
 #define LOOK_UP(name) (next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name))
+
+#define BINDING(name, function, is_required)                                       \
+	{                                                                          \
+		name, (uintptr_t)(function), (uintptr_t)next.function, is_required \
+	}
+
+static bool rebind_libc(void)
+{
+	const struct hcr_binding bindings[] = {
+		BINDING("malloc", malloc, true),
+		BINDING("free", free, true),
+		BINDING("calloc", calloc, true),
+		BINDING("realloc", realloc, true),
+		BINDING("memalign", memalign, true),
+		BINDING("aligned_alloc", aligned_alloc, true),
+		BINDING("valloc", valloc, true),
+		BINDING("pvalloc", pvalloc, true),
+		BINDING("posix_memalign", posix_memalign, true),
+		BINDING("cfree", free, false),
+		BINDING("__libc_malloc", malloc, false),
+		BINDING("__libc_free", free, false),
+		BINDING("__libc_calloc", calloc, false),
+		BINDING("__libc_realloc", realloc, false),
+		BINDING("__libc_memalign", memalign, false),
+		BINDING("__libc_valloc", valloc, false),
+		BINDING("__libc_pvalloc", pvalloc, false),
+		BINDING("dlclose", dlclose, false),
+		{"prctl", (uintptr_t)wrap_prctl, (uintptr_t)next.prctl, false},
+		{"syscall", (uintptr_t)wrap_syscall, (uintptr_t)next.syscall, false},
+	};
+
+	return hcr_rebind(bindings, sizeof(bindings) / sizeof(*bindings));
+}
 
 // Creating a thread allocates, so there is only one when this runs.
 HCR_RARE static void start(void)
@@ -72,21 +112,27 @@ HCR_RARE static void start(void)
 	LOOK_UP(posix_memalign);
 	LOOK_UP(malloc_usable_size);
 	LOOK_UP(dlclose);
+	LOOK_UP(prctl);
+	LOOK_UP(syscall);
+	hcr_system_start(next.syscall);
 
 	struct hcr_settings settings = hcr_settings_read();
+	hcr_header.stack_memory = settings.stack_memory;
 	hcr_timeline_start();
+	hcr_bounds_start();
 	is_recording = hcr_locks_start() && hcr_unwind_start() &&
 		       hcr_stacks_start(settings.depth) &&
 		       hcr_blocks_start(settings.sample_interval);
+	hcr_header.can_be_bypassed = !rebind_libc();
 	hcr_sample_below = hcr_sample_limit(settings.sample_interval);
 	hcr_header.sample_interval = settings.sample_interval;
 	hcr_header.preamble.data_end = (uintptr_t)_end;
 	HCR_PUBLISH(hcr_header.preamble.self, (uintptr_t)&hcr_header);
 	errno = saved;
-	hcr_scrub_deep();
+	hcr_scrub_start_up();
 }
 
-// Other libraries' constructors run first, and usually allocate.
+// The library asks to be initialized first, but only one can be, and the others may allocate.
 __attribute__((constructor)) static void start_once(void)
 {
 	if (!has_started)
@@ -113,12 +159,21 @@ static void leave(void)
 	hcr_thread.is_busy = false;
 }
 
-static bool add_note(void *block, size_t size, const struct hcr_cursor *cursor)
+// An earlier block at the address may have been freed unseen, and must not lend its stack.
+HCR_RARE static void leave_unrecorded(const void *block)
+{
+	hcr_blocks_remove(block);
+	hcr_scrub_deeper();
+}
+
+static void add_note(void *block, size_t size, const struct hcr_cursor *cursor)
 {
 	struct hcr_stack *stack = hcr_stacks_find(cursor);
 
-	if (!stack)
-		return false;
+	if (!stack) {
+		leave_unrecorded(block);
+		return;
+	}
 	uint64_t time = hcr_timeline_advance();
 	uint64_t weight = hcr_weight(hcr_header.sample_interval, size);
 	if (time < HCR_LOAD(stack->first_time))
@@ -128,7 +183,6 @@ static bool add_note(void *block, size_t size, const struct hcr_cursor *cursor)
 	hcr_blocks_add(block,
 		       (struct hcr_note){hcr_entry(hcr_key(~(uintptr_t)block), stack->id, size),
 					 hcr_stamp(time)});
-	return true;
 }
 
 // For a request that the sampler did not pass. The plain pointer stays in a register throughout,
@@ -138,8 +192,7 @@ __attribute__((always_inline)) static inline void *record(void *block, size_t si
 	if (hcr_sampler_takes(size) && block && enter()) {
 		struct hcr_cursor cursor;
 		hcr_cursor_set(&cursor);
-		if (!add_note(block, size, &cursor))
-			HCR_ADD(hcr_header.missed, 1);
+		add_note(block, size, &cursor);
 		leave();
 	}
 	return block;
@@ -297,5 +350,64 @@ EXPORT int dlclose(void *handle)
 	int result = next.dlclose(handle);
 	if (is_recording)
 		hcr_stacks_check_modules();
+	return result;
+}
+
+static long pass_on(bool is_by_prctl, const long *call)
+{
+	return is_by_prctl ? next.prctl((int)call[1], call[2], call[3], call[4], call[5])
+			   : next.syscall(call[0], call[1], call[2], call[3], call[4], call[5], 0L);
+}
+
+// Takes the number of a system call and five arguments.
+static long follow_restriction(bool is_by_prctl, const long *call)
+{
+	start_once();
+	struct hcr_restriction restriction =
+		hcr_sandbox_classify(call[0], call[1], call[2], call[3]);
+	if (restriction.kind == HCR_RESTRICTS_NOTHING)
+		return pass_on(is_by_prctl, call);
+
+	bool has_entered = enter();
+	hcr_sandbox_prepare(&restriction, has_entered);
+	long result = pass_on(is_by_prctl, call);
+	hcr_sandbox_finish(&restriction, result, has_entered);
+	if (has_entered)
+		leave();
+	return result;
+}
+
+EXPORT int wrap_prctl(int option, long second, long third, long fourth, long fifth)
+{
+	return (int)follow_restriction(true,
+				       (long[]){SYS_prctl, option, second, third, fourth, fifth});
+}
+
+// Apart, so that the usual system call stores none of its arguments.
+__attribute__((noinline)) static long follow_syscall(long number, long first, long second,
+						     long third, long fourth, long fifth)
+{
+	return follow_restriction(false, (long[]){number, first, second, third, fourth, fifth});
+}
+
+__attribute__((noinline)) static long start_and_call(long number, long first, long second,
+						     long third, long fourth, long fifth,
+						     long sixth)
+{
+	start_once();
+	return next.syscall(number, first, second, third, fourth, fifth, sixth);
+}
+
+EXPORT long wrap_syscall(long number, long first, long second, long third, long fourth, long fifth,
+			 long sixth)
+{
+	if (number == SYS_prctl || number == SYS_seccomp)
+		return follow_syscall(number, first, second, third, fourth, fifth);
+	long result = has_started
+			      ? next.syscall(number, first, second, third, fourth, fifth, sixth)
+			      : start_and_call(number, first, second, third, fourth, fifth, sixth);
+	// No tail call: that would write `sixth` back to the stack. If the caller passed fewer, the
+	// word is one of its variables, which another thread may just have changed.
+	__asm__ volatile("");
 	return result;
 }

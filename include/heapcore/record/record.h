@@ -43,7 +43,10 @@ struct hc_record_tables {
 	uint64_t sample_interval; // bytes; 0 where every block was recorded
 	uint64_t latest_time;	  // of the last allocation: a core does not say when it was taken
 	uint64_t missed;	  // calls that the recorder could not note
-	bool is_damaged;	  // some part is absent from the core, or makes no sense
+	uint64_t stack_memory;	  // the recorder's limit for stacks, in bytes; 0 where it had none
+	uint64_t shortened, dropped; // blocks that got part of a stack, or none, under that limit
+	bool can_be_bypassed; // some ways to malloc and free did not lead through the recorder
+	bool is_damaged;      // some part is absent from the core, or makes no sense
 	HC_VEC(struct hc_record_stack) stacks;
 	HC_VEC(struct hc_record_frame) frames;
 	HC_VEC(struct hc_record_moment) moments; // both fields rise; never empty

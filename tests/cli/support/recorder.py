@@ -1,6 +1,8 @@
 """Programs and cores under the recorder."""
+import subprocess
+
 from .heapcore import BINARY
-from .programs import build, core_of
+from .programs import ENV, build, core_of
 
 LIBRARY = BINARY.parent / "libheapcore-record.so"
 
@@ -13,6 +15,12 @@ def preload(**settings):
 
 def program(name, *flags, **options):
     return build(f"recorder/{name}", "-O2", "-g", "-fno-builtin", *flags, **options)
+
+
+def outcome(command, env, cwd=None):
+    done = subprocess.run(list(map(str, command)), env={**ENV, **env}, input="", capture_output=True, text=True,
+                          timeout=120, cwd=cwd)
+    return done.returncode, done.stdout, done.stderr
 
 
 def recorded_core(*command, writer="kernel", **settings):
