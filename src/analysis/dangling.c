@@ -12,28 +12,28 @@ enum {
 	SIEVE_BITS_A_TARGET = 32
 };
 
-struct piece {
+struct dangling_piece {
 	struct hc_span span;
 	struct hc_danglers found;
 };
 
-struct search {
+struct dangling_search {
 	const struct hc_roots *roots;
 	const uint64_t *holders, *targets;
 	uint64_t limit;
 	uint64_t *sieve; // has a bit set for the address of each target, and so for some others
 	uint64_t sieve_mask;
-	HC_VEC(struct piece) pieces;
+	HC_VEC(struct dangling_piece) pieces;
 };
 
-static size_t sieve_bit(const struct search *search, uint64_t address)
+static size_t sieve_bit(const struct dangling_search *search, uint64_t address)
 {
 	return address / 16 & search->sieve_mask;
 }
 
 static void fill_sieve(void *context, size_t from, size_t to, unsigned worker)
 {
-	struct search *search = context;
+	struct dangling_search *search = context;
 
 	(void)worker;
 	HC_EACH_ALLOCATION(target, search->roots->heap, search->targets, from, to)
@@ -46,7 +46,7 @@ static void keep(struct hc_danglers *danglers, uint64_t limit, struct hc_danglin
 		HC_PUSH(&danglers->first, dangling);
 }
 
-static void weigh_word(const struct search *search, uint64_t slot, uint64_t value,
+static void weigh_word(const struct dangling_search *search, uint64_t slot, uint64_t value,
 		       struct hc_danglers *out)
 {
 	const struct hc_heap *heap = search->roots->heap;
@@ -64,9 +64,9 @@ static void weigh_word(const struct search *search, uint64_t slot, uint64_t valu
 
 static void search_piece(void *context, size_t index, unsigned worker)
 {
-	const struct search *search = context;
+	const struct dangling_search *search = context;
 	const struct hc_heap *heap = search->roots->heap;
-	struct piece *piece = &search->pieces.items[index];
+	struct dangling_piece *piece = &search->pieces.items[index];
 	struct hc_window window = hc_heap_window(heap);
 	hc_word_filter *filter = hc_filter_for(heap->mem->word);
 	uint64_t word = heap->mem->word, words = hc_range_size(piece->span.range) / word;
@@ -89,7 +89,7 @@ static void search_piece(void *context, size_t index, unsigned worker)
 	hc_progress_add(1);
 }
 
-static void search_heap(struct search *search, struct hc_danglers *out)
+static void search_heap(struct dangling_search *search, struct hc_danglers *out)
 {
 	const struct hc_heap *heap = search->roots->heap;
 	size_t bits = 1 << 16;
@@ -118,7 +118,7 @@ static void search_heap(struct search *search, struct hc_danglers *out)
 	free(search->sieve);
 }
 
-static void search_roots(const struct search *search, struct hc_danglers *out)
+static void search_roots(const struct dangling_search *search, struct hc_danglers *out)
 {
 	HC_FREE_VEC hc_anchors anchors = {0};
 
@@ -141,12 +141,11 @@ bool hc_analysis_danglers(struct hc_analysis *analysis, const uint64_t *targets,
 	if (!anchored)
 		return false;
 	HC_FREE uint64_t *holders = hc_bitmap_copy(anchored, heap->count);
-	struct search search = {
+	struct dangling_search search = {
 		.roots = analysis->roots, .holders = holders, .targets = targets, .limit = limit};
 	// The allocator's own blocks are meant to point at free chunks.
 	HC_EACH(pin, &heap->pins)
-		if (pin->id != HC_NO_ID)
-			hc_bit_clear(holders, pin->id);
+		hc_bit_clear(holders, pin->id);
 	search_roots(&search, out);
 	search_heap(&search, out);
 	return !hc_cancelled();

@@ -251,16 +251,16 @@ static void write_stack(struct hc_session *session, const struct hc_thread *thre
 static void write_crash(struct hc_session *session)
 {
 	const struct hc_core *core = session->analysis->core;
-	const struct hc_last_words *last = &session->analysis->heap->last_words;
-	bool is_shown = core->threads.count && (last->message || core->has_fault_address);
+	struct hc_abort_message message = hc_heap_abort_message(session->analysis->heap);
+	bool is_shown = core->threads.count && (message.text || core->has_fault_address);
 	struct hc_out *out = session->out;
 
 	if (session->settings->json && !is_shown) {
 		hc_json_string(out, "crash", NULL);
 	} else if (session->settings->json) {
 		hc_json_object(out, "crash");
-		hc_json_string(out, "message", last->message);
-		hc_json_string(out, "meaning", last->meaning);
+		hc_json_string(out, "message", message.text);
+		hc_json_string(out, "meaning", message.meaning);
 		hc_json_number(out, "thread", core->threads.items[0].tid);
 		hc_json_array(out, "frames");
 		write_stack(session, core->threads.items);
@@ -268,13 +268,14 @@ static void write_crash(struct hc_session *session)
 		hc_json_object_end(out);
 	} else if (is_shown) {
 		hc_out_newline(out);
-		if (last->message)
-			hc_out_styled_line(out, HC_BOLD, "glibc aborted: %s", last->message);
+		if (message.text)
+			hc_out_styled_line(out, HC_BOLD, "%s aborted: %s", message.author,
+					   message.text);
 		else
 			hc_out_styled_line(out, HC_BOLD, "The process faulted at address %" PRIx64,
 					   core->fault_address);
-		if (last->meaning)
-			hc_out_line(out, "That means: %s.", last->meaning);
+		if (message.meaning)
+			hc_out_line(out, "That means: %s.", message.meaning);
 		hc_out_line(out, "Thread %" PRIu32 " was in:", core->threads.items[0].tid);
 		write_stack(session, core->threads.items);
 	}

@@ -39,8 +39,8 @@ void hc_json_memory_parts(struct hc_out *out, const struct hc_memory *memory)
 	hc_json_object_end(out);
 }
 
-static void write_json_arena(struct hc_out *out, const struct hc_heap *heap,
-			     const struct hc_arena *arena, const struct hc_arena_memory *figures)
+static void write_json_arena(struct hc_out *out, const struct hc_arena *arena,
+			     const struct hc_arena_memory *figures)
 {
 	hc_json_object(out, NULL);
 	hc_json_address(out, "address", arena->address);
@@ -51,9 +51,7 @@ static void write_json_arena(struct hc_out *out, const struct hc_heap *heap,
 	hc_json_number(out, "free", figures->free.bytes);
 	hc_json_number(out, "resident", figures->resident);
 	hc_json_number(out, "trimmable", figures->trimmable);
-	hc_json_address_or_null(
-		out, "pinned_by",
-		figures->last_used == HC_NO_ID ? 0 : hc_heap_get(heap, figures->last_used).address);
+	hc_json_address_or_null(out, "pinned_by", figures->pinned_by);
 	hc_json_array(out, "threads");
 	HC_EACH(tid, &arena->tids)
 		hc_json_number(out, NULL, *tid);
@@ -68,9 +66,8 @@ static void write_json(struct hc_out *out, const struct hc_heap *heap,
 	hc_json_object(out, "details");
 	hc_json_number(out, "used_in_arenas", memory->parts[HC_PART_USED_IN_ARENAS]);
 	hc_json_number(out, "used_mapped", memory->parts[HC_PART_USED_MAPPED]);
-	hc_json_number(out, "free_cached", memory->parts[HC_PART_CACHED]);
-	hc_json_number(out, "free_in_bins", memory->parts[HC_PART_BINNED]);
-	hc_json_number(out, "free_top", memory->parts[HC_PART_TOP]);
+	HC_EACH(part, &memory->free_parts)
+		hc_json_number(out, part->key, part->bytes);
 	hc_json_object_end(out);
 	hc_json_object(out, "usage");
 	hc_json_number(out, "text", usage->text);
@@ -84,7 +81,7 @@ static void write_json(struct hc_out *out, const struct hc_heap *heap,
 	hc_json_number(out, "trimmable", memory->trimmable);
 	hc_json_array(out, "arenas");
 	for (size_t i = 0; i < heap->arenas.count; i++)
-		write_json_arena(out, heap, &heap->arenas.items[i], &memory->arenas[i]);
+		write_json_arena(out, &heap->arenas.items[i], &memory->arenas[i]);
 	hc_json_array_end(out);
 	hc_json_array(out, "advice");
 	HC_EACH(sentence, &memory->advice)
@@ -121,18 +118,19 @@ static void write_parts(struct hc_out *out, const struct hc_memory *memory,
 				       hc_grouped(memory->used.count).text,
 				       hc_human_size(parts[HC_PART_USED_IN_ARENAS]).text,
 				       hc_human_size(parts[HC_PART_USED_MAPPED]).text);
-	HC_FREE char *unused = hc_format("  free: %s in bins, %s top, %s in threads' caches",
-					 hc_human_size(parts[HC_PART_BINNED]).text,
-					 hc_human_size(parts[HC_PART_TOP]).text,
-					 hc_human_size(parts[HC_PART_CACHED]).text);
+	HC_AUTO_TEXT unused = {0};
 
+	hc_text_add(&unused, "  free");
+	HC_EACH(part, &memory->free_parts)
+		hc_text_printf(&unused, "%s %s %s", part == memory->free_parts.items ? ":" : ",",
+			       hc_human_size(part->bytes).text, part->phrase);
 	hc_table_heading(&table, "SIZE\tRESIDENT\t");
 	add_part(&table, memory->used.bytes + parts[HC_PART_OVERHEAD] + hc_memory_free(memory),
 		 &memory->resident_heap, "malloc's heap");
 	add_part(&table, memory->used.bytes, NULL, used);
 	add_usage(&table, usage);
 	add_part(&table, parts[HC_PART_OVERHEAD], NULL, "  overhead: malloc's headers");
-	add_part(&table, hc_memory_free(memory), NULL, unused);
+	add_part(&table, hc_memory_free(memory), NULL, unused.chars);
 	add_part(&table, parts[HC_PART_STACKS], &memory->resident[HC_PART_STACKS], "stacks");
 	add_part(&table, parts[HC_PART_MODULES], &memory->resident[HC_PART_MODULES],
 		 "data of the program and its libraries");
@@ -142,8 +140,8 @@ static void write_parts(struct hc_out *out, const struct hc_memory *memory,
 	hc_out_styled_line(out, HC_DIM, "%s", residencies[memory->residency].sentence);
 }
 
-static void add_arena(struct hc_table *table, const struct hc_heap *heap,
-		      const struct hc_arena *arena, const struct hc_arena_memory *figures)
+static void add_arena(struct hc_table *table, const struct hc_arena *arena,
+		      const struct hc_arena_memory *figures)
 {
 	HC_AUTO_TEXT threads = {0};
 
@@ -159,11 +157,11 @@ static void add_arena(struct hc_table *table, const struct hc_heap *heap,
 	hc_table_cell(table, "%s", hc_human_size(figures->used.bytes).text);
 	hc_table_cell(table, "%s", hc_human_size(figures->trimmable).text);
 	hc_table_cell(table, "%s", threads.length ? threads.chars : "none");
-	if (figures->last_used == HC_NO_ID)
+	if (!figures->pinned_by)
 		hc_table_cell(table, "%s", hc_grouped(figures->used.count).text);
 	else
 		hc_table_cell(table, "%s, last %" PRIx64, hc_grouped(figures->used.count).text,
-			      hc_heap_get(heap, figures->last_used).address);
+			      figures->pinned_by);
 }
 
 static void write_arenas(struct hc_out *out, const struct hc_heap *heap,
@@ -181,7 +179,7 @@ static void write_arenas(struct hc_out *out, const struct hc_heap *heap,
 	if (order.count)
 		hc_table_heading(&table, "ARENA\tSIZE\tUSED\tTRIMMABLE\tTHREADS\tPINNED BY");
 	for (size_t i = 0; i < HC_MIN(order.count, limit); i++)
-		add_arena(&table, heap, &heap->arenas.items[order.items[i].index],
+		add_arena(&table, &heap->arenas.items[order.items[i].index],
 			  &memory->arenas[order.items[i].index]);
 	hc_table_write(&table, out);
 	if (order.count > limit)

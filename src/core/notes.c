@@ -12,7 +12,7 @@ enum {
 	SIGINFO_SIZE = 128
 };
 
-struct reader {
+struct note_reader {
 	struct hc_core *core;
 	struct hc_bytes siginfo;
 	bool damaged, by_gdb, by_heapcore, has_files;
@@ -101,7 +101,7 @@ static bool read_files(struct hc_core *core, struct hc_bytes note)
 	return true;
 }
 
-static void sort_mappings(struct reader *reader)
+static void sort_mappings(struct note_reader *reader)
 {
 	struct hc_core *core = reader->core;
 	size_t kept = 0;
@@ -116,7 +116,7 @@ static void sort_mappings(struct reader *reader)
 	core->mappings.count = kept;
 }
 
-static void read_note(struct reader *reader, const struct hc_note *note)
+static void read_note(struct note_reader *reader, const struct hc_note *note)
 {
 	struct hc_core *core = reader->core;
 
@@ -171,7 +171,7 @@ static void read_cause(struct hc_core *core, struct hc_bytes siginfo)
 void hc_core_read_notes(struct hc_core *core, const hc_note_blocks *notes,
 			struct hc_caveats *caveats)
 {
-	struct reader reader = {.core = core};
+	struct note_reader reader = {.core = core};
 	struct hc_note note;
 
 	core->command = core->arguments = "";

@@ -288,7 +288,7 @@ static bool is_main_arena(const struct hc_glibc *glibc, uint64_t top_field)
 		return has_bins(mem, top_field);
 	// With `next` damaged or cut off, only the end of the bins is left to go by.
 	uint64_t first_beyond = hc_mem_peek(mem, beyond + 2 * word);
-	bool in_libc = hc_glibc_is_libc(hc_core_module(glibc->core, top_field));
+	bool in_libc = hc_module_is_libc(hc_core_module(glibc->core, top_field));
 	bool in_ring =
 		next && arena_of_heap(mem, hc_align_down(next, heap_alignment(word))) == next;
 	return (in_ring || (in_libc && !hc_mem_segment(mem, first_beyond))) &&

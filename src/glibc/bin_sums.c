@@ -65,7 +65,7 @@ bool hc_long_bins_close(const struct hc_glibc *glibc)
 	HC_FREE uint64_t *binned = hc_bitmap_copy(heap->free, heap->count);
 	struct sums sums = {glibc, binned, 0};
 	HC_EACH(arena, &glibc->arenas) {
-		hc_id top = hc_heap_find_start(heap, hc_chunk_user(glibc, arena->walked_top));
+		hc_id top = hc_arena_top_id(glibc, arena);
 		if (top != HC_NO_ID)
 			hc_bit_clear(binned, top);
 		for (unsigned bin = 1; bin < BIN_COUNT && arena->address && arena->system_mem;

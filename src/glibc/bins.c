@@ -221,7 +221,7 @@ static void find_unlisted(struct hc_glibc *glibc)
 		struct hc_glibc_arena *arena = &glibc->arenas.items[chunk.region->arena];
 		uint64_t field = chunk.address + chunk.size;
 		if (hc_chunk_user(glibc, arena->walked_top) != chunk.address &&
-		    !arena->faults.count && !heap->last_words.meaning)
+		    !arena->faults.count && !glibc->abort.meaning)
 			hc_fault_add(&arena->faults, HC_DAMAGE_OFF_BY_ONE,
 				     (struct hc_range){field, field + 1}, chunk.address,
 				     "the header after the allocation at 0x%" PRIx64
@@ -238,4 +238,5 @@ void hc_glibc_check_bins(struct hc_glibc *glibc)
 	glibc->listed = hc_bitmap_create(glibc->heap->count);
 	hc_parallel(glibc->arenas.count, check_arena, glibc);
 	find_unlisted(glibc);
+	free(HC_TAKE(glibc->listed));
 }

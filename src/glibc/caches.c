@@ -66,9 +66,9 @@ static void walk_lists(struct reading *reading)
 	struct hc_heap *heap = glibc->heap;
 
 	if (glibc->layout->fast_bins) {
-		hc_bitmap_unite(heap->unmerged, heap->used, heap->count);
+		hc_bitmap_unite(glibc->in_fast_bins, heap->used, heap->count);
 		hc_parallel(glibc->arenas.count, walk_fast_bins, reading);
-		free_members(heap, heap->unmerged);
+		free_members(heap, glibc->in_fast_bins);
 	}
 	hc_bitmap_unite(heap->thread_cached, heap->used, heap->count);
 	HC_EACH(cache, &reading->caches)

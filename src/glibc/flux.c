@@ -10,9 +10,8 @@ static bool crashed_in_malloc(const struct hc_glibc *glibc)
 {
 	const struct hc_core *core = glibc->core;
 
-	return glibc->heap->last_words.meaning ||
-	       (core->has_fault_address && core->threads.count &&
-		hc_glibc_has_code_at(glibc, core->threads.items->pc));
+	return glibc->abort.meaning || (core->has_fault_address && core->threads.count &&
+					hc_glibc_has_code_at(glibc, core->threads.items->pc));
 }
 
 static bool serves(const struct hc_arena *arena, const struct hc_thread *thread)
@@ -32,7 +31,7 @@ static bool may_be_in_flux(const struct hc_glibc *glibc, size_t index)
 	// The thread that ran into the damage died with the lock in its hand.
 	return !crashed_in_malloc(glibc) ||
 	       (glibc->busy_threads &&
-		!(glibc->heap->last_words.meaning &&
+		!(glibc->abort.meaning &&
 		  serves(&glibc->heap->arenas.items[index], core->threads.items)));
 }
 

@@ -2,7 +2,6 @@
 #include <heapcore/glibc/glibc.h>
 
 #include "glibc/malloc.h"
-#include "glibc/requests.h"
 #include "glibc/threads.h"
 
 #include <heapcore/util/work.h>
@@ -12,7 +11,7 @@
 // Until an arena says otherwise: enough to walk a heap whose arena was cut off.
 static const struct hc_arena_layout no_layout = {.alignment = 16};
 
-static void hand_over_run(struct hc_glibc *glibc, struct hc_run *run)
+static void hand_over_run(struct hc_glibc *glibc, struct hc_glibc_run *run)
 {
 	struct hc_heap *heap = glibc->heap;
 	struct hc_glibc_arena *arena = &glibc->arenas.items[run->arena];
@@ -32,17 +31,18 @@ static void hand_over_run(struct hc_glibc *glibc, struct hc_run *run)
 		arena->found_mem += hc_range_size(run->memory);
 }
 
-static void *find(const struct hc_process *process, struct hc_heap *heap,
-		  struct hc_caveats *caveats)
+static void *find(const struct hc_heap_builder *builder)
 {
 	struct hc_glibc *glibc = HC_NEW(struct hc_glibc);
-	const struct hc_core *core = process->core;
+	struct hc_heap *heap = builder->own;
+	const struct hc_core *core = builder->process->core;
 
-	*glibc = (struct hc_glibc){.process = process,
+	*glibc = (struct hc_glibc){.process = builder->process,
 				   .core = core,
 				   .mem = &core->mem,
 				   .heap = heap,
-				   .caveats = caveats,
+				   .earlier = builder->earlier,
+				   .caveats = builder->caveats,
 				   .word = core->mem.word,
 				   .alignment = no_layout.alignment,
 				   .smallest = 4 * core->mem.word,
@@ -52,7 +52,7 @@ static void *find(const struct hc_process *process, struct hc_heap *heap,
 	if (!glibc->layout)
 		glibc->layout = &no_layout;
 
-	hc_glibc_read_last_words(glibc);
+	hc_glibc_read_abort_message(glibc);
 	HC_EACH(thread, &core->threads)
 		glibc->busy_threads += hc_thread_is_busy(glibc, thread);
 	HC_EACH(arena, &glibc->arenas) {
@@ -79,7 +79,7 @@ static void set_free(struct hc_heap *heap, hc_id id)
 	hc_bit_set(heap->free, id);
 }
 
-static void classify_run(struct hc_glibc *glibc, const struct hc_run *run)
+static void classify_run(struct hc_glibc *glibc, const struct hc_glibc_run *run)
 {
 	struct hc_heap *heap = glibc->heap;
 	const struct hc_region *region = hc_heap_region(heap, run->region.range.start);
@@ -98,7 +98,7 @@ static void classify_run(struct hc_glibc *glibc, const struct hc_run *run)
 
 // The kernel leaves out a mapping that was never touched, as the end of a heap with huge pages is.
 // Nothing is lost with the inside of a free chunk.
-static bool lacks_more_than_free_space(const struct hc_glibc *glibc, const struct hc_run *run)
+static bool lacks_more_than_free_space(const struct hc_glibc *glibc, const struct hc_glibc_run *run)
 {
 	const struct hc_heap *heap = glibc->heap;
 	const struct hc_mem *mem = glibc->mem;
@@ -127,12 +127,10 @@ static void describe_arenas(struct hc_glibc *glibc)
 
 	HC_EACH(arena, &glibc->arenas) {
 		*hc_map_at(&index_of, arena->address) = heap->arenas.count;
-		HC_PUSH(&heap->arenas,
-			{.address = arena->address,
-			 .is_main = arena->is_main,
-			 .size = arena->found_mem,
-			 .top = hc_heap_find_start(heap, hc_chunk_user(glibc, arena->walked_top)),
-			 .top_shrinks = arena->is_main && arena->is_contiguous});
+		HC_PUSH(&heap->arenas, {.address = arena->address,
+					.is_main = arena->is_main,
+					.size = arena->found_mem,
+					.top = hc_arena_top_id(glibc, arena)});
 	}
 	HC_EACH(storage, &glibc->process->storage) {
 		struct hc_words words = {.mem = glibc->mem, .rest = storage->range};
@@ -152,6 +150,8 @@ static void classify(void *state)
 {
 	struct hc_glibc *glibc = state;
 
+	glibc->in_fast_bins = hc_bitmap_create(glibc->heap->count);
+	glibc->heap->unmerged = glibc->in_fast_bins;
 	HC_EACH(run, &glibc->runs) {
 		classify_run(glibc, run);
 		if (run->is_incomplete && lacks_more_than_free_space(glibc, run))
@@ -171,7 +171,6 @@ static void classify(void *state)
 		hc_glibc_pin_in_transit(glibc);
 		hc_glibc_judge_arenas(glibc);
 	}
-	hc_glibc_check_serves_malloc(glibc);
 }
 
 static void destroy(void *state)
@@ -189,13 +188,27 @@ static void destroy(void *state)
 		hc_faults_settle(glibc, &arena->faults, true);
 	free(glibc->runs.items);
 	free(glibc->arenas.items);
-	free(glibc->listed);
+	free(glibc->in_fast_bins);
+	free(glibc->abort.message);
 	free(glibc);
 }
 
+static struct hc_abort_message abort_message(const void *state)
+{
+	const struct hc_glibc *glibc = state;
+
+	return (struct hc_abort_message){glibc->abort.message, hc_allocator_glibc.name,
+					 glibc->abort.meaning};
+}
+
 const struct hc_allocator_ops hc_allocator_glibc = {
+	.name = "glibc",
 	.find = find,
 	.classify = classify,
-	.requests_for = hc_glibc_requests_for,
 	.destroy = destroy,
+	.requests_for = hc_glibc_requests_for,
+	.where_free = hc_glibc_where_free,
+	.account = hc_glibc_account,
+	.abort_message = abort_message,
+	.explain_abort = hc_glibc_explain_abort,
 };

@@ -10,19 +10,19 @@ enum {
 	MOST_LENGTHS = 64
 };
 
-struct group {
+struct length_group {
 	uint64_t length, count;
 };
 
-struct choice {
-	HC_VEC(struct group) groups;
+struct length_choice {
+	HC_VEC(struct length_group) groups;
 	struct hc_mapped_totals totals;
 	unsigned tries, solutions;
 	uint64_t taken; // of the last solution: a bit for each group
 };
 
 // Recurses once for each group, of which there are few.
-static void try_groups(struct choice *choice, size_t index, uint64_t count, uint64_t bytes,
+static void try_groups(struct length_choice *choice, size_t index, uint64_t count, uint64_t bytes,
 		       uint64_t taken, bool is_partial)
 {
 	if (++choice->tries > MOST_TRIES || count > choice->totals.count ||
@@ -35,14 +35,14 @@ static void try_groups(struct choice *choice, size_t index, uint64_t count, uint
 		}
 		return;
 	}
-	struct group group = choice->groups.items[index];
+	struct length_group group = choice->groups.items[index];
 	for (uint64_t some = 0; some <= group.count && choice->tries <= MOST_TRIES; some++)
 		try_groups(choice, index + 1, count + some, bytes + some * group.length,
 			   taken | (uint64_t)(some > 0) << index,
 			   is_partial || (some && some < group.count));
 }
 
-static size_t group_of(struct choice *choice, const struct hc_mapped *mapped)
+static size_t group_of(struct length_choice *choice, const struct hc_mapped *mapped)
 {
 	HC_EACH(group, &choice->groups)
 		if (group->length == hc_range_size(mapped->mapping))
@@ -63,7 +63,7 @@ static bool is_disjoint(const hc_mapped_chunks *chunks)
 static bool choose(const struct hc_glibc *glibc, hc_mapped_chunks *candidates,
 		   const hc_mapped_chunks *sure)
 {
-	struct choice choice = {.totals = glibc->mapped};
+	struct length_choice choice = {.totals = glibc->mapped};
 	HC_FREE_VEC hc_mapped_chunks open = {0};
 	HC_FREE_VEC hc_mapped_chunks chosen = {0};
 	uint64_t bytes = 0;

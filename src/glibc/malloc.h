@@ -5,7 +5,7 @@
 //     user  -> | contents; in a free chunk, links                   |
 #pragma once
 
-#include <heapcore/heap/builder.h>
+#include <heapcore/heap/allocator.h>
 
 #include <inttypes.h>
 
@@ -47,7 +47,7 @@ struct hc_glibc_arena {
 };
 
 // Chunks that follow each other: a secondary heap, or a piece of a main one.
-struct hc_run {
+struct hc_glibc_run {
 	struct hc_range memory;
 	uint64_t first;
 	uint32_t arena;
@@ -68,23 +68,43 @@ struct hc_mapped_totals {
 	uint64_t count, bytes;
 };
 
+// What an abort message says of the block that the failing call was given.
+enum hc_block_state {
+	HC_BLOCK_UNKNOWN,
+	HC_BLOCK_CACHED,
+	HC_BLOCK_IN_FAST_BIN,
+	HC_BLOCK_FREE,
+	HC_BLOCK_INSIDE, // no block that is in use: it may lie inside one
+};
+
+struct hc_glibc_abort {
+	char *message;	     // NULL where there is none
+	const char *meaning; // NULL where the message is not malloc's
+	enum hc_damage_kind kind;
+	enum hc_block_state state;
+	uint64_t pointer; // that the failing call was given, where the message says; else 0
+};
+
 struct hc_glibc {
 	const struct hc_process *process;
 	const struct hc_core *core;
 	const struct hc_mem *mem;
-	struct hc_heap *heap;
+	struct hc_heap *heap;	       // its own index, whose arenas have the same numbers as here
+	const struct hc_heap *earlier; // only while it finds its memory
 	struct hc_caveats *caveats;
 
 	const struct hc_arena_layout *layout;
 	uint64_t word, alignment, smallest, page;
 	HC_VEC(struct hc_glibc_arena) arenas; // main ones first
-	HC_VEC(struct hc_run) runs;
+	HC_VEC(struct hc_glibc_run) runs;
 	struct hc_mapped_totals mapped;
 	bool lacks_memory; // part of a heap or of a mapped chunk is not in the core
 	bool is_safe_linked;
 	uint64_t *listed; // by id: seen in a bin
 	size_t busy_threads;
-	int searches_left; // for pointers to a doubtful chunk: each reads the whole core
+	uint64_t *in_fast_bins; // by id
+	uint64_t map_threshold; // requests this large get a mapping of their own; 0 if unknown
+	struct hc_glibc_abort abort;
 };
 
 static inline uint64_t hc_chunk_size(uint64_t size_word)
@@ -124,6 +144,13 @@ static inline uint64_t hc_arena_top_field(const struct hc_glibc *glibc,
 	return arena->address + glibc->layout->top_at;
 }
 
+// HC_NO_ID where the walk did not reach it.
+static inline hc_id hc_arena_top_id(const struct hc_glibc *glibc,
+				    const struct hc_glibc_arena *arena)
+{
+	return hc_heap_find_start(glibc->heap, hc_chunk_user(glibc, arena->walked_top));
+}
+
 // A bin's two links are placed as if the bin were a chunk, at this address. Bins count from 1.
 static inline uint64_t hc_bin_head(uint64_t top_field, unsigned bin, uint64_t word)
 {
@@ -136,13 +163,18 @@ void hc_glibc_read_parameters(struct hc_glibc *glibc, struct hc_glibc_arena *mai
 void hc_glibc_find_main_runs(struct hc_glibc *glibc);
 void hc_glibc_walk_runs(struct hc_glibc *glibc);
 void hc_glibc_find_mapped(struct hc_glibc *glibc);
-void hc_glibc_read_last_words(struct hc_glibc *glibc);
+void hc_glibc_read_abort_message(struct hc_glibc *glibc);
 // And after:
 void hc_glibc_check_bins(struct hc_glibc *glibc);
 void hc_glibc_read_caches(struct hc_glibc *glibc);
 void hc_glibc_pin_in_transit(struct hc_glibc *glibc);
 void hc_glibc_judge_arenas(struct hc_glibc *glibc);
-void hc_glibc_check_serves_malloc(struct hc_glibc *glibc);
+// What struct hc_allocator_ops asks once the heap is built:
+struct hc_range hc_glibc_requests_for(const void *state, const struct hc_allocation *allocation);
+const char *hc_glibc_where_free(const void *state, const struct hc_allocation *allocation);
+void hc_glibc_account(const void *state, struct hc_account *account,
+		      struct hc_arena_memory *arenas);
+struct hc_damage hc_glibc_explain_abort(const void *state, const struct hc_failed_call *call);
 
 HC_PRINTF(5, 6)
 void hc_fault_add(hc_faults *faults, enum hc_damage_kind kind, struct hc_range bytes,
@@ -155,8 +187,6 @@ void hc_fault_add_size(const struct hc_glibc *glibc, hc_faults *faults,
 // Makes findings of the faults, one for each culprit, or drops them where `in_flux`. Empties them.
 void hc_faults_settle(struct hc_glibc *glibc, hc_faults *faults, bool in_flux);
 
-// By name, so false for a static program; accepts NULL.
-bool hc_glibc_is_libc(const struct hc_module *module);
 // Appends the anonymous memory that no module, stack or claim accounts for.
 void hc_glibc_unowned(const struct hc_glibc *glibc, hc_ranges *out);
 // True where the core lacks part of the range, other than guard pages that were never touched.

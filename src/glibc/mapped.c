@@ -122,13 +122,6 @@ static void search(const struct hc_glibc *glibc, enum effort effort, hc_mapped_c
 	}
 }
 
-// 2.43 counts two words too many at each realloc that moves a mapping's end.
-bool hc_mapped_match_totals(struct hc_mapped_totals totals, uint64_t count, uint64_t bytes)
-{
-	return count == totals.count &&
-	       (bytes == totals.bytes || (totals.bytes % HC_PAGE && bytes < totals.bytes));
-}
-
 static uint64_t total_length(const hc_mapped_chunks *chunks)
 {
 	uint64_t bytes = 0;

@@ -13,7 +13,7 @@ enum {
 };
 
 // Offsets from n_mmaps.
-static const struct layout {
+static const struct parameters_layout {
 	unsigned word, mapped_at, sbrk_base_at;
 } layouts[] = {
 	{8, 20, 36}, // from 2.35
@@ -32,8 +32,8 @@ static bool starts_heap(const struct hc_glibc *glibc, uint64_t address)
 	       !hc_core_mapping(glibc->core, address);
 }
 
-static unsigned score(const struct hc_glibc *glibc, uint64_t at, const struct layout *layout,
-		      uint64_t expected)
+static unsigned score(const struct hc_glibc *glibc, uint64_t at,
+		      const struct parameters_layout *layout, uint64_t expected)
 {
 	const struct hc_mem *mem = glibc->mem;
 	uint64_t base = hc_mem_peek(mem, at + layout->sbrk_base_at);
@@ -65,34 +65,34 @@ static uint64_t find_threshold(const struct hc_mem *mem, uint64_t at)
 	return 0;
 }
 
-struct match {
-	const struct layout *layout;
+struct parameters_match {
+	const struct parameters_layout *layout;
 	uint64_t at;
 	unsigned score;
 };
 
 static void try_layouts(const struct hc_glibc *glibc, uint64_t at, uint64_t expected,
-			struct match *best)
+			struct parameters_match *best)
 {
 	const struct hc_mem *mem = glibc->mem;
 	bool has_default_limit = hc_mem_peek32(mem, at + 4) == DEFAULT_MMAPS_MAX;
 
-	for (const struct layout *layout = layouts; layout < layouts + HC_LENGTH(layouts);
-	     layout++) {
+	for (const struct parameters_layout *layout = layouts;
+	     layout < layouts + HC_LENGTH(layouts); layout++) {
 		if (layout->word != mem->word ||
 		    (!has_default_limit && !hc_mem_peek(mem, at + layout->sbrk_base_at)))
 			continue;
 		unsigned points = score(glibc, at, layout, expected);
 		if (points > best->score && (has_default_limit || find_threshold(mem, at)))
-			*best = (struct match){layout, at, points};
+			*best = (struct parameters_match){layout, at, points};
 	}
 }
 
 // Few programs change the limit on mapped chunks, so the places that hold its default come first.
-static struct match find_parameters(const struct hc_glibc *glibc, struct hc_range near,
-				    uint64_t expected)
+static struct parameters_match find_parameters(const struct hc_glibc *glibc, struct hc_range near,
+					       uint64_t expected)
 {
-	struct match best = {.score = ENOUGH - 1};
+	struct parameters_match best = {.score = ENOUGH - 1};
 
 	for (int everywhere = 0; everywhere < 2 && best.score < CERTAIN; everywhere++)
 		HC_EACH_SPAN(span, glibc->mem, near)
@@ -115,7 +115,8 @@ void hc_glibc_read_parameters(struct hc_glibc *glibc, struct hc_glibc_arena *are
 				arena->address + REACH};
 	uint64_t top_end = arena->top + hc_chunk_size(hc_chunk_size_word(glibc, arena->top));
 	uint64_t expected = arena->is_contiguous ? top_end - arena->system_mem : 0;
-	struct match best = find_parameters(glibc, hc_range_common(near, arena->data), expected);
+	struct parameters_match best =
+		find_parameters(glibc, hc_range_common(near, arena->data), expected);
 
 	glibc->mapped.is_known =
 		best.layout && (glibc->mapped.is_known || arena == glibc->arenas.items);
@@ -124,6 +125,6 @@ void hc_glibc_read_parameters(struct hc_glibc *glibc, struct hc_glibc_arena *are
 	arena->sbrk_base = hc_mem_peek(mem, best.at + best.layout->sbrk_base_at);
 	glibc->mapped.count += hc_mem_peek32(mem, best.at);
 	glibc->mapped.bytes += hc_mem_peek(mem, best.at + best.layout->mapped_at);
-	if (!glibc->heap->map_threshold)
-		glibc->heap->map_threshold = find_threshold(mem, best.at);
+	if (!glibc->map_threshold)
+		glibc->map_threshold = find_threshold(mem, best.at);
 }

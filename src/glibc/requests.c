@@ -1,4 +1,5 @@
-#include "glibc/requests.h"
+// How malloc rounds a request.
+#include "glibc/malloc.h"
 
 // A request is rounded up to the alignment, and a free chunk is not split where the remainder
 // would be smaller than the smallest chunk. memalign can leave one more step of the alignment. That

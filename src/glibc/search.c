@@ -3,12 +3,6 @@
 
 #include <heapcore/util/text.h>
 
-bool hc_glibc_is_libc(const struct hc_module *module)
-{
-	return module &&
-	       (hc_starts_with(module->name, "libc.so") || hc_starts_with(module->name, "libc-2."));
-}
-
 void hc_glibc_unowned(const struct hc_glibc *glibc, hc_ranges *out)
 {
 	HC_FREE_VEC hc_ranges owned = {0};
@@ -22,6 +16,8 @@ void hc_glibc_unowned(const struct hc_glibc *glibc, hc_ranges *out)
 	HC_EACH(stack, &glibc->process->stacks)
 		HC_PUSH(&owned, stack->range);
 	HC_EACH(claim, &glibc->heap->claims)
+		HC_PUSH(&owned, claim->range);
+	HC_EACH(claim, &glibc->earlier->claims)
 		HC_PUSH(&owned, claim->range);
 	HC_EACH(run, &glibc->runs)
 		HC_PUSH(&owned, run->memory);

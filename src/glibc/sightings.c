@@ -7,7 +7,7 @@
 struct hc_sightings {
 	const struct hc_glibc *glibc;
 	pthread_mutex_t lock;
-	HC_VEC(struct piece {
+	HC_VEC(struct sighted_run {
 		struct hc_range range;
 		uint64_t first_bit;
 	}) pieces;
@@ -39,7 +39,7 @@ static bool find_bit(const struct hc_sightings *sightings, uint64_t address, uin
 
 	if (address & (granule - 1) || address < sightings->pieces.items[0].range.start)
 		return false;
-	const struct piece *piece = HC_RANGE_FIND(&sightings->pieces, address);
+	const struct sighted_run *piece = HC_RANGE_FIND(&sightings->pieces, address);
 	if (!piece || !hc_range_has(piece->range, address))
 		return false;
 	*bit = piece->first_bit + ((address - piece->range.start) >> __builtin_ctzll(granule));

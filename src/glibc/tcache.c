@@ -19,7 +19,7 @@ static const struct hc_tcache_layout layouts[] = {
 	{.bins = 64, .count_size = 1},			    // 2.26 to 2.29
 };
 
-struct fit {
+struct cache_fit {
 	unsigned good, bad; // bins that hold something, and bins that contradict themselves
 };
 
@@ -56,9 +56,9 @@ static unsigned find_limit(const struct hc_glibc *glibc, const struct hc_tcache 
 	return leader;
 }
 
-static struct fit measure(const struct hc_glibc *glibc, const struct hc_tcache *cache)
+static struct cache_fit measure(const struct hc_glibc *glibc, const struct hc_tcache *cache)
 {
-	struct fit fit = {0};
+	struct cache_fit fit = {0};
 
 	for (unsigned bin = 0; bin < cache->layout->bins && fit.bad <= fit.good + MOST_DAMAGED_BINS;
 	     bin++) {
@@ -79,7 +79,7 @@ static struct fit measure(const struct hc_glibc *glibc, const struct hc_tcache *
 
 // A chunk may be larger than asked for, where the rest was too small to split off.
 static bool try_allocation(const struct hc_glibc *glibc, const struct hc_allocation *allocation,
-			   struct hc_tcache *cache, struct fit *fit)
+			   struct hc_tcache *cache, struct cache_fit *fit)
 {
 	for (const struct hc_tcache_layout *layout = layouts; layout < layouts + HC_LENGTH(layouts);
 	     layout++) {
@@ -107,29 +107,29 @@ enum evidence {
 	NO_EVIDENCE
 };
 
-struct candidate {
+struct cache_candidate {
 	struct hc_tcache cache;
 	uint64_t offset;
 	enum evidence evidence;
 };
 
-struct search {
+struct cache_search {
 	const struct hc_glibc *glibc;
 	hc_tcaches *found;
 	struct hc_map taken;
-	HC_VEC(struct candidate) candidates;
+	HC_VEC(struct cache_candidate) candidates;
 	size_t libc_count;
 	uint64_t reach; // how far libc's TLS may lie outside what the modules' headers account for
 };
 
-static void take(struct search *search, struct hc_tcache cache)
+static void take(struct cache_search *search, struct hc_tcache cache)
 {
 	if (!(*hc_map_at(&search->taken, cache.address))++)
 		HC_PUSH(search->found, cache);
 }
 
 static bool try_pointer(const struct hc_glibc *glibc, uint64_t pointer, struct hc_tcache *cache,
-			struct fit *fit)
+			struct cache_fit *fit)
 {
 	hc_id id = hc_heap_find_start(glibc->heap, pointer);
 
@@ -154,14 +154,14 @@ static bool lies_near_arena_pointer(const struct hc_glibc *glibc, uint64_t slot,
 	return false;
 }
 
-static void search_storage(struct search *search, const struct hc_thread_storage *storage)
+static void search_storage(struct cache_search *search, const struct hc_thread_storage *storage)
 {
 	const struct hc_glibc *glibc = search->glibc;
 	struct hc_words words = {
 		.mem = glibc->mem,
 		.rest = {storage->range.start - search->reach, storage->thread_pointer}};
 	struct hc_tcache cache;
-	struct fit fit;
+	struct cache_fit fit;
 
 	if (glibc->core->arch->control_block.below_pointer)
 		words.rest = (struct hc_range){storage->thread_pointer - HC_PAGE / 8,
@@ -185,7 +185,7 @@ static void search_storage(struct search *search, const struct hc_thread_storage
 
 // Each libc has the pointer at one offset for all threads. Weaker evidence counts only while some
 // libc's offset is still unknown.
-static void choose_candidates(struct search *search)
+static void choose_candidates(struct cache_search *search)
 {
 	HC_AUTO_MAP offsets = {0};
 
@@ -200,10 +200,10 @@ static void choose_candidates(struct search *search)
 }
 
 // A thread that is exiting has cleared the pointer, and is still emptying its cache.
-static void search_registers(struct search *search, const struct hc_thread *thread)
+static void search_registers(struct cache_search *search, const struct hc_thread *thread)
 {
 	struct hc_tcache cache;
-	struct fit fit;
+	struct cache_fit fit;
 
 	for (unsigned i = 0; i < search->glibc->core->arch->register_count; i++) {
 		if (try_pointer(search->glibc, thread->registers[i], &cache, &fit) && fit.good &&
@@ -214,11 +214,11 @@ static void search_registers(struct search *search, const struct hc_thread *thre
 	}
 }
 
-static void search_heap(struct search *search)
+static void search_heap(struct cache_search *search)
 {
 	const struct hc_heap *heap = search->glibc->heap;
 	struct hc_tcache cache;
-	struct fit fit;
+	struct cache_fit fit;
 
 	HC_EACH_ALLOCATION(allocation, heap, heap->used, 0, heap->count)
 		if (try_allocation(search->glibc, &allocation, &cache, &fit) && fit.good &&
@@ -228,7 +228,7 @@ static void search_heap(struct search *search)
 
 void hc_tcaches_find(const struct hc_glibc *glibc, hc_tcaches *out)
 {
-	struct search search = {.glibc = glibc, .found = out};
+	struct cache_search search = {.glibc = glibc, .found = out};
 	bool knows_all = glibc->process->knows_all_storage;
 
 	HC_EACH(arena, &glibc->arenas)

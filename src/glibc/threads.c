@@ -43,7 +43,7 @@ static enum hc_activity activity_of(const struct hc_glibc *glibc, const struct h
 	HC_EACH(arena, &glibc->arenas)
 		if (points_into(glibc, thread, core->arch->preserved,
 				(struct hc_range){arena->address, arena->address + arena->size}))
-			return glibc->heap->last_words.meaning ? HC_MAY_WAIT : HC_RUNS;
+			return glibc->abort.meaning ? HC_MAY_WAIT : HC_RUNS;
 	return HC_MAY_WAIT;
 }
 
@@ -65,7 +65,7 @@ bool hc_thread_may_change(const struct hc_glibc *glibc, const struct hc_thread *
 			  struct hc_range state)
 {
 	return hc_thread_is_busy(glibc, thread) ||
-	       (activity_of(glibc, thread) == HC_MAY_WAIT && !glibc->heap->last_words.meaning &&
+	       (activity_of(glibc, thread) == HC_MAY_WAIT && !glibc->abort.meaning &&
 		points_into(glibc, thread, UINT64_MAX, state));
 }
 

@@ -3,10 +3,10 @@
 
 #include <heapcore/util/work.h>
 
-struct walk {
+struct run_walk {
 	struct hc_glibc *glibc;
 	struct hc_sightings *sightings;
-	struct hc_run *run;
+	struct hc_glibc_run *run;
 	struct hc_chain chain;
 	uint64_t count;
 	uint64_t chunk;
@@ -15,7 +15,7 @@ struct walk {
 	uint64_t broken;     // the header that it resumed behind, or 0
 };
 
-static void add_start(struct walk *walk, uint64_t chunk)
+static void add_start(struct run_walk *walk, uint64_t chunk)
 {
 	hc_region_mark_start(&walk->run->region, hc_chunk_user(walk->glibc, chunk));
 	walk->count++;
@@ -23,13 +23,13 @@ static void add_start(struct walk *walk, uint64_t chunk)
 }
 
 // Going back is paid for like searching, so that no file makes the walk quadratic.
-static void charge(struct walk *walk, uint64_t steps)
+static void charge(struct run_walk *walk, uint64_t steps)
 {
 	walk->chain.budget -= HC_MIN(walk->chain.budget, steps);
 }
 
 // The chunk that the walk passed before this one, or 0 where it resumed in between.
-static uint64_t chunk_before(struct walk *walk, uint64_t chunk)
+static uint64_t chunk_before(struct run_walk *walk, uint64_t chunk)
 {
 	const struct hc_region *region = &walk->run->region;
 
@@ -44,7 +44,7 @@ static uint64_t chunk_before(struct walk *walk, uint64_t chunk)
 }
 
 // Takes back the chunks from this one on.
-static void retreat(struct walk *walk, uint64_t chunk)
+static void retreat(struct run_walk *walk, uint64_t chunk)
 {
 	const struct hc_region *region = &walk->run->region;
 	hc_u64s *binned = &walk->run->binned;
@@ -57,7 +57,7 @@ static void retreat(struct walk *walk, uint64_t chunk)
 	}
 }
 
-static void mark_previous_binned(struct walk *walk)
+static void mark_previous_binned(struct run_walk *walk)
 {
 	hc_u64s *binned = &walk->run->binned;
 
@@ -66,14 +66,14 @@ static void mark_previous_binned(struct walk *walk)
 	hc_bit_set(binned->items, walk->count - 1);
 }
 
-static void resume_at(struct walk *walk, uint64_t chunk)
+static void resume_at(struct run_walk *walk, uint64_t chunk)
 {
 	walk->previous = walk->broken = 0;
 	walk->chunk = walk->sound_from = chunk;
 }
 
 // Gives up the bytes from this chunk to `resume`.
-static void skip(struct walk *walk, uint64_t resume, hc_ranges *kind)
+static void skip(struct run_walk *walk, uint64_t resume, hc_ranges *kind)
 {
 	add_start(walk, walk->chunk);
 	HC_PUSH(&walk->run->fillers, walk->count - 1);
@@ -83,7 +83,7 @@ static void skip(struct walk *walk, uint64_t resume, hc_ranges *kind)
 	resume_at(walk, resume);
 }
 
-static void end_with_top(struct walk *walk)
+static void end_with_top(struct run_walk *walk)
 {
 	add_start(walk, walk->chunk);
 	walk->run->top = walk->chunk;
@@ -91,7 +91,7 @@ static void end_with_top(struct walk *walk)
 	walk->chunk = 0;
 }
 
-static void pass_break(struct walk *walk, struct hc_break found)
+static void pass_break(struct run_walk *walk, struct hc_break found)
 {
 	retreat(walk, found.chunk);
 	walk->chunk = found.chunk;
@@ -104,7 +104,7 @@ static void pass_break(struct walk *walk, struct hc_break found)
 	walk->broken = found.chunk;
 }
 
-static struct hc_break locate_break(struct walk *walk)
+static struct hc_break locate_break(struct run_walk *walk)
 {
 	struct hc_trail trail = {{walk->chunk}};
 
@@ -113,9 +113,9 @@ static struct hc_break locate_break(struct walk *walk)
 	return hc_break_locate(&walk->chain, walk->sightings, &trail);
 }
 
-static void recover_from_header(struct walk *walk)
+static void recover_from_header(struct run_walk *walk)
 {
-	struct hc_run *run = walk->run;
+	struct hc_glibc_run *run = walk->run;
 
 	if (walk->chunk != walk->chain.top) {
 		pass_break(walk, locate_break(walk));
@@ -127,7 +127,7 @@ static void recover_from_header(struct walk *walk)
 	end_with_top(walk);
 }
 
-static bool leads_on(struct walk *walk)
+static bool leads_on(struct run_walk *walk)
 {
 	uint64_t ahead = walk->chunk, steps = 2;
 
@@ -135,10 +135,10 @@ static bool leads_on(struct walk *walk)
 }
 
 // The header calls the chunk before it free, but its footer names another start.
-static void recover_from_footer(struct walk *walk, uint64_t named)
+static void recover_from_footer(struct run_walk *walk, uint64_t named)
 {
 	const struct hc_glibc *glibc = walk->glibc;
-	struct hc_run *run = walk->run;
+	struct hc_glibc_run *run = walk->run;
 	uint64_t field = walk->chunk + glibc->word, user = hc_chunk_user(glibc, walk->previous);
 
 	if (walk->broken && named == walk->broken) {
@@ -169,7 +169,7 @@ static void recover_from_footer(struct walk *walk, uint64_t named)
 }
 
 // In a secondary arena, only a chunk in a bin goes without the flag.
-static bool lacks_arena_flag(const struct walk *walk, struct hc_header header)
+static bool lacks_arena_flag(const struct run_walk *walk, struct hc_header header)
 {
 	uint64_t next = walk->chunk + hc_chunk_size(header.size_word);
 
@@ -178,9 +178,9 @@ static bool lacks_arena_flag(const struct walk *walk, struct hc_header header)
 	       !hc_chunk_is_in_bin(walk->glibc, walk->chunk);
 }
 
-static void pass_fence(struct walk *walk)
+static void pass_fence(struct run_walk *walk)
 {
-	struct hc_run *run = walk->run;
+	struct hc_glibc_run *run = walk->run;
 	uint64_t fence = walk->chunk, paused_at = hc_align_up(fence + 1, HC_PAGE);
 
 	if (paused_at >= run->memory.end) {
@@ -194,7 +194,7 @@ static void pass_fence(struct walk *walk)
 }
 
 // Nearly all the time goes here: chunks in use, in one span, far from the run's end.
-static inline __attribute__((always_inline)) void stride(struct walk *walk, unsigned word)
+static inline __attribute__((always_inline)) void stride(struct run_walk *walk, unsigned word)
 {
 	enum {
 		READ_AHEAD = 2048,
@@ -232,7 +232,7 @@ static inline __attribute__((always_inline)) void stride(struct walk *walk, unsi
 	walk->count = count;
 }
 
-static void take_step(struct walk *walk)
+static void take_step(struct run_walk *walk)
 {
 	struct hc_header header = {0};
 	enum hc_step step = hc_chain_read(&walk->chain, walk->chunk, &header);
@@ -270,9 +270,9 @@ static void take_step(struct walk *walk)
 // `blank` has what all walks share.
 static void walk_run(void *blank, size_t index, unsigned worker)
 {
-	struct walk walk = *(const struct walk *)blank;
+	struct run_walk walk = *(const struct run_walk *)blank;
 	struct hc_glibc *glibc = walk.glibc;
-	struct hc_run *run = walk.run = &glibc->runs.items[index];
+	struct hc_glibc_run *run = walk.run = &glibc->runs.items[index];
 
 	(void)worker;
 	walk.chain = hc_chain_begin(glibc, &glibc->arenas.items[run->arena], run->memory, true);
@@ -288,7 +288,7 @@ static void walk_run(void *blank, size_t index, unsigned worker)
 
 static int larger_first(const void *left, const void *right)
 {
-	const struct hc_run *a = left, *b = right;
+	const struct hc_glibc_run *a = left, *b = right;
 	int order = HC_COMPARE(hc_range_size(b->memory), hc_range_size(a->memory));
 
 	return order ? order : HC_COMPARE(a->first, b->first);
@@ -342,5 +342,5 @@ void hc_glibc_walk_runs(struct hc_glibc *glibc)
 	hc_progress_begin("walking the heap", bytes >> 20);
 	HC_AUTO(hc_sightings) *sightings = hc_sightings_create(glibc);
 	hc_parallel(glibc->runs.count, walk_run,
-		    &(struct walk){.glibc = glibc, .sightings = sightings});
+		    &(struct run_walk){.glibc = glibc, .sightings = sightings});
 }

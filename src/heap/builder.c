@@ -1,158 +1,95 @@
-// Turns the regions that allocators found into the finished index.
 #include <heapcore/heap/builder.h>
 
-#include "heap/layers.h"
+#include "heap/steps.h"
 
 #include <heapcore/util/text.h>
 #include <heapcore/util/work.h>
 
-struct hc_cell *hc_heap_cells(struct hc_heap *heap, size_t count)
-{
-	HC_PUSH(&heap->blocks, hc_alloc_table(count, sizeof(struct hc_cell)));
-	return HC_LAST(&heap->blocks);
-}
+#include <assert.h>
 
-// Only a damaged core has two owners for one byte; the first keeps it.
-static size_t drop_overlaps(void *items, size_t count, size_t item_size)
+// Only in a damaged core does one allocator give a byte two owners; the first keeps it. Returns how
+// many items went, other than empty ones.
+static size_t drop_overlaps(void *items, size_t *count, size_t item_size)
 {
 	char *bytes = items;
+	size_t kept = 0, dropped = 0;
 	uint64_t end = 0;
-	size_t kept = 0;
 
-	hc_sort(items, count, item_size, hc_compare_u64);
-	for (size_t i = 0; i < count; i++) {
+	hc_sort(items, *count, item_size, hc_compare_u64);
+	for (size_t i = 0; i < *count; i++) {
 		const struct hc_range *range = (const void *)(bytes + i * item_size);
+		dropped += range->start < end && hc_range_size(*range);
 		if (range->start < end || !hc_range_size(*range))
 			continue;
 		end = range->end;
 		memmove(bytes + kept++ * item_size, range, item_size);
 	}
-	return kept;
+	*count = kept;
+	return dropped;
 }
 
-static void rank_region(void *context, size_t index, unsigned worker)
+static struct hc_error *add_allocator(struct hc_heap *heap, const struct hc_allocator_ops *ops,
+				      const struct hc_process *process, struct hc_caveats *caveats)
 {
-	struct hc_heap *heap = context;
-	struct hc_region *region = &heap->regions.items[index];
-	size_t cells = hc_cells_for(hc_range_size(region->range), region->shift);
-	hc_u32s samples = {0};
-	uint64_t rank = 0;
+	struct hc_heap *own = HC_NEW(struct hc_heap);
 
-	(void)worker;
-	region->bytes = hc_mem_view(heap->mem, region->range.start, hc_range_size(region->range));
-	region->count = 1;
-	if (!region->cells)
-		return;
-	for (size_t i = 0; i < cells; i++) {
-		region->cells[i].rank = rank;
-		rank += __builtin_popcount(region->cells[i].starts);
-		if (rank > 32 * samples.count)
-			HC_PUSH(&samples, i);
+	own->mem = heap->mem;
+	void *state = ops->find(&(struct hc_heap_builder){process, caveats, heap, own});
+	if (!state) {
+		hc_heap_destroy(own);
+		return NULL;
 	}
-	HC_PUSH(&samples, cells - 1);
-	region->samples = samples.items;
-	region->count = HC_MIN(rank, UINT32_MAX);
+	HC_PUSH(&heap->allocators, {.ops = ops, .state = state, .own = own});
+	size_t dropped =
+		drop_overlaps(own->regions.items, &own->regions.count, sizeof(struct hc_region));
+	struct hc_error *error = hc_heap_number(own);
+	if (error)
+		return error;
+	hc_bitmap_set_range(own->used, 0, own->count);
+	ops->classify(state);
+	drop_overlaps(own->claims.items, &own->claims.count, sizeof(struct hc_claim));
+	error = hc_heap_join(heap, &dropped);
+	if (dropped)
+		hc_caveats_gap(
+			caveats,
+			"%zu part%s of the heap of %s would overlap other allocations, and so "
+			"cannot be right; take the core again",
+			dropped, hc_plural(dropped), ops->name);
+	return error;
 }
 
-// Slots of 1 MiB, unless the addresses lie so far apart that the top level would be large. Top
-// entries without a region share the first table, whose zeros match nothing but the first region.
-static void build_directory(struct hc_heap *heap)
+static void mark_precise(struct hc_heap *heap)
 {
-	enum {
-		SLOT_SHIFT = 20,
-		TOP_BITS = 18,
-		MOST_TABLES = 1 << 13
-	};
-	uint64_t base = heap->bounds.start, span = hc_range_size(heap->bounds);
-	unsigned shift = SLOT_SHIFT;
-	hc_u32s tables = {0};
-
-	while (span >> shift >> HC_DIRECTORY_BITS >>
-	       (heap->regions.count > MOST_TABLES * 64 ? 13 : TOP_BITS))
-		shift++;
-	heap->directory_shift = shift;
-	heap->directory_top = hc_alloc((span >> shift >> HC_DIRECTORY_BITS) + 1, sizeof(uint32_t));
-	for (size_t slot = 0; slot < HC_DIRECTORY_SLOTS; slot++)
-		HC_PUSH(&tables, 0);
-
-	size_t first = 0;
-	HC_EACH(region, &heap->regions) {
-		uint64_t last = (region->range.end - 1 - base) >> shift >> HC_DIRECTORY_BITS;
-		for (uint64_t top = (region->range.start - base) >> shift >> HC_DIRECTORY_BITS;
-		     top <= last; top++) {
-			if (heap->directory_top[top])
-				continue;
-			heap->directory_top[top] = tables.count;
-			for (uint64_t slot = 0; slot < HC_DIRECTORY_SLOTS; slot++) {
-				uint64_t offset = ((top << HC_DIRECTORY_BITS) + slot) << shift;
-				while (first + 1 < heap->regions.count &&
-				       heap->regions.items[first].range.end - base <= offset)
-					first++;
-				HC_PUSH(&tables, first);
-			}
-		}
+	HC_EACH(allocator, &heap->allocators) {
+		if (!allocator->ops->mark_precise)
+			continue;
+		allocator->precise = hc_bitmap_create(heap->count);
+		allocator->ops->mark_precise(allocator->state, heap, allocator->precise);
+		if (!heap->precise)
+			heap->precise = hc_bitmap_create(heap->count);
+		hc_bitmap_unite(heap->precise, allocator->precise, heap->count);
 	}
-	heap->directory = tables.items;
-}
-
-static struct hc_error *number_allocations(struct hc_heap *heap)
-{
-	heap->regions.count =
-		drop_overlaps(heap->regions.items, heap->regions.count, sizeof(struct hc_region));
-	hc_parallel(heap->regions.count, rank_region, heap);
-	if (hc_cancelled())
-		return hc_error_cancelled();
-	HC_EACH(region, &heap->regions) {
-		region->first_id = heap->count;
-		heap->count += region->count;
-	}
-	if (heap->count > HC_MAX_IDS)
-		return hc_error_new(
-			"the heap has more than the limit of %s allocations; take a core "
-			"earlier in the process's life",
-			hc_grouped(HC_MAX_IDS).text);
-	if (heap->regions.count)
-		heap->bounds = (struct hc_range){heap->regions.items[0].range.start,
-						 HC_LAST(&heap->regions).range.end};
-	build_directory(heap);
-	heap->used = hc_bitmap_create(heap->count);
-	heap->free = hc_bitmap_create(heap->count);
-	heap->thread_cached = hc_bitmap_create(heap->count);
-	heap->unmerged = hc_bitmap_create(heap->count);
-	hc_bitmap_set_range(heap->used, 0, heap->count);
-	return NULL;
 }
 
 struct hc_error *hc_heap_create(const struct hc_process *process,
 				const struct hc_allocator_ops *const *allocators, size_t count,
 				struct hc_caveats *caveats, struct hc_heap **out)
 {
-	struct hc_heap *heap = HC_NEW(struct hc_heap);
+	HC_AUTO(hc_heap) *heap = HC_NEW(struct hc_heap);
 
+	assert(count <= UINT8_MAX);
 	heap->mem = &process->core->mem;
-	for (size_t i = 0; i < count; i++) {
-		size_t first = heap->regions.count;
-		void *state = allocators[i]->find(process, heap, caveats);
-		for (size_t added = first; added < heap->regions.count; added++)
-			heap->regions.items[added].allocator = heap->allocators.count;
-		if (state)
-			HC_PUSH(&heap->allocators, {allocators[i], state});
-	}
-	struct hc_error *error = number_allocations(heap);
-	HC_EACH(allocator, &heap->allocators)
-		if (!error)
-			allocator->ops->classify(allocator->state);
-	if (!error)
-		hc_heap_find_layers(heap, process->core);
-	if (error || hc_cancelled()) {
-		hc_heap_destroy(heap);
-		return error ? error : hc_error_cancelled();
-	}
-	heap->claims.count =
-		drop_overlaps(heap->claims.items, heap->claims.count, sizeof(struct hc_claim));
-	hc_ranges_normalize(&heap->lost);
-	HC_SORT(&heap->pins, hc_compare_u32);
-	HC_SORT(&heap->damage, hc_compare_u64);
-	*out = heap;
+	struct hc_error *error = hc_heap_number(heap);
+	for (size_t i = 0; i < count && !error; i++)
+		error = add_allocator(heap, allocators[i], process, caveats);
+	if (error)
+		return error;
+	mark_precise(heap);
+	hc_heap_check_server(heap, process->core, caveats);
+	hc_heap_find_layers(heap, process->core);
+	heap->last_words.message = hc_heap_abort_message(heap).text;
+	if (hc_cancelled())
+		return hc_error_cancelled();
+	*out = HC_TAKE(heap);
 	return NULL;
 }

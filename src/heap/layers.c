@@ -1,6 +1,6 @@
-// Each layer is known by its own structures in the heap, not by a library's name: it may be linked
-// in, or loaded but switched off.
-#include "heap/layers.h"
+// Layers above malloc that link all their blocks together, so that a lost one stays reachable. Each
+// is known by its own structures, not by a library's name: it may be linked in, or switched off.
+#include "heap/steps.h"
 
 // mcheck starts a block with  size | check word | previous | next | the block | second check word.
 // Nearly all blocks have one, so the first few tell.

@@ -14,7 +14,7 @@ enum {
 	LARGEST_TLS = 1 << 30,
 };
 
-struct search {
+struct block_search {
 	const struct hc_core *core;
 	struct hc_map seen, thread_by_tid;
 	hc_control_blocks *found;
@@ -32,7 +32,8 @@ uint64_t hc_static_tls_size(const struct hc_core *core)
 
 // The fields stackblock and stackblock_size move between releases, but no other pair of words
 // describes a range that ends just above the block.
-static struct hc_range find_stack(const struct search *search, uint64_t block, uint64_t *field)
+static struct hc_range find_stack(const struct block_search *search, uint64_t block,
+				  uint64_t *field)
 {
 	const struct hc_arch *arch = search->core->arch;
 	const struct hc_mem *mem = &search->core->mem;
@@ -64,7 +65,7 @@ static uint32_t exit_flags(const struct hc_core *core, uint64_t block)
 	return 0;
 }
 
-static bool add_block(struct search *search, uint64_t address)
+static bool add_block(struct block_search *search, uint64_t address)
 {
 	const struct hc_core *core = search->core;
 	const struct hc_mem *mem = &core->mem;
@@ -94,7 +95,7 @@ static bool add_block(struct search *search, uint64_t address)
 	return true;
 }
 
-static void follow_list(struct search *search, uint64_t previous, uint64_t node)
+static void follow_list(struct block_search *search, uint64_t previous, uint64_t node)
 {
 	const struct hc_mem *mem = &search->core->mem;
 
@@ -105,7 +106,7 @@ static void follow_list(struct search *search, uint64_t previous, uint64_t node)
 	}
 }
 
-static void follow_lists(struct search *search)
+static void follow_lists(struct block_search *search)
 {
 	const struct hc_core *core = search->core;
 	bool is_static = !hc_core_auxv(core, AT_BASE);
@@ -122,7 +123,8 @@ static void follow_lists(struct search *search)
 	}
 }
 
-static struct hc_control_block *block_of_pointer(const struct search *search, uint64_t pointer)
+static struct hc_control_block *block_of_pointer(const struct block_search *search,
+						 uint64_t pointer)
 {
 	const struct hc_arch *arch = search->core->arch;
 	size_t index = HC_COUNT_UP_TO(search->found, pointer);
@@ -135,7 +137,7 @@ static struct hc_control_block *block_of_pointer(const struct search *search, ui
 
 void hc_control_blocks_find(const struct hc_core *core, hc_control_blocks *out)
 {
-	struct search search = {.core = core, .found = out};
+	struct block_search search = {.core = core, .found = out};
 
 	HC_EACH(thread, &core->threads)
 		*hc_map_at(&search.thread_by_tid, thread->tid) = thread - core->threads.items;

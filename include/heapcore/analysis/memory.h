@@ -2,14 +2,13 @@
 #pragma once
 
 #include <heapcore/analysis/analysis.h>
+#include <heapcore/heap/account.h>
 
 enum hc_part {
 	HC_PART_USED_IN_ARENAS,
 	HC_PART_USED_MAPPED,
 	HC_PART_OVERHEAD, // headers, arenas' own state, and what is behind broken headers
-	HC_PART_CACHED,
-	HC_PART_BINNED,
-	HC_PART_TOP,
+	HC_PART_FREE,
 	HC_PART_STACKS,
 	HC_PART_MODULES,
 	HC_PART_OTHER,
@@ -22,29 +21,23 @@ enum hc_residency {
 	HC_RESIDENCY_ZERO_PAGES, // pages of zeros are taken for untouched
 };
 
-struct hc_arena_memory {
-	struct hc_total used, free;
-	uint64_t resident, trimmable;
-	hc_id last_used; // the allocation nearest to top, below which free() cannot shrink it
-};
-
 struct hc_memory {
 	uint64_t total, parts[HC_PARTS];
 	struct hc_total used;
 	// Estimates, unless exact. The heap's parts share pages, so they have one figure.
 	enum hc_residency residency;
 	uint64_t resident_heap, resident[HC_PARTS];
-	uint64_t trimmable;		// resident, and what malloc_trim(0) would give back
+	uint64_t trimmable;		// the sum over the arenas
 	struct hc_arena_memory *arenas; // one for each of the heap's
-	HC_VEC(char *) advice;
+	hc_free_parts free_parts;	// in the allocators' own terms, as is the advice
+	hc_advice advice;
 };
 
 const struct hc_memory *hc_analysis_memory(struct hc_analysis *analysis);
 
 static inline uint64_t hc_memory_free(const struct hc_memory *memory)
 {
-	return memory->parts[HC_PART_CACHED] + memory->parts[HC_PART_BINNED] +
-	       memory->parts[HC_PART_TOP];
+	return memory->parts[HC_PART_FREE];
 }
 
 // What the used bytes hold, as far as containers and types tell. Takes the names.

@@ -103,6 +103,8 @@ uint64_t hc_core_auxv(const struct hc_core *core, uint64_t type);
 // `data` is NULL where there is no such note.
 struct hc_bytes hc_core_note(const struct hc_core *core, const char *owner, uint32_t type);
 const struct hc_module *hc_core_executable(const struct hc_core *core);
+// By name, so false for a static program; accepts NULL.
+bool hc_module_is_libc(const struct hc_module *module);
 // The two parts of a module on either side of its hole; the second may be empty.
 static inline struct hc_range hc_module_part(const struct hc_module *module, int part)
 {

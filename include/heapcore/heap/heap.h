@@ -1,37 +1,12 @@
-// The index of allocations. An allocator fills it (builder.h); after that threads may share it.
-//
-// Allocations have dense ids in address order. A region keeps one bit for each granule, set where
-// an allocation starts, and beside every 32 bits the number of starts before them. So a pointer
-// becomes an id with one read of the index, and a size is the distance to the next start.
+// The index of allocations. Allocators fill it (allocator.h); after that threads may share it.
+// Allocations have dense ids in address order, and every set of them is a bitmap by id.
 #pragma once
 
 #include <heapcore/core/mem.h>
+#include <heapcore/heap/damage.h>
+#include <heapcore/heap/region.h>
 #include <heapcore/util/bitmap.h>
 #include <heapcore/util/map.h>
-
-typedef uint32_t hc_id;
-#define HC_NO_ID UINT32_MAX
-#define HC_MAX_IDS 0x7ffffff0U
-
-struct hc_cell {
-	uint32_t starts, rank;
-};
-
-// Allocations that follow each other without a break.
-struct hc_region {
-	struct hc_range range; // from the first one's address to the last one's end
-	struct hc_cell *cells; // NULL for a single allocation
-	hc_id first_id;
-	uint32_t count;
-	uint8_t shift;	      // log2 of the granule
-	uint8_t gap;	      // bytes from an allocation's end to the next one's address
-	uint8_t header;	      // bytes from the address that the allocator links by, to the user's
-	uint8_t allocator;    // index into the heap's `allocators`
-	uint32_t arena;	      // HC_NO_ARENA for an allocation with a mapping of its own
-	const uint8_t *bytes; // NULL unless one span holds the whole range
-	uint32_t *samples;    // the cell of every 32nd allocation
-};
-#define HC_NO_ARENA UINT32_MAX
 
 struct hc_allocation {
 	hc_id id;
@@ -40,13 +15,13 @@ struct hc_allocation {
 	const struct hc_region *region;
 };
 
+// A pool of memory that an allocator manages as one.
 struct hc_arena {
 	uint64_t address;
 	bool is_main;
-	uint64_t size;	  // taken from the system
-	hc_id top;	  // the free space at its end, or HC_NO_ID
-	bool top_shrinks; // trimming the heap gives that space back
-	hc_u32s tids;	  // threads that allocate from it
+	uint64_t size; // taken from the system
+	hc_u32s tids;  // threads that allocate from it
+	hc_id top;     // superseded by hc_heap_where_free()
 };
 
 enum hc_claim_kind {
@@ -63,148 +38,94 @@ struct hc_claim {
 	uint32_t arena;
 };
 
-enum hc_damage_kind {
-	HC_DAMAGE_OVERFLOW,
-	HC_DAMAGE_OFF_BY_ONE,
-	HC_DAMAGE_UNDERFLOW,
-	HC_DAMAGE_DOUBLE_FREE,
-	HC_DAMAGE_WRITE_AFTER_FREE,
-	HC_DAMAGE_INVALID_FREE,
-	HC_DAMAGE_WILD_WRITE,
-};
-
-// One bug.
-struct hc_damage {
-	struct hc_range bytes;
-	enum hc_damage_kind kind;
-	uint64_t culprit; // the allocation whose owner misbehaved; 0 where unknown
-	char *message;
-};
-
-// What the allocator said before it aborted the process.
-struct hc_last_words {
-	char *message;	     // NULL where there is none
-	const char *meaning; // NULL where the message is not the allocator's
-	enum hc_damage_kind kind;
-	uint64_t pointer; // that the failing call was given, where the message says; else 0
-	// What the message says of the block that the failing call was given.
-	enum hc_block_state {
-		HC_BLOCK_UNKNOWN,
-		HC_BLOCK_CACHED,
-		HC_BLOCK_UNMERGED,
-		HC_BLOCK_FREE,
-		HC_BLOCK_INSIDE, // no block that is in use: it may lie inside one
-	} state;
-};
-
 // An allocation that the allocator itself holds, and that is anchored whatever points at it.
 struct hc_pin {
 	hc_id id;
 	const char *name; // NULL for one that a thread is in the middle of taking or returning
 };
 
+// A pointer that a runtime holds where no scan of memory would see it.
+struct hc_runtime_root {
+	uint64_t slot; // 0 where it is not stored as a plain word
+	uint64_t value;
+	const char *name; // lasts as long as the heap
+};
+
+// From an address to the first region that ends after it, in two steps. The more regions a part
+// of the address space has, the more slots its table gets.
+struct hc_directory {
+	unsigned shift; // log2 of the bytes that one table covers
+	struct hc_directory_table {
+		uint32_t first_slot, bits;
+	} * tables;
+	uint32_t *slots;
+	uint32_t *by_id; // the region of each id that is a multiple of HC_IDS_A_SLOT
+};
+enum {
+	HC_IDS_A_SLOT = 256
+};
+
 // An allocator that was found in the process.
 struct hc_allocator {
 	const struct hc_allocator_ops *ops;
 	void *state;
+	struct hc_heap *own;  // the index as it filled it, with ids and arena numbers of its own
+	uint32_t first_arena; // the number that its first arena has in the whole heap
+	uint64_t *precise;    // its share of the whole heap's, or NULL
 };
 
 struct hc_heap {
 	const struct hc_mem *mem;
-	HC_VEC(struct hc_allocator) allocators;
-	HC_VEC(struct hc_region) regions; // sorted and disjoint
-	struct hc_range bounds;		  // of all regions
+	hc_regions regions;	// sorted and disjoint
+	struct hc_range bounds; // of all regions
+	struct hc_directory directory;
 	// Ids that are neither used nor free stand for bytes that are no allocation.
 	size_t count;
 	uint64_t *used, *free;
-	uint64_t *thread_cached, *unmerged; // free, but in a thread's cache or in a fast bin
+	uint64_t *thread_cached; // free, but in a thread's cache
+	// NULL, or the allocations whose references a runtime knows. A scan of their words would
+	// find too many or too few: ask hc_heap_references() instead.
+	uint64_t *precise;
 
+	HC_VEC(struct hc_allocator) allocators;
 	HC_VEC(struct hc_arena) arenas;
-	HC_VEC(struct hc_claim) claims;	 // sorted and disjoint
-	HC_VEC(struct hc_pin) pins;	 // sorted
+	HC_VEC(struct hc_claim) claims; // sorted and disjoint
+	HC_VEC(struct hc_pin) pins;	// sorted
+	HC_VEC(struct hc_runtime_root) runtime_roots;
 	hc_ranges lost;			 // normalized: behind broken headers
 	HC_VEC(struct hc_damage) damage; // sorted
-	struct hc_last_words last_words;
 	// A sentence, with the cause and the remedy, for each layer above malloc that keeps lost
 	// blocks reachable. Counts stand, but the absence of leaks proves nothing.
 	struct hc_names hidden_leaks;
-	bool in_flux;		// caught in the middle of an update
-	uint64_t map_threshold; // requests this large get a mapping of their own; 0 if unknown
+	bool in_flux;	       // caught in the middle of an update
+	HC_VEC(void *) tables; // what the regions' cells and samples lie in
 
-	// From an address to the first region that ends after it, in two steps.
-	unsigned directory_shift;
-	uint32_t *directory_top, *directory;
-	HC_VEC(void *) blocks; // what the regions' cells lie in
+	const uint64_t *unmerged; // superseded by hc_heap_where_free()
+	struct {
+		const char *message;
+	} last_words; // superseded by hc_heap_abort_message()
 };
 
 void hc_heap_destroy(struct hc_heap *heap);
-
-enum {
-	HC_DIRECTORY_BITS = 10,
-	HC_DIRECTORY_SLOTS = (1 << HC_DIRECTORY_BITS) + 1
-};
+HC_DEFINE_AUTO(hc_heap)
 
 static inline const struct hc_region *hc_heap_region(const struct hc_heap *heap, uint64_t address)
 {
+	const struct hc_directory *directory = &heap->directory;
 	uint64_t offset = address - heap->bounds.start;
 
 	if (offset >= heap->bounds.end - heap->bounds.start)
 		return NULL;
-	uint64_t slot = offset >> heap->directory_shift;
-	const uint32_t *entry = heap->directory + heap->directory_top[slot >> HC_DIRECTORY_BITS] +
-				slot % (1 << HC_DIRECTORY_BITS);
-	const struct hc_region *region = &heap->regions.items[entry[0]];
+	struct hc_directory_table table = directory->tables[offset >> directory->shift];
+	const uint32_t *slot =
+		directory->slots + table.first_slot +
+		(offset >> (directory->shift - table.bits) & ((1U << table.bits) - 1));
+	const struct hc_region *region = &heap->regions.items[slot[0]];
 	if (address >= region->range.end)
-		return entry[0] == entry[1] ? NULL
-					    : hc_range_find(region + 1, entry[1] - entry[0],
-							    sizeof(*region), address);
+		return slot[0] == slot[1] ? NULL
+					  : hc_range_find(region + 1, slot[1] - slot[0],
+							  sizeof(*region), address);
 	return address >= region->range.start ? region : NULL;
-}
-
-// The next four take an address within the region.
-static inline const struct hc_cell *hc_region_cell(const struct hc_region *region, uint64_t address)
-{
-	return &region->cells[(address - region->range.start) >> region->shift >> 5];
-}
-
-static inline bool hc_region_starts_at(const struct hc_region *region, uint64_t address)
-{
-	uint64_t offset = address - region->range.start;
-
-	if (!region->cells)
-		return !offset;
-	return !(offset & ((1U << region->shift) - 1)) &&
-	       hc_region_cell(region, address)->starts >> (offset >> region->shift) % 32 & 1;
-}
-
-// True for the address of a chunk's header, as the allocator leaves them lying around. It is also
-// the last word of the allocation before, so it may be a real pointer all the same.
-static inline bool hc_region_is_header(const struct hc_region *region, uint64_t address)
-{
-	return region->cells && address + region->header < region->range.end &&
-	       hc_region_starts_at(region, address + region->header);
-}
-
-// HC_NO_ID in the gap between two allocations.
-static inline hc_id hc_region_id(const struct hc_region *region, uint64_t address)
-{
-	if (!region->cells)
-		return region->first_id;
-	uint64_t offset = address - region->range.start, granule = 1U << region->shift;
-	uint64_t to_next = granule - (offset & (granule - 1));
-	if (to_next <= region->gap && hc_region_starts_at(region, address + to_next))
-		return HC_NO_ID;
-	const struct hc_cell *cell = hc_region_cell(region, address);
-	return region->first_id + cell->rank - 1 +
-	       __builtin_popcount(cell->starts << (31 - (offset >> region->shift) % 32));
-}
-
-// The starts in at least the 32 granules after this one, as bits.
-static inline uint64_t hc_region_later_starts(const struct hc_region *region, uint64_t granule)
-{
-	const struct hc_cell *cell = &region->cells[granule / 32];
-
-	return ((uint64_t)cell[1].starts << 32 | cell->starts) >> granule % 32 >> 1;
 }
 
 // The id that a pointer points into, or HC_NO_ID. Tags that the processor ignores are ignored.
@@ -253,9 +174,43 @@ void hc_heap_seek(const struct hc_heap *heap, struct hc_allocation *allocation, 
 struct hc_range hc_heap_requests_for(const struct hc_heap *heap,
 				     const struct hc_allocation *allocation);
 
-// For dense work on the ids in [from, to): writes where each starts, as an offset from the first,
-// and then where the next would. `offsets` has room for 64 more. Returns the first; its `region`
-// is NULL, and nothing is written, unless all lie in one region whose bytes are in one piece.
+// For a free allocation: "in a thread's cache", "in a bin" and so on.
+const char *hc_heap_where_free(const struct hc_heap *heap, const struct hc_allocation *allocation);
+
+struct hc_precise_reference {
+	uint64_t slot;	// where the allocation keeps it; 0 where that is no plain word
+	uint64_t value; // an address within the target
+};
+typedef HC_VEC(struct hc_precise_reference) hc_precise_references;
+
+// Appends the references of a member of `heap->precise`. Threads may call it at once.
+void hc_heap_references(const struct hc_heap *heap, const struct hc_allocation *allocation,
+			hc_precise_references *out);
+
+// What the process printed before it aborted, where an allocator's library kept that.
+struct hc_abort_message {
+	const char *text;    // NULL where there is none, as are the others
+	const char *author;  // the allocator's name
+	const char *meaning; // NULL where the message is not about the heap
+};
+struct hc_abort_message hc_heap_abort_message(const struct hc_heap *heap);
+
+enum {
+	HC_BLOCK_IDS = 1 << 13
+};
+
+// For dense work on up to HC_BLOCK_IDS consecutive ids: where each lies, as an offset from the
+// first.
+struct hc_offset_table {
+	uint64_t address;
+	const uint8_t *bytes;
+	uint32_t offsets[HC_BLOCK_IDS + 64], sizes[HC_BLOCK_IDS];
+};
+
+// The ids in [from, to) may lie in many regions. False unless their bytes are in one piece.
+bool hc_offset_table_fill(struct hc_offset_table *table, const struct hc_heap *heap, size_t from,
+			  size_t to);
+// Superseded by hc_offset_table_fill(); its `region` is NULL unless all lie in one bitmap.
 struct hc_allocation hc_heap_list_offsets(const struct hc_heap *heap, size_t from, size_t to,
 					  uint32_t *offsets);
 
@@ -302,9 +257,6 @@ static inline bool hc_heap_next(const struct hc_heap *heap, const uint64_t *memb
 
 // Calls `task` for consecutive blocks of HC_BLOCK_IDS ids, in parallel as hc_parallel() does, and
 // shows `phase` as the progress. No two blocks share a word of a bitmap.
-enum {
-	HC_BLOCK_IDS = 1 << 13
-};
 void hc_heap_parallel(const struct hc_heap *heap, const char *phase,
 		      void (*task)(void *context, size_t from, size_t to, unsigned worker),
 		      void *context);

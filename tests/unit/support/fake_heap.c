@@ -22,13 +22,12 @@ static size_t region_start(size_t region)
 	return region * building->blocks.count / REGIONS;
 }
 
-static void *find(const struct hc_process *process, struct hc_heap *heap,
-		  struct hc_caveats *caveats)
+static void *find(const struct hc_heap_builder *builder)
 {
 	const struct hc_range *blocks = building->blocks.items;
+	struct hc_heap *heap = builder->own;
 
-	(void)process;
-	(void)caveats;
+	HC_PUSH(&heap->arenas, {.is_main = true});
 	for (size_t index = 0; index < REGIONS; index++) {
 		size_t from = region_start(index), to = region_start(index + 1);
 		struct hc_region region = {.range = {blocks[from].start, blocks[to - 1].end},
@@ -58,7 +57,8 @@ static struct hc_range requests_for(const void *state, const struct hc_allocatio
 
 struct fake_heap *fake_heap_create(size_t count, size_t free_every, uint64_t *seed)
 {
-	static const struct hc_allocator_ops allocator = {.find = find,
+	static const struct hc_allocator_ops allocator = {.name = "fake",
+							  .find = find,
 							  .classify = leave_alone,
 							  .requests_for = requests_for,
 							  .destroy = leave_alone};
@@ -82,6 +82,7 @@ struct fake_heap *fake_heap_create(size_t count, size_t free_every, uint64_t *se
 	fake->process.core = &fake->core;
 	assert_ok(hc_heap_create(&fake->process, &(const struct hc_allocator_ops *){&allocator}, 1,
 				 &caveats, &fake->heap));
+	hc_caveats_deinit(&caveats);
 	for (size_t id = free_every - 1; free_every && id < count; id += free_every) {
 		hc_bit_clear(fake->heap->used, id);
 		hc_bit_set(fake->heap->free, id);

@@ -15,7 +15,7 @@ static const struct {
 } meanings[] = {
 	{"double free detected in tcache", HC_DAMAGE_DOUBLE_FREE, HC_BLOCK_CACHED,
 	 "free() got a block that was already in this thread's cache"},
-	{"(fasttop)", HC_DAMAGE_DOUBLE_FREE, HC_BLOCK_UNMERGED,
+	{"(fasttop)", HC_DAMAGE_DOUBLE_FREE, HC_BLOCK_IN_FAST_BIN,
 	 "free() got the block that was freed last in its size"},
 	{"(!prev)", HC_DAMAGE_DOUBLE_FREE, HC_BLOCK_FREE,
 	 "free() got a block that the next header calls free: it was freed twice, or it "
@@ -102,26 +102,26 @@ static uint64_t pointer_in(const char *message)
 								: 0;
 }
 
-void hc_glibc_read_last_words(struct hc_glibc *glibc)
+void hc_glibc_read_abort_message(struct hc_glibc *glibc)
 {
-	struct hc_last_words *last = &glibc->heap->last_words;
+	struct hc_glibc_abort *record = &glibc->abort;
 
 	HC_EACH(arena, &glibc->arenas) {
 		struct hc_words words = {.mem = glibc->mem, .rest = arena->data};
-		while (!last->message && hc_words_next(&words))
+		while (!record->message && hc_words_next(&words))
 			if (words.value)
-				last->message = read_message(glibc->mem, words.value);
+				record->message = read_message(glibc->mem, words.value);
 	}
-	if (!last->message || !is_from_malloc(last->message))
+	if (!record->message || !is_from_malloc(record->message))
 		return;
 	// To 2.25 the program's path comes first, and may hold any word.
-	const char *after_path = strstr(last->message, "': ");
+	const char *after_path = strstr(record->message, "': ");
 	for (size_t i = 0; i < HC_LENGTH(meanings); i++) {
-		if (strstr(after_path ? after_path : last->message, meanings[i].text)) {
-			last->meaning = meanings[i].meaning;
-			last->kind = meanings[i].kind;
-			last->state = meanings[i].state;
-			last->pointer = pointer_in(last->message);
+		if (strstr(after_path ? after_path : record->message, meanings[i].text)) {
+			record->meaning = meanings[i].meaning;
+			record->kind = meanings[i].kind;
+			record->state = meanings[i].state;
+			record->pointer = pointer_in(record->message);
 			break;
 		}
 	}

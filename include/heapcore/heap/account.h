@@ -1,0 +1,34 @@
+// What allocators say of their free memory: where it is, and how to get it back.
+#pragma once
+
+#include <heapcore/heap/heap.h>
+
+struct hc_arena_memory {
+	struct hc_total used, free;
+	uint64_t resident;
+	// From the allocator.
+	uint64_t trimmable; // resident, and what the allocator would give back if asked
+	uint64_t pinned_by; // the allocation that keeps it from shrinking by itself, or 0
+};
+
+struct hc_free_part {
+	const char *key;    // in JSON
+	const char *phrase; // follows the size in text
+	uint64_t bytes;
+};
+typedef HC_VEC(struct hc_free_part) hc_free_parts;
+typedef HC_VEC(char *) hc_advice;
+
+struct hc_account {
+	// The bytes of the whole pages in a range that were in physical memory.
+	uint64_t (*resident)(const void *context, struct hc_range range);
+	const void *context;
+	uint64_t resident_heap;
+
+	struct hc_arena_memory *arenas; // one for each of the heap's
+	hc_free_parts free_parts;
+	hc_advice advice;
+};
+
+// Has each allocator add what it knows.
+void hc_heap_account(const struct hc_heap *heap, struct hc_account *account);

@@ -1,0 +1,71 @@
+// What an allocator, or a runtime with a heap of its own, must provide.
+//
+// Each fills an index of its own, with its own ids and arena numbers, and sees no other's blocks in
+// it. That index then joins the heap. A region that lies within a used block of an earlier
+// allocator subdivides that block: the block leaves the heap, so ids stay flat and disjoint.
+#pragma once
+
+#include <heapcore/heap/account.h>
+#include <heapcore/process/process.h>
+
+struct hc_heap_builder {
+	const struct hc_process *process;
+	struct hc_caveats *caveats;
+	const struct hc_heap *earlier; // of the allocators before; its ids will change
+	struct hc_heap *own;	       // lasts as long as the state
+};
+
+// The registers of the frames that the thread had inside the allocator when it aborted.
+struct hc_failed_call {
+	hc_u64s own;  // values that those frames set
+	hc_u64s kept; // values that they only kept for their caller
+};
+
+struct hc_allocator_ops {
+	const char *name;
+	// Adds regions, claims and arenas to its own index, and an HC_CLAIM_STATE for its
+	// variables. Returns the state that the others are given, or NULL if the allocator is
+	// absent.
+	void *(*find)(const struct hc_heap_builder *builder);
+	// Runs once its own index has ids, all of them used: tells which are free, and which are
+	// none. It may add pins, roots and damage.
+	void (*classify)(void *state);
+	void (*destroy)(void *state);
+
+	// From here on, allocations and ids are those of the whole heap, and threads may call at
+	// once. See the functions of the same names in heap.h.
+	struct hc_range (*requests_for)(const void *state, const struct hc_allocation *allocation);
+	// The rest are optional.
+	const char *(*where_free)(const void *state, const struct hc_allocation *allocation);
+	// `arenas` are its own, by its own numbers.
+	void (*account)(const void *state, struct hc_account *account,
+			struct hc_arena_memory *arenas);
+	struct hc_abort_message (*abort_message)(const void *state);
+	// Makes a finding of an abort message that has a meaning.
+	struct hc_damage (*explain_abort)(const void *state, const struct hc_failed_call *call);
+	// For a runtime: sets the ids that `references` answers for. They may be any allocator's,
+	// since a large object is often a plain block of malloc's.
+	void (*mark_precise)(const void *state, const struct hc_heap *heap, uint64_t *ids);
+	void (*references)(const void *state, const struct hc_allocation *allocation,
+			   hc_precise_references *out);
+};
+
+// Only where hc_heap_abort_message() has a meaning. The caller owns the finding's message.
+struct hc_damage hc_heap_explain_abort(const struct hc_heap *heap,
+				       const struct hc_failed_call *call);
+
+// Cleared cells that last as long as the index. One large request is quicker to read than many.
+struct hc_cell *hc_heap_cells(struct hc_heap *heap, size_t count);
+
+static inline size_t hc_cells_for(uint64_t bytes, unsigned shift)
+{
+	return (bytes >> shift >> 5) + 2;
+}
+
+// The region's first address must be marked too.
+static inline void hc_region_mark_start(struct hc_region *region, uint64_t address)
+{
+	uint64_t granule = (address - region->range.start) >> region->shift;
+
+	region->cells[granule / 32].starts |= 1U << granule % 32;
+}

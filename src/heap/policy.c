@@ -1,0 +1,71 @@
+// Passes each question about policy to the allocator that it is for.
+#include <heapcore/heap/allocator.h>
+
+#include <assert.h>
+
+static const struct hc_allocator *owner_of(const struct hc_heap *heap,
+					   const struct hc_allocation *allocation)
+{
+	return &heap->allocators.items[allocation->region->allocator];
+}
+
+struct hc_range hc_heap_requests_for(const struct hc_heap *heap,
+				     const struct hc_allocation *allocation)
+{
+	const struct hc_allocator *owner = owner_of(heap, allocation);
+
+	return owner->ops->requests_for(owner->state, allocation);
+}
+
+const char *hc_heap_where_free(const struct hc_heap *heap, const struct hc_allocation *allocation)
+{
+	const struct hc_allocator *owner = owner_of(heap, allocation);
+
+	assert(hc_heap_is_free(heap, allocation->id));
+	if (hc_bit_test(heap->thread_cached, allocation->id))
+		return "in a thread's cache";
+	return owner->ops->where_free ? owner->ops->where_free(owner->state, allocation)
+				      : "in its arena";
+}
+
+void hc_heap_references(const struct hc_heap *heap, const struct hc_allocation *allocation,
+			hc_precise_references *out)
+{
+	assert(heap->precise && hc_bit_test(heap->precise, allocation->id));
+	HC_EACH(allocator, &heap->allocators)
+		if (allocator->precise && hc_bit_test(allocator->precise, allocation->id))
+			allocator->ops->references(allocator->state, allocation, out);
+}
+
+void hc_heap_account(const struct hc_heap *heap, struct hc_account *account)
+{
+	HC_EACH(allocator, &heap->allocators)
+		if (allocator->ops->account)
+			allocator->ops->account(allocator->state, account,
+						account->arenas + allocator->first_arena);
+}
+
+static const struct hc_allocator *find_aborter(const struct hc_heap *heap)
+{
+	HC_EACH(allocator, &heap->allocators)
+		if (allocator->ops->abort_message &&
+		    allocator->ops->abort_message(allocator->state).text)
+			return allocator;
+	return NULL;
+}
+
+struct hc_abort_message hc_heap_abort_message(const struct hc_heap *heap)
+{
+	const struct hc_allocator *aborter = find_aborter(heap);
+
+	return aborter ? aborter->ops->abort_message(aborter->state) : (struct hc_abort_message){0};
+}
+
+struct hc_damage hc_heap_explain_abort(const struct hc_heap *heap,
+				       const struct hc_failed_call *call)
+{
+	const struct hc_allocator *aborter = find_aborter(heap);
+
+	assert(aborter && aborter->ops->explain_abort);
+	return aborter->ops->explain_abort(aborter->state, call);
+}

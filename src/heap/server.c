@@ -1,0 +1,142 @@
+// Decides whether one of the allocators that were read serves malloc. If none does, an empty heap
+// must not pass for a clean one.
+//
+// libc calls malloc and free through its own table of imports, like any other module. Where
+// something has replaced them, that table points into the replacement.
+#include "heap/steps.h"
+
+#include <heapcore/util/text.h>
+
+static const struct {
+	const char *module, *name;
+} libraries[] = {
+	{"libjemalloc", "jemalloc"},
+	{"libtcmalloc", "tcmalloc"},
+	{"libmimalloc", "mimalloc"},
+	{"libsnmalloc", "snmalloc"},
+	{"libhoard", "Hoard"},
+	{"libtbbmalloc_proxy", "TBB's allocator"},
+	{"libhardened_malloc", "hardened_malloc"},
+	{"ld-musl", "musl"},
+	{"libc.musl", "musl"},
+	{"libasan", "AddressSanitizer"},
+	{"libhwasan", "HWAddressSanitizer"},
+	{"liblsan", "LeakSanitizer"},
+	{"libtsan", "ThreadSanitizer"},
+	{"libclang_rt", "a sanitizer"},
+	{"vgpreload_memcheck", "Valgrind"},
+};
+
+static const char *allocator_in(const struct hc_module *module)
+{
+	for (size_t i = 0; i < HC_LENGTH(libraries); i++)
+		if (hc_starts_with(module->name, libraries[i].module))
+			return libraries[i].name;
+	return strstr(module->path, "musl") && hc_module_is_libc(module) ? "musl" : NULL;
+}
+
+static bool is_part_of_glibc(const struct hc_module *module)
+{
+	return hc_module_is_libc(module) || hc_starts_with(module->name, "ld") ||
+	       hc_starts_with(module->name, "libpthread") || module->name[0] == '[';
+}
+
+static bool is_recorder(const struct hc_module *module)
+{
+	return hc_starts_with(module->name, "libheapcore-record");
+}
+
+// The other module with at least two functions in this table, or NULL.
+static const struct hc_module *find_provider(const struct hc_core *core, struct hc_range table)
+{
+	struct hc_words words = {.mem = &core->mem, .rest = table};
+	const struct hc_module *seen = NULL;
+
+	while (hc_words_next(&words)) {
+		const struct hc_module *module = hc_core_module(core, words.value);
+		if (!module || is_part_of_glibc(module) ||
+		    hc_range_has(module->range, table.start) || words.value >= module->data.start)
+			continue;
+		if (module == seen)
+			return module;
+		seen = module;
+	}
+	return NULL;
+}
+
+// Accepts NULL.
+static const struct hc_module *find_replacement(const struct hc_core *core,
+						const struct hc_module *libc)
+{
+	const struct hc_module *provider = libc ? find_provider(core, libc->relro) : NULL;
+
+	// The recorder only passes calls on.
+	return provider && is_recorder(provider) ? find_provider(core, provider->data) : provider;
+}
+
+// The allocator whose variables lie in the range, or NULL.
+static const struct hc_allocator *allocator_within(const struct hc_heap *heap,
+						   struct hc_range range)
+{
+	HC_EACH(allocator, &heap->allocators)
+		HC_EACH(claim, &allocator->own->claims)
+			if (claim->kind == HC_CLAIM_STATE &&
+			    hc_range_has(range, claim->range.start))
+				return allocator;
+	return NULL;
+}
+
+// NULL in a static program, and for a libc whose allocator was not read.
+static const struct hc_module *find_libc(const struct hc_heap *heap, const struct hc_core *core)
+{
+	HC_EACH(module, &core->modules)
+		if (hc_module_is_libc(module) && allocator_within(heap, module->range))
+			return module;
+	return NULL;
+}
+
+static void report(struct hc_caveats *caveats, const char *name, const struct hc_module *module)
+{
+	hc_caveats_gap(
+		caveats,
+		"malloc is served by %s (%s), and heapcore reads only glibc's malloc; run the "
+		"program with that one, and take the core again",
+		name, module->name);
+}
+
+void hc_heap_check_server(const struct hc_heap *heap, const struct hc_core *core,
+			  struct hc_caveats *caveats)
+{
+	const struct hc_module *libc = find_libc(heap, core);
+	const struct hc_module *replacement = find_replacement(core, libc);
+	const struct hc_allocator *server =
+		replacement ? allocator_within(heap, replacement->range) : NULL;
+	bool is_replaced_by_known = server;
+
+	if (!server)
+		server = allocator_within(heap,
+					  libc ? libc->range : (struct hc_range){0, UINT64_MAX});
+	// A module may also replace malloc only to pass the calls on, so what libc holds decides.
+	bool is_unread = !is_replaced_by_known &&
+			 (!server || !hc_bitmap_count(server->own->used, server->own->count));
+	HC_EACH(module, &core->modules) {
+		const char *name = allocator_in(module);
+		if (!name || allocator_within(heap, module->range))
+			continue;
+		if (is_unread || module == replacement) {
+			report(caveats, name, module);
+			return;
+		}
+		hc_caveats_note(caveats,
+				"%s is loaded beside %s's malloc; what it allocates is out of view",
+				name, server->ops->name);
+	}
+	if (replacement && is_unread)
+		report(caveats, "another allocator or a sanitizer, linked in", replacement);
+	else if (!server && hc_caveats_reliable(caveats))
+		hc_caveats_gap(caveats,
+			       "no state of glibc's malloc is in the core: the program uses "
+			       "another allocator (musl's, Go's, or one linked in), the dump left "
+			       "libc's data out, or this is glibc 2.12 before its first malloc; "
+			       "use glibc's malloc, with 0x33 in /proc/PID/coredump_filter");
+}

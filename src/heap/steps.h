@@ -1,0 +1,15 @@
+// The steps that build a heap.
+#pragma once
+
+#include <heapcore/heap/allocator.h>
+
+// Gives ids to the regions, which are sorted and disjoint, and clear bitmaps to the heap. Keeps
+// what it has worked out for a region before, which a `count` other than 0 shows.
+struct hc_error *hc_heap_number(struct hc_heap *heap);
+// Takes in the last allocator's own index. Adds to `*dropped` the regions that found no place.
+struct hc_error *hc_heap_join(struct hc_heap *heap, size_t *dropped);
+// Adds a gap unless one of the heap's allocators serves malloc.
+void hc_heap_check_server(const struct hc_heap *heap, const struct hc_core *core,
+			  struct hc_caveats *caveats);
+// Fills `heap->hidden_leaks`.
+void hc_heap_find_layers(struct hc_heap *heap, const struct hc_core *core);
