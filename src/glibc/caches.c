@@ -64,8 +64,11 @@ static void walk_lists(struct reading *reading)
 {
 	struct hc_glibc *glibc = reading->glibc;
 	struct hc_heap *heap = glibc->heap;
+	bool has_fast_chunks = false;
 
-	if (glibc->layout->fast_bins) {
+	HC_EACH(list, &reading->lists)
+		has_fast_chunks |= !list->is_cache && list->next;
+	if (has_fast_chunks) {
 		hc_bitmap_unite(glibc->in_fast_bins, heap->used, heap->count);
 		hc_parallel(glibc->arenas.count, walk_fast_bins, reading);
 		free_members(heap, glibc->in_fast_bins);

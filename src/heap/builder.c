@@ -45,6 +45,7 @@ static struct hc_error *add_allocator(struct hc_heap *heap, const struct hc_allo
 	struct hc_error *error = hc_heap_number(own);
 	if (error)
 		return error;
+	hc_heap_clear_states(own);
 	hc_bitmap_set_range(own->used, 0, own->count);
 	ops->classify(state);
 	drop_overlaps(own->claims.items, &own->claims.count, sizeof(struct hc_claim));
@@ -80,6 +81,7 @@ struct hc_error *hc_heap_create(const struct hc_process *process,
 	assert(count <= UINT8_MAX);
 	heap->mem = &process->core->mem;
 	struct hc_error *error = hc_heap_number(heap);
+	hc_heap_clear_states(heap);
 	for (size_t i = 0; i < count && !error; i++)
 		error = add_allocator(heap, allocators[i], process, caveats);
 	if (error)

@@ -19,21 +19,10 @@ void hc_heap_destroy(struct hc_heap *heap)
 	HC_EACH(damage, &heap->damage)
 		free(damage->message);
 	hc_names_deinit(&heap->hidden_leaks);
-	void *owned[] = {heap->regions.items,
-			 heap->directory.tables,
-			 heap->directory.slots,
-			 heap->directory.by_id,
-			 heap->used,
-			 heap->free,
-			 heap->thread_cached,
-			 heap->precise,
-			 heap->allocators.items,
-			 heap->arenas.items,
-			 heap->claims.items,
-			 heap->pins.items,
-			 heap->runtime_roots.items,
-			 heap->lost.items,
-			 heap->damage.items,
+	void *owned[] = {heap->regions.items,	    heap->directory.tables, heap->directory.slots,
+			 heap->directory.by_id,	    heap->precise,	    heap->allocators.items,
+			 heap->arenas.items,	    heap->claims.items,	    heap->pins.items,
+			 heap->runtime_roots.items, heap->lost.items,	    heap->damage.items,
 			 heap->tables.items};
 	for (size_t i = 0; i < HC_LENGTH(owned); i++)
 		free(owned[i]);

@@ -88,6 +88,15 @@ static void copy_bits(uint64_t *to, size_t to_bit, const uint64_t *from, size_t 
 // Each allocator's own index remains the source of what it said of its blocks.
 static void copy_states(struct hc_heap *heap)
 {
+	const struct hc_heap *first = heap->allocators.items[0].own;
+
+	if (heap->allocators.count == 1) { // the ids are its own, so there is nothing to copy
+		heap->used = first->used;
+		heap->free = first->free;
+		heap->thread_cached = first->thread_cached;
+		return;
+	}
+	hc_heap_clear_states(heap);
 	HC_EACH(region, &heap->regions) {
 		const struct hc_heap *own = heap->allocators.items[region->allocator].own;
 		size_t to = region->first_id, from = hc_heap_find_start(own, region->range.start);
@@ -98,6 +107,10 @@ static void copy_states(struct hc_heap *heap)
 		copy_bits(heap->free, to, own->free, from, region->count);
 		copy_bits(heap->thread_cached, to, own->thread_cached, from, region->count);
 	}
+}
+
+static void copy_pins(struct hc_heap *heap)
+{
 	heap->pins.count = 0;
 	HC_EACH(allocator, &heap->allocators) {
 		HC_EACH(pin, &allocator->own->pins) {
@@ -158,7 +171,9 @@ struct hc_error *hc_heap_join(struct hc_heap *heap, size_t *dropped)
 	join_claims(heap, allocator);
 	join_regions(heap, allocator, dropped);
 	struct hc_error *error = hc_heap_number(heap);
-	if (!error)
-		copy_states(heap);
-	return error;
+	if (error)
+		return error;
+	copy_states(heap);
+	copy_pins(heap);
+	return NULL;
 }

@@ -120,10 +120,14 @@ static void build_directory(struct hc_heap *heap)
 	directory->by_id = by_id.items;
 }
 
-static void renew(uint64_t **bitmap, size_t count)
+void hc_heap_clear_states(struct hc_heap *heap)
 {
-	free(*bitmap);
-	*bitmap = hc_bitmap_create(count);
+	uint64_t **bitmaps[] = {&heap->used, &heap->free, &heap->thread_cached};
+
+	for (size_t i = 0; i < HC_LENGTH(bitmaps); i++) {
+		*bitmaps[i] = hc_bitmap_create(heap->count);
+		HC_PUSH(&heap->tables, *bitmaps[i]);
+	}
 }
 
 struct hc_error *hc_heap_number(struct hc_heap *heap)
@@ -148,8 +152,5 @@ struct hc_error *hc_heap_number(struct hc_heap *heap)
 	free(heap->directory.slots);
 	free(heap->directory.by_id);
 	build_directory(heap);
-	renew(&heap->used, heap->count);
-	renew(&heap->free, heap->count);
-	renew(&heap->thread_cached, heap->count);
 	return NULL;
 }

@@ -4,8 +4,7 @@
 
 // Writes the offsets of `count` allocations of a bitmap, from `first` on, and up to 64 more in
 // vain.
-static void list_starts(const struct hc_allocation *first, size_t count, uint32_t first_offset,
-			uint32_t *offsets)
+static void list_starts(const struct hc_allocation *first, size_t count, uint32_t *offsets)
 {
 	enum {
 		UNROLLED = 12
@@ -23,8 +22,7 @@ static void list_starts(const struct hc_allocation *first, size_t count, uint32_
 		while (starts) {
 #pragma GCC unroll 12
 			for (int i = 0; i < UNROLLED; i++, starts &= starts - 1)
-				*out++ = first_offset +
-					 ((base + __builtin_ctzll(starts | 1ULL << 32)) << shift);
+				*out++ = (base + __builtin_ctzll(starts | 1ULL << 32)) << shift;
 		}
 	}
 }
@@ -44,9 +42,11 @@ static void list_region(struct hc_offset_table *table, size_t row, const struct 
 		}
 		return;
 	}
-	list_starts(first, count, first_offset, offsets);
+	list_starts(first, count, offsets);
 	for (size_t i = 0; i + 1 < count; i++)
 		sizes[i] = offsets[i + 1] - offsets[i] - gap;
+	for (size_t i = 0; first_offset && i < count; i++)
+		offsets[i] += first_offset;
 	sizes[count - 1] = hc_heap_get(heap, first->id + count - 1).size;
 }
 
@@ -76,7 +76,7 @@ struct hc_allocation hc_heap_list_offsets(const struct hc_heap *heap, size_t fro
 
 	if (region != last.region || !region->bytes || !region->cells || span > UINT32_MAX)
 		return (struct hc_allocation){0};
-	list_starts(&first, to - from, 0, offsets);
+	list_starts(&first, to - from, offsets);
 	offsets[to - from] = span;
 	return first;
 }

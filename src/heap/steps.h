@@ -3,9 +3,11 @@
 
 #include <heapcore/heap/allocator.h>
 
-// Gives ids to the regions, which are sorted and disjoint, and clear bitmaps to the heap. Keeps
-// what it has worked out for a region before, which a `count` other than 0 shows.
+// Gives ids to the regions, which are sorted and disjoint. Keeps what it has worked out for a
+// region before, which a `count` other than 0 shows.
 struct hc_error *hc_heap_number(struct hc_heap *heap);
+// New bitmaps, in which no id is used or free.
+void hc_heap_clear_states(struct hc_heap *heap);
 // Takes in the last allocator's own index. Adds to `*dropped` the regions that found no place.
 struct hc_error *hc_heap_join(struct hc_heap *heap, size_t *dropped);
 // Adds a gap unless one of the heap's allocators serves malloc.

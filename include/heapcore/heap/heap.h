@@ -98,7 +98,7 @@ struct hc_heap {
 	// blocks reachable. Counts stand, but the absence of leaks proves nothing.
 	struct hc_names hidden_leaks;
 	bool in_flux;	       // caught in the middle of an update
-	HC_VEC(void *) tables; // what the regions' cells and samples lie in
+	HC_VEC(void *) tables; // what the cells, the samples and the bitmaps of states lie in
 
 	const uint64_t *unmerged; // superseded by hc_heap_where_free()
 	struct {
