@@ -196,6 +196,14 @@ and a _SIZE_ may end in K, M or G.
 *--record*
 	With *--run*, note where and when each block is allocated.
 
+*--keep-environment*
+	With *--run*, do not set G\_SLICE=always-malloc and RUBY\_FREE\_AT\_EXIT=1.
+	A variable that is already set is never changed.
+
+*--max-pause* _TIME_
+	The longest pause of a process that goes on, such as 30, 2.5s or 200ms; by
+	default, 10 seconds. Past it, the process goes on and the capture fails.
+
 *--save-core* _FILE_
 	With *--pid* or *--run*, keep the core.
 

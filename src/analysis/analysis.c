@@ -1,6 +1,7 @@
 #include <heapcore/analysis/analysis.h>
 
 #include <heapcore/analysis/outside.h>
+#include <heapcore/capture/notes.h>
 #include <heapcore/glibc/glibc.h>
 #include <heapcore/util/work.h>
 
@@ -17,6 +18,7 @@ static struct hc_error *finish_opening(struct hc_analysis *opened, struct hc_err
 					   &analysis->binaries);
 	if (error)
 		return error;
+	hc_capture_add_caveats(analysis->core, &analysis->caveats);
 	analysis->process = hc_process_create(analysis->core, &analysis->caveats);
 	analysis->record = hc_record_open(analysis->core, &analysis->caveats);
 	if (hc_cancelled())

@@ -22,8 +22,9 @@ static void read_heading(const char *line, const char *root, hc_areas *out)
 	char mode[5] = "";
 	int name_at = 0;
 
-	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %n", &area.range.start,
-		   &area.range.end, mode, &area.offset, &name_at) < 4 ||
+	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
+		   &area.range.start, &area.range.end, mode, &area.offset, &area.inode,
+		   &name_at) < 5 ||
 	    !name_at)
 		return;
 	area.name = hc_strdup(within_root(line + name_at, root));
@@ -31,30 +32,51 @@ static void read_heading(const char *line, const char *root, hc_areas *out)
 		     (mode[2] == 'x' ? HC_EXECUTE : 0);
 	area.is_shared = mode[3] == 's';
 	area.has_file = area.name[0] && area.name[0] != '[';
+	area.is_nameless = !area.has_file || hc_ends_with(area.name, " (deleted)");
+	area.is_anonymous = !area.has_file || !strcmp(area.name, "/dev/zero") ||
+			    !strcmp(area.name, "/dev/zero (deleted)") ||
+			    !strcmp(area.name, "/anon_hugepage (deleted)");
 	HC_PUSH(out, area);
 }
 
-static bool is_above_zero(const char *line, const char *label)
+// 0 unless the line has this label.
+static uint64_t bytes_of(const char *line, const char *label)
 {
-	return hc_starts_with(line, label) && strtoull(line + strlen(label), NULL, 10);
+	return hc_starts_with(line, label) ? 1024 * strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+static void read_flags(const char *line, struct hc_area *area)
+{
+	area->may_become_writable = strstr(line, " mw");
+	area->is_device = strstr(line, " io") || strstr(line, " pf");
+	area->is_huge = strstr(line, " ht");
+	area->is_kernel_buffer = !area->is_huge && area->is_shared &&
+				 (strstr(line, " de") || strstr(line, " mm") ||
+				  (area->has_file && area->name[0] != '/'));
+	area->has_fault_handler = strstr(line, " um") || strstr(line, " ui");
+	// The counts of pages leave out huge ones, and those that a driver maps.
+	area->has_pages |= area->is_huge || area->is_kernel_buffer;
+	area->has_own_pages |= area->is_huge && !area->is_shared;
 }
 
 static void read_detail(const char *line, struct hc_area *area)
 {
-	area->has_own_pages |= is_above_zero(line, "Anonymous:") || is_above_zero(line, "Swap:");
-	area->has_pages |= area->has_own_pages || is_above_zero(line, "Rss:");
-	if (!hc_starts_with(line, "VmFlags:"))
-		return;
-	area->is_device = strstr(line, " io") || strstr(line, " pf");
-	area->is_huge = strstr(line, " ht");
+	area->has_own_pages |= bytes_of(line, "Anonymous:") || bytes_of(line, "Swap:");
+	area->has_pages |= area->has_own_pages || bytes_of(line, "Rss:");
+	area->has_common_pages |= bytes_of(line, "Shared_Clean:") ||
+				  bytes_of(line, "Shared_Dirty:") ||
+				  bytes_of(line, "Shared_Hugetlb:") || bytes_of(line, "KSM:");
+	area->huge_bytes += bytes_of(line, "Shared_Hugetlb:") + bytes_of(line, "Private_Hugetlb:");
+	if (hc_starts_with(line, "VmFlags:"))
+		read_flags(line, area);
 }
 
-struct hc_error *hc_areas_read(pid_t tid, hc_areas *out)
+static struct hc_error *read_list(pid_t tid, const char *file, hc_areas *out)
 {
 	HC_AUTO_TEXT contents = {0};
 	HC_FREE char *root = hc_proc_link(tid, "root");
 
-	if (!hc_proc_read(tid, "smaps", &contents))
+	if (!hc_proc_read(tid, file, &contents))
 		return hc_error_errno("cannot read its mappings");
 	for (char *rest = contents.chars, *line; (line = strsep(&rest, "\n"));) {
 		if (!isupper((unsigned char)line[0]))
@@ -65,9 +87,21 @@ struct hc_error *hc_areas_read(pid_t tid, hc_areas *out)
 	return out->count ? NULL : hc_capture_error_gone();
 }
 
+struct hc_error *hc_areas_read(pid_t tid, hc_areas *out)
+{
+	return read_list(tid, "smaps", out);
+}
+
+struct hc_error *hc_areas_outline(pid_t tid, hc_areas *out)
+{
+	return read_list(tid, "maps", out);
+}
+
 void hc_areas_deinit(hc_areas *areas)
 {
-	HC_EACH(area, areas)
+	HC_EACH(area, areas) {
 		free(area->name);
+		free(area->backing_path);
+	}
 	free(areas->items);
 }

@@ -3,7 +3,7 @@
 #include <heapcore/capture/capture.h>
 
 #include "capture/dump.h"
-#include "capture/freeze.h"
+#include "capture/pause.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -13,6 +13,8 @@
 struct visit {
 	struct hc_dump *dump;
 	struct hc_capture *capture;
+	double longest_pause;
+	bool was_suspended;
 	struct hc_error *error;
 };
 
@@ -21,20 +23,21 @@ static void *visit_process(void *context)
 {
 	struct visit *visit = context;
 	struct hc_capture *capture = visit->capture;
-	struct hc_subject subject = {0};
-	double start = hc_capture_clock();
+	struct hc_pause pause;
 
-	visit->error = hc_freeze(capture->pid, HC_FREEZE_SEIZE, &subject.threads);
+	visit->error = hc_pause_begin(&pause, capture->pid, HC_FREEZE_SEIZE, visit->longest_pause,
+				      &capture->calls);
 	if (!visit->error) {
+		struct hc_subject subject = {.threads = pause.threads, .pause = &pause};
 		struct hc_error *error = hc_dump_take(visit->dump, &subject);
 		visit->error = error ? hc_error_wrap(error, "process %d", capture->pid) : NULL;
 	}
-	HC_EACH(tid, &subject.threads)
-		hc_freeze_release(*tid);
-	capture->pause = hc_capture_clock() - start;
+	hc_pause_end(&pause);
+	capture->pause += pause.length;
+	visit->was_suspended = pause.was_suspended;
 	if (!visit->error)
-		capture->root = hc_proc_foreign_root(subject.threads.items[0]);
-	free(subject.threads.items);
+		capture->root = hc_proc_foreign_root(pause.threads.items[0]);
+	hc_pause_deinit(&pause);
 	return NULL;
 }
 
@@ -42,17 +45,10 @@ static void *visit_process(void *context)
 // waits for the exec. So the dead are reaped from here.
 static void await_tracer(pthread_t tracer, pid_t pid)
 {
-	const long tick = 20 * 1000 * 1000, second = 50 * tick;
 	HC_FREE_VEC hc_tids threads = {0};
 	struct hc_task_status status;
-	struct timespec until;
 
-	for (;;) {
-		clock_gettime(CLOCK_REALTIME, &until);
-		until.tv_sec += (until.tv_nsec + tick) / second;
-		until.tv_nsec = (until.tv_nsec + tick) % second;
-		if (pthread_timedjoin_np(tracer, NULL, &until) != ETIMEDOUT)
-			return;
+	while (!hc_capture_join_briefly(tracer)) {
 		if (hc_proc_status(pid, &status) && status.state == 't')
 			continue;
 		hc_proc_threads(pid, &threads);
@@ -96,42 +92,40 @@ static uint64_t expected_size(pid_t pid)
 	return 0;
 }
 
-static struct hc_error *capture_into(const char *save_path, struct hc_capture *capture)
+static struct hc_error *capture_into(const char *save_path, struct visit *visit)
 {
+	struct hc_capture *capture = visit->capture;
 	HC_AUTO(hc_dump) *dump = NULL;
 	struct hc_error *error = hc_dump_create(save_path, expected_size(capture->pid), &dump);
-	struct visit visit = {.dump = dump, .capture = capture};
 	pthread_t tracer;
 
 	if (error)
 		return error;
-	errno = pthread_create(&tracer, NULL, visit_process, &visit);
+	visit->dump = dump;
+	errno = pthread_create(&tracer, NULL, visit_process, visit);
 	if (errno)
 		return hc_error_errno("cannot start a thread");
 	await_tracer(tracer, capture->pid);
-	if (visit.error)
-		return visit.error;
+	if (visit->error)
+		return visit->error;
 	error = hc_dump_finish(dump, capture);
 	return error ? hc_error_wrap(error, "process %d", capture->pid) : NULL;
 }
 
-struct hc_error *hc_capture_process(pid_t pid, const char *save_path, struct hc_capture *out)
+struct hc_error *hc_capture_process(pid_t pid, const char *save_path, double longest_pause,
+				    struct hc_capture *out)
 {
 	*out = (struct hc_capture){.fd = -1};
-	struct hc_error *error = identify(pid, out);
+	struct hc_error *error = hc_proc_check();
 
 	if (!error)
-		error = capture_into(save_path, out);
-	if (error)
-		hc_capture_deinit(out);
+		error = identify(pid, out);
+	while (!error) {
+		struct visit visit = {.capture = out, .longest_pause = longest_pause};
+		error = capture_into(save_path, &visit);
+		if (!error || !visit.was_suspended)
+			break;
+		hc_error_destroy(HC_TAKE(error)); // heapcore has been continued, and starts over
+	}
 	return error;
-}
-
-void hc_capture_deinit(struct hc_capture *capture)
-{
-	if (capture->fd >= 0)
-		close(capture->fd);
-	free(capture->program);
-	free(capture->root);
-	*capture = (struct hc_capture){.fd = -1};
 }

@@ -1,5 +1,6 @@
 #include "capture/copy.h"
 
+#include "capture/backing.h"
 #include "capture/proc.h"
 
 #include <heapcore/util/files.h>
@@ -8,6 +9,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
 	// One system call's worth: it stays in the processor's cache on its way to the file.
@@ -27,17 +29,30 @@ struct parts {
 	size_t count, size;
 	struct iovec runs[BATCH / HC_PAGE];
 	uint64_t offsets[BATCH / HC_PAGE];
+	const struct hc_piece *pieces[BATCH / HC_PAGE];
+};
+
+// Pages that a worker could not read, and for which it left zeros.
+struct refusal {
+	struct hc_range range;
+	const struct hc_piece *piece;
+};
+
+struct worker {
+	uint8_t *buffer;
+	HC_VEC(struct refusal) refusals;
 };
 
 struct hc_copy {
 	const struct hc_plan *plan;
 	const struct hc_reader *reader;
+	const struct hc_limit *limit;
 	int fd;
 	uint64_t base;
 	HC_VEC(struct batch) batches;
 	size_t staged_tasks;
 	uint8_t *mapping, *staging;
-	uint8_t *buffers[HC_MAX_THREADS];
+	struct worker workers[HC_MAX_THREADS];
 	atomic_int read_error, write_error;
 };
 
@@ -109,6 +124,7 @@ static void list_parts(const struct hc_copy *copy, size_t batch, struct parts *o
 		size_t size = HC_MIN(hc_range_size(piece->range) - skipped, BATCH - out->size);
 		out->runs[out->count] =
 			(struct iovec){(void *)(uintptr_t)(piece->range.start + skipped), size};
+		out->pieces[out->count] = piece;
 		out->offsets[out->count++] = copy->base + piece->offset + skipped;
 		out->size += size;
 	}
@@ -128,20 +144,102 @@ static bool has_batch(const struct hc_copy *copy, size_t task, size_t batch)
 	       !copy->read_error && !copy->write_error;
 }
 
-static void read_task(void *context, size_t task, unsigned worker)
+static void refuse(struct worker *worker, const struct hc_piece *piece, struct hc_range range)
+{
+	struct refusal *last = worker->refusals.count ? &HC_LAST(&worker->refusals) : NULL;
+
+	if (last && last->piece == piece && last->range.end == range.start)
+		last->range.end = range.end;
+	else
+		HC_PUSH(&worker->refusals, {range, piece});
+}
+
+static void read_from_backing(struct worker *worker, const struct hc_piece *piece,
+			      struct hc_range range, uint8_t *out)
+{
+	int fd = hc_backing_open(piece->area);
+
+	if (fd < 0 || !hc_backing_read(fd, piece->area, range.start, out, hc_range_size(range))) {
+		memset(out, 0, hc_range_size(range));
+		refuse(worker, piece, range);
+	}
+	if (fd >= 0)
+		close(fd);
+}
+
+static void read_from_process(struct hc_copy *copy, struct worker *worker,
+			      const struct hc_piece *piece, struct hc_range range, uint8_t *out)
+{
+	while (hc_range_size(range)) {
+		ssize_t got =
+			hc_reader_read_some(copy->reader, range.start, out, hc_range_size(range));
+		if (got < 0) {
+			copy->read_error = errno;
+			return;
+		}
+		if (!got) {
+			got = HC_PAGE;
+			memset(out, 0, got);
+			refuse(worker, piece, (struct hc_range){range.start, range.start + got});
+		}
+		range.start += got;
+		out += got;
+	}
+}
+
+static bool may_gather(const struct hc_piece *piece)
+{
+	const struct hc_area *area = piece->area;
+
+	return !piece->is_from_backing && area->flags & HC_READ && !area->has_fault_handler &&
+	       (area->is_shared || !area->has_common_pages);
+}
+
+// Gathers the parts from `first` on for as long as that is harmless. Returns the bytes read.
+static size_t gather(const struct hc_copy *copy, const struct parts *parts, size_t first,
+		     uint8_t *out)
+{
+	size_t count = 0, size = 0;
+
+	for (; first + count < parts->count && may_gather(parts->pieces[first + count]); count++)
+		size += parts->runs[first + count].iov_len;
+	return count ? hc_reader_gather(copy->reader, parts->runs + first, count, out, size) : 0;
+}
+
+static void read_parts(struct hc_copy *copy, struct worker *worker, const struct parts *parts,
+		       uint8_t *out)
+{
+	size_t gathered = 0;
+
+	for (size_t i = 0; i < parts->count; out += parts->runs[i++].iov_len) {
+		uint64_t start = (uintptr_t)parts->runs[i].iov_base, size = parts->runs[i].iov_len;
+		if (!gathered)
+			gathered = gather(copy, parts, i, out);
+		size_t done = HC_MIN(gathered, size);
+		struct hc_range rest = {start + done, start + size};
+		gathered -= done;
+		if (parts->pieces[i]->is_from_backing)
+			read_from_backing(worker, parts->pieces[i], rest, out);
+		else
+			read_from_process(copy, worker, parts->pieces[i], rest, out + done);
+	}
+}
+
+static void read_task(void *context, size_t task, unsigned index)
 {
 	struct hc_copy *copy = context;
+	struct worker *worker = &copy->workers[index];
 	bool is_staged = task < copy->staged_tasks;
 	struct parts parts;
 
-	if (!is_staged && !copy->buffers[worker])
-		copy->buffers[worker] = hc_alloc(1, BATCH);
-	for (size_t batch = task * BATCHES_IN_TASK; has_batch(copy, task, batch); batch++) {
-		uint8_t *bytes = is_staged ? copy->staging + batch * BATCH : copy->buffers[worker];
+	if (!is_staged && !worker->buffer)
+		worker->buffer = hc_alloc(1, BATCH);
+	for (size_t batch = task * BATCHES_IN_TASK;
+	     has_batch(copy, task, batch) && !hc_limit_is_reached(copy->limit); batch++) {
+		uint8_t *bytes = is_staged ? copy->staging + batch * BATCH : worker->buffer;
 		list_parts(copy, batch, &parts);
-		if (!hc_reader_gather(copy->reader, parts.runs, parts.count, bytes, parts.size))
-			copy->read_error = errno;
-		else if (!is_staged)
+		read_parts(copy, worker, &parts, bytes);
+		if (!is_staged && !copy->read_error)
 			write_parts(copy, &parts, bytes);
 	}
 }
@@ -177,16 +275,60 @@ static struct hc_error *outcome(const struct hc_copy *copy)
 	return copy->write_error ? hc_copy_write_error(copy->write_error) : NULL;
 }
 
-struct hc_error *hc_copy_read(struct hc_copy *copy, const struct hc_reader *reader,
-			      const struct hc_plan *plan, int fd, uint64_t base)
+static struct hc_error *outcome_in_pause(const struct hc_copy *copy)
 {
-	copy->reader = reader;
-	copy->plan = plan;
-	copy->fd = fd;
-	copy->base = base;
+	struct hc_error *error = hc_limit_error(copy->limit);
+
+	return error ? error : outcome(copy);
+}
+
+struct hc_error *hc_copy_read(struct hc_copy *copy, struct hc_copy_task task)
+{
+	copy->reader = task.reader;
+	copy->limit = task.limit;
+	copy->plan = task.plan;
+	copy->fd = task.fd;
+	copy->base = task.base;
 	cut_batches(copy);
 	hc_parallel(tasks_for(copy->plan->bytes), read_task, copy);
-	return outcome(copy);
+	return outcome_in_pause(copy);
+}
+
+// The page tables list a guard region as they do a page in swap. Where that cannot be read even by
+// force, the process cannot read it either, so it holds nothing.
+static bool is_guard(const struct hc_plan *plan, const struct hc_piece *piece, uint64_t page)
+{
+	return !piece->is_from_backing && !piece->area->has_fault_handler &&
+	       !HC_RANGE_FIND(&plan->resident, page);
+}
+
+// Writes straight to the file. The zeros that wait in the staging area will not be written over it.
+static void retry(struct hc_copy *copy, const struct refusal *refusal, hc_ranges *unread)
+{
+	const struct hc_piece *piece = refusal->piece;
+	uint8_t bytes[HC_PAGE];
+
+	for (uint64_t page = refusal->range.start;
+	     page < refusal->range.end && !copy->write_error && !hc_limit_is_reached(copy->limit);
+	     page += HC_PAGE) {
+		uint64_t offset = copy->base + piece->offset + (page - piece->range.start);
+		if (!piece->is_from_backing &&
+		    hc_reader_force(copy->reader, page, bytes, HC_PAGE)) {
+			if (!hc_write_sparse(copy->fd, bytes, HC_PAGE, offset))
+				copy->write_error = errno;
+		} else if (!is_guard(copy->plan, piece, page)) {
+			HC_PUSH(unread, {page, page + HC_PAGE});
+		}
+	}
+}
+
+struct hc_error *hc_copy_read_refused(struct hc_copy *copy, hc_ranges *unread)
+{
+	for (size_t i = 0; i < HC_MAX_THREADS; i++)
+		HC_EACH(refusal, &copy->workers[i].refusals)
+			retry(copy, refusal, unread);
+	hc_ranges_normalize(unread);
+	return outcome_in_pause(copy);
 }
 
 struct hc_error *hc_copy_flush(struct hc_copy *copy)
@@ -201,8 +343,10 @@ void hc_copy_destroy(struct hc_copy *copy)
 		return;
 	if (copy->mapping)
 		munmap(copy->mapping, mapping_size(copy));
-	for (size_t i = 0; i < HC_MAX_THREADS; i++)
-		free(copy->buffers[i]);
+	for (size_t i = 0; i < HC_MAX_THREADS; i++) {
+		free(copy->workers[i].buffer);
+		free(copy->workers[i].refusals.items);
+	}
 	free(copy->batches.items);
 	free(copy);
 }

@@ -11,10 +11,20 @@ struct hc_copy;
 // Stages about `expected` bytes, as far as memory can be spared. That memory is faulted in now,
 // which can take longer than filling it, so call this before stopping the process.
 struct hc_copy *hc_copy_create(uint64_t expected);
-// While the process is stopped. The plan's offsets count from `base` in the file, and the plan
-// must outlive the copy.
-struct hc_error *hc_copy_read(struct hc_copy *copy, const struct hc_reader *reader,
-			      const struct hc_plan *plan, int fd, uint64_t base);
+
+struct hc_copy_task {
+	const struct hc_reader *reader;
+	const struct hc_limit *limit;
+	const struct hc_plan *plan; // must outlive the copy
+	int fd;
+	uint64_t base; // of the plan's offsets in the file
+};
+
+// While the process is stopped: first this, on any thread.
+struct hc_error *hc_copy_read(struct hc_copy *copy, struct hc_copy_task task);
+// Then this, on the tracing thread, to which the kernel shows pages that it keeps from the others.
+// Sets `unread` to those that cannot be had at all.
+struct hc_error *hc_copy_read_refused(struct hc_copy *copy, hc_ranges *unread);
 // Afterwards.
 struct hc_error *hc_copy_flush(struct hc_copy *copy);
 void hc_copy_destroy(struct hc_copy *copy);

@@ -1,5 +1,6 @@
 #include "capture/describe.h"
 
+#include "capture/continuation.h"
 #include "capture/exit_caller.h"
 #include "capture/kernel_pointers.h"
 #include "capture/note_format.h"
@@ -24,7 +25,8 @@ static void add_padded(struct hc_text *out, const void *bytes, size_t size)
 {
 	static const char zeros[4];
 
-	hc_text_append(out, bytes, size);
+	if (size)
+		hc_text_append(out, bytes, size);
 	hc_text_append(out, zeros, -size % 4);
 }
 
@@ -58,6 +60,8 @@ static bool add_thread(const struct writer *writer, pid_t tid)
 	if (!hc_proc_status(tid, &status) ||
 	    !hc_machine_read_set(tid, NT_PRSTATUS, note + arch->registers_at, general_size))
 		return false;
+	if (writer->machine->elf_machine == EM_X86_64)
+		hc_continuation_hide(tid, note + arch->registers_at);
 	if (writer->subject->signal)
 		note[0] = note[SIGNAL_AT] = writer->subject->signal->si_signo;
 	store32(note + arch->tid_at, status.inner_tid); // the id that its control block holds
@@ -145,14 +149,13 @@ static void add_kernel_pointers(const struct writer *writer)
 {
 	HC_FREE_VEC hc_held_values held = {0};
 
-	HC_RESERVE(&held, 1); // an empty note says that there are none
 	if (hc_kernel_pointers_find(writer->subject, &held))
 		add_note(writer->out, HC_NOTE_OWNER, HC_NOTE_HELD, held.items,
 			 held.count * sizeof(*held.items));
 }
 
 struct hc_error *hc_describe(const struct hc_subject *subject, const struct hc_machine *machine,
-			     const hc_areas *areas, const struct hc_plan *plan, struct hc_text *out)
+			     const struct hc_plan *plan, struct hc_text *out)
 {
 	struct writer writer = {subject, machine, hc_machine_arch(machine), out};
 	pid_t first = subject->threads.items[0];
@@ -162,12 +165,14 @@ struct hc_error *hc_describe(const struct hc_subject *subject, const struct hc_m
 		return hc_capture_error_gone();
 	add_process(&writer, first, &status);
 	HC_EACH(tid, &subject->threads) {
+		if (hc_limit_is_reached(hc_pause_limit(subject->pause)))
+			return hc_limit_error(hc_pause_limit(subject->pause));
 		if (!add_thread(&writer, *tid))
 			return hc_capture_error_gone();
 		if (*tid == first && subject->signal)
 			add_signal(&writer);
 	}
-	add_files(&writer, areas);
+	add_files(&writer, &plan->areas);
 	add_residency(out, &plan->resident);
 	add_kernel_pointers(&writer);
 	if (subject->exits) {
@@ -176,4 +181,10 @@ struct hc_error *hc_describe(const struct hc_subject *subject, const struct hc_m
 		add_note(out, HC_NOTE_OWNER, HC_NOTE_EXIT, &note, sizeof(note));
 	}
 	return NULL;
+}
+
+void hc_describe_unread(const struct hc_plan *plan, struct hc_text *out)
+{
+	add_note(out, HC_NOTE_OWNER, HC_NOTE_UNREAD, plan->unread.items,
+		 plan->unread.count * sizeof(*plan->unread.items));
 }

@@ -20,7 +20,7 @@ struct hc_dump {
 	char *save_path;
 	char *draft; // the file's name so far, if it has one
 	struct hc_plan plan;
-	struct hc_text front;
+	struct hc_elf_frame frame;
 	struct hc_copy *copy;
 	unsigned threads;
 };
@@ -89,27 +89,59 @@ static struct hc_error *set_size(int fd, uint64_t size)
 	return ftruncate(fd, (off_t)size) ? hc_copy_write_error(errno) : NULL;
 }
 
+// For the steps that may hang, which the pause runs on another thread.
+struct taking {
+	struct hc_dump *dump;
+	const struct hc_subject *subject;
+	const struct hc_reader *reader;
+	uint64_t base; // of the memory in the file
+};
+
+static struct hc_error *make_plan(void *context)
+{
+	const struct taking *taking = context;
+
+	return hc_plan_make(taking->reader, hc_pause_limit(taking->subject->pause),
+			    taking->subject->is_last_of_run, &taking->dump->plan);
+}
+
+static struct hc_error *copy_memory(void *context)
+{
+	const struct taking *taking = context;
+	struct hc_dump *dump = taking->dump;
+	struct hc_error *error = set_size(dump->fd, taking->base + dump->plan.size);
+	struct hc_copy_task task = {taking->reader, hc_pause_limit(taking->subject->pause),
+				    &dump->plan, dump->fd, taking->base};
+
+	return error ? error : hc_copy_read(dump->copy, task);
+}
+
 static struct hc_error *take(struct hc_dump *dump, const struct hc_subject *subject,
 			     const struct hc_reader *reader)
 {
 	const struct hc_machine *machine = hc_machine_of(reader->tid);
-	__attribute__((cleanup(hc_areas_deinit))) hc_areas areas = {0};
+	struct taking taking = {dump, subject, reader, 0};
+	HC_FREE_VEC hc_ranges unread = {0};
 	HC_AUTO_TEXT notes = {0};
 
 	if (!machine)
 		return hc_error_new("it is not an x86-64, i386 or aarch64 process");
-	struct hc_error *error = hc_areas_read(reader->tid, &areas);
+	struct hc_error *error = hc_pause_run(subject->pause, make_plan, &taking);
 	if (!error)
-		error = hc_plan_make(reader, &areas, &dump->plan);
+		error = hc_describe(subject, machine, &dump->plan, &notes);
+	taking.base = hc_elf_memory_offset(&dump->plan, notes.length);
 	if (!error)
-		error = hc_describe(subject, machine, &areas, &dump->plan, &notes);
+		error = hc_pause_run(subject->pause, copy_memory, &taking);
+	if (!error)
+		error = hc_copy_read_refused(dump->copy, &unread);
 	if (error)
 		return error;
-
-	uint64_t base =
-		hc_elf_write_front(hc_machine_arch(machine), &dump->plan, &notes, &dump->front);
-	error = set_size(dump->fd, base + dump->plan.size);
-	return error ? error : hc_copy_read(dump->copy, reader, &dump->plan, dump->fd, base);
+	if (unread.count)
+		hc_plan_withdraw(&dump->plan, &unread);
+	hc_describe_unread(&dump->plan, &notes);
+	dump->frame = hc_elf_frame(hc_machine_arch(machine), &dump->plan, &notes, taking.base);
+	return set_size(dump->fd, HC_MAX(taking.base + dump->plan.size,
+					 dump->frame.tables_at + dump->frame.tables.length));
 }
 
 struct hc_error *hc_dump_take(struct hc_dump *dump, const struct hc_subject *subject)
@@ -130,12 +162,17 @@ struct hc_error *hc_dump_take(struct hc_dump *dump, const struct hc_subject *sub
 	return error || hc_is_stopped(tid) ? error : hc_capture_error_gone();
 }
 
+static bool write_text(int fd, const struct hc_text *text, uint64_t offset)
+{
+	return hc_write_sparse(fd, (const uint8_t *)text->chars, text->length, offset);
+}
+
 struct hc_error *hc_dump_finish(struct hc_dump *dump, struct hc_capture *capture)
 {
 	struct hc_error *error = hc_copy_flush(dump->copy);
 
-	if (!error &&
-	    !hc_write_sparse(dump->fd, (const uint8_t *)dump->front.chars, dump->front.length, 0))
+	if (!error && !(write_text(dump->fd, &dump->frame.header, 0) &&
+			write_text(dump->fd, &dump->frame.tables, dump->frame.tables_at)))
 		error = hc_copy_write_error(errno);
 	if (!error && dump->save_path)
 		error = publish(dump);
@@ -158,7 +195,7 @@ void hc_dump_destroy(struct hc_dump *dump)
 		unlink(dump->draft);
 	hc_copy_destroy(dump->copy);
 	hc_plan_deinit(&dump->plan);
-	free(dump->front.chars);
+	hc_elf_frame_deinit(&dump->frame);
 	free(dump->draft);
 	free(dump->save_path);
 	free(dump);

@@ -4,6 +4,8 @@
 // even if heapcore dies, and a tracer's loop still sees each stop afterwards.
 #pragma once
 
+#include "capture/limit.h"
+#include "capture/mender.h"
 #include "capture/proc.h"
 
 #include <heapcore/util/error.h>
@@ -14,10 +16,17 @@ enum hc_freeze {
 	HC_FREEZE_AWAIT,     // likewise, and they are on their way to the stop at exit
 };
 
+struct hc_freezer {
+	enum hc_freeze how;
+	// Both are NULL for a process that is ending.
+	const struct hc_limit *limit;
+	struct hc_mender *mender;
+};
+
 // Sets `stopped` to the living threads: on failure, to those that had stopped by then.
-struct hc_error *hc_freeze(pid_t pid, enum hc_freeze how, hc_tids *stopped);
+struct hc_error *hc_freeze(pid_t pid, struct hc_freezer freezer, hc_tids *stopped);
 // Ends the tracing of a stopped thread whose wait status is still to be had.
-void hc_freeze_release(pid_t tid);
+void hc_freeze_release(pid_t tid, struct hc_mender *mender);
 
 bool hc_is_stopped(pid_t tid);
 // Gives a thread time to reach a stop; longer the more often it has been `tried`.

@@ -84,7 +84,8 @@ bool hc_kernel_pointers_find(const struct hc_subject *subject, hc_held_values *o
 	bool is_complete = hc_proc_list(first, "fd", &descriptors);
 
 	HC_EACH(fd, &descriptors)
-		read_descriptor(first, *fd, out);
+		if (!hc_limit_is_reached(hc_pause_limit(subject->pause)))
+			read_descriptor(first, *fd, out);
 	read_timers(first, out);
 	read_queued_signals(first, PTRACE_PEEKSIGINFO_SHARED, out);
 	HC_EACH(tid, &subject->threads)

@@ -5,11 +5,9 @@
 #include <heapcore/core/mem.h>
 
 #include <elf.h>
-#include <errno.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 
 enum {
 	LARGEST_GENERAL_SET = 512
@@ -115,47 +113,3 @@ enum hc_call hc_machine_call_of_sleeping(const struct hc_machine *machine, pid_t
 		return HC_CALL_OTHER;
 	return kind_of_call(machine, number);
 }
-
-#if defined(__x86_64__)
-static bool waits_forever(const struct user_regs_struct *registers, unsigned word)
-{
-	if (word == 4) // epoll_wait, epoll_pwait; rt_sigtimedwait
-		return registers->orig_rax == 256 || registers->orig_rax == 319
-			       ? (int)registers->rsi < 0
-			       : registers->orig_rax == 177 && !registers->rdx;
-	switch (registers->orig_rax) {
-	case 232: // epoll_wait
-	case 281: // epoll_pwait
-		return (int)registers->r10 < 0;
-	case 441: // epoll_pwait2
-	case 220: // semtimedop
-		return !registers->r10;
-	case 128: // rt_sigtimedwait
-		return !registers->rdx;
-	case 208: // io_getevents
-		return !registers->r8;
-	case 65: // semop
-		return true;
-	default:
-		return false;
-	}
-}
-
-void hc_machine_resume_wait(pid_t tid)
-{
-	const long restart_unless_handled = -514; // the kernel's ERESTARTNOHAND
-	const struct hc_machine *machine = hc_machine_of(tid);
-	struct user_regs_struct registers;
-
-	if (machine && !ptrace(PTRACE_GETREGS, tid, NULL, &registers) &&
-	    (int)registers.rax == -EINTR && waits_forever(&registers, machine->word))
-		ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax),
-		       restart_unless_handled);
-}
-#else
-// By the time that a tracer sees the thread, the call's first argument is overwritten.
-void hc_machine_resume_wait(pid_t tid)
-{
-	(void)tid;
-}
-#endif

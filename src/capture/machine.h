@@ -1,4 +1,4 @@
-// A traced thread's registers and system calls: all that depends on the processor.
+// A traced thread's registers, and the calls that end it, on each kind of processor.
 #pragma once
 
 #include <heapcore/core/arch.h>
@@ -47,9 +47,6 @@ const struct hc_machine *hc_machine_of(pid_t tid);
 // The set's size, or 0 where the thread has no such set.
 size_t hc_machine_read_set(pid_t tid, uint32_t type, void *out, size_t room);
 enum hc_call hc_machine_call_of_stopped(pid_t tid);
-// Being stopped makes a few waits, such as epoll_wait, fail with EINTR. This has the kernel start
-// such a wait again, where that is exact: it has no timeout, and no signal handler runs first.
-void hc_machine_resume_wait(pid_t tid);
 
 // For a thread that is asleep in the kernel.
 enum hc_call hc_machine_call_of_sleeping(const struct hc_machine *machine, pid_t tid);

@@ -10,7 +10,8 @@
 enum {
 	HC_NOTE_EXIT = 0x48430001,     // struct hc_exit_note
 	HC_NOTE_RESIDENT = 0x48430002, // struct hc_resident_run, sorted; in every core
-	HC_NOTE_HELD = 0x48430003, // struct hc_held_value; absent where they could not be listed
+	HC_NOTE_HELD = 0x48430003,   // struct hc_held_value; absent where they could not be listed
+	HC_NOTE_UNREAD = 0x48430004, // struct hc_unread_run
 };
 
 struct hc_exit_note {
@@ -36,4 +37,18 @@ struct hc_held_value {
 	uint64_t value;
 	uint64_t holder; // enum hc_value_holder
 	uint64_t number; // of the descriptor, timer or signal
+};
+
+enum hc_unread_cause {
+	HC_UNREAD_REFUSED,	 // by the kernel
+	HC_UNREAD_USERFAULT,	 // only the process's own handler can supply the pages
+	HC_UNREAD_CLOSED_OBJECT, // shared memory that we may not open
+	HC_UNREAD_ON_DISK,	 // too much to fetch
+	HC_UNREAD_CAUSES
+};
+
+// Memory that is absent from the core, and is not known to be untouched.
+struct hc_unread_run {
+	struct hc_range range;
+	uint64_t cause; // enum hc_unread_cause
 };

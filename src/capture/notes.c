@@ -2,6 +2,9 @@
 
 #include "capture/note_format.h"
 
+#include <heapcore/util/text.h>
+
+#include <inttypes.h>
 #include <stdio.h>
 
 static bool read_exit_note(const struct hc_core *core, struct hc_exit_note *out)
@@ -63,6 +66,37 @@ bool hc_capture_resident(const struct hc_core *core, struct hc_range range, uint
 	uint64_t counted = resident_below(runs, range.end) - resident_below(runs, range.start);
 	*bytes = HC_MIN(counted, hc_range_size(range)); // a damaged note can say anything
 	return true;
+}
+
+void hc_capture_add_caveats(const struct hc_core *core, struct hc_caveats *caveats)
+{
+	static const char *const explanations[HC_UNREAD_CAUSES] = {
+		[HC_UNREAD_REFUSED] = "the kernel refuses to read it, as it does secret memory",
+		[HC_UNREAD_USERFAULT] = "the process fills it on demand with userfaultfd",
+		[HC_UNREAD_CLOSED_OBJECT] =
+			"it is shared memory that the process has not mapped in, and opening that "
+			"takes CAP_CHECKPOINT_RESTORE; run heapcore with sudo",
+		[HC_UNREAD_ON_DISK] = "it is too much of a mapped file to fetch from disk"};
+	struct hc_bytes note = hc_core_note(core, HC_NOTE_OWNER, HC_NOTE_UNREAD);
+	struct {
+		uint64_t first, bytes;
+	} totals[HC_UNREAD_CAUSES] = {0};
+	struct hc_unread_run run;
+
+	for (size_t at = 0; at + sizeof(run) <= note.size; at += sizeof(run)) {
+		memcpy(&run, note.data + at, sizeof(run));
+		size_t cause = run.cause < HC_UNREAD_CAUSES ? run.cause : HC_UNREAD_REFUSED;
+		if (!totals[cause].bytes)
+			totals[cause].first = run.range.start;
+		totals[cause].bytes += hc_range_size(run.range);
+	}
+	for (size_t cause = 0; cause < HC_UNREAD_CAUSES; cause++)
+		if (totals[cause].bytes)
+			hc_caveats_gap(caveats,
+				       "%s of memory that may hold pointers, from 0x%" PRIx64
+				       " on, could not be captured: %s",
+				       hc_human_size(totals[cause].bytes).text, totals[cause].first,
+				       explanations[cause]);
 }
 
 bool hc_capture_knows_kernel_pointers(const struct hc_core *core)

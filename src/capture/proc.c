@@ -1,6 +1,7 @@
 #include "capture/proc.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -26,9 +27,9 @@ int hc_proc_open(pid_t tid, const char *file)
 	return open(path_of(tid, file).text, O_RDONLY | O_CLOEXEC);
 }
 
-bool hc_proc_read(pid_t tid, const char *file, struct hc_text *out)
+static bool read_file(const char *path, struct hc_text *out)
 {
-	int fd = hc_proc_open(tid, file);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	char buffer[16384];
 	ssize_t got;
 
@@ -39,6 +40,11 @@ bool hc_proc_read(pid_t tid, const char *file, struct hc_text *out)
 		hc_text_append(out, buffer, got);
 	close(fd);
 	return !got;
+}
+
+bool hc_proc_read(pid_t tid, const char *file, struct hc_text *out)
+{
+	return read_file(path_of(tid, file).text, out);
 }
 
 char *hc_proc_link(pid_t tid, const char *file)
@@ -109,26 +115,61 @@ bool hc_proc_list(pid_t tid, const char *name, hc_numbers *out)
 	return true;
 }
 
+// Our ids are listed from the namespace of /proc inwards, so there must be just one.
+struct hc_error *hc_proc_check(void)
+{
+	HC_AUTO_TEXT contents = {0};
+
+	if (read_file("/proc/self/status", &contents)) {
+		const char *ids = field(hc_text_get(&contents), "\nNSpid:\t");
+		if (ids[strcspn(ids, "\t\n")] != '\t')
+			return NULL;
+	} else if (access("/proc/version", F_OK)) {
+		return hc_error_new("/proc is not mounted, and a capture needs it; mount it");
+	}
+	return hc_error_new(
+		"/proc belongs to another PID namespace, so its process ids are not "
+		"heapcore's; mount this namespace's own, as 'unshare --mount-proc' does");
+}
+
 void hc_proc_threads(pid_t pid, hc_tids *out)
 {
 	hc_proc_list(pid, "task", out);
 }
 
-bool hc_proc_is_kernel_worker(pid_t tid)
+// A numeric field of the thread's "stat", numbered as in proc(5), or -1.
+static long stat_field(pid_t tid, int number)
 {
-	enum {
-		PF_IO_WORKER = 0x10
-	};
 	HC_AUTO_TEXT contents = {0};
 	// The process's own "stat" would add up all its threads.
 	HC_FREE char *file = hc_format("task/%d/stat", tid);
-	unsigned flags;
 
 	if (!hc_proc_read(tid, file, &contents))
-		return false;
-	const char *after_name = strrchr(hc_text_get(&contents), ')');
-	return after_name && sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1 &&
-	       flags & PF_IO_WORKER;
+		return -1;
+	const char *before = strrchr(hc_text_get(&contents), ')'); // the end of field 2
+	for (int passed = 2; before && passed < number; passed++)
+		before = strchr(before + 1, ' ');
+	return before ? atol(before) : -1;
+}
+
+bool hc_proc_is_kernel_worker(pid_t tid)
+{
+	enum {
+		FLAGS_FIELD = 9,
+		PF_IO_WORKER = 0x10
+	};
+	long flags = stat_field(tid, FLAGS_FIELD);
+
+	return flags > 0 && flags & PF_IO_WORKER;
+}
+
+int hc_proc_processor(pid_t tid)
+{
+	enum {
+		PROCESSOR_FIELD = 39
+	};
+
+	return (int)stat_field(tid, PROCESSOR_FIELD);
 }
 
 static bool differs_from_ours(pid_t tid, const char *file)
@@ -153,6 +194,17 @@ double hc_capture_clock(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+bool hc_capture_join_briefly(pthread_t thread)
+{
+	const long tick = 10 * 1000 * 1000, second = 100 * tick;
+	struct timespec until;
+
+	clock_gettime(CLOCK_REALTIME, &until);
+	until.tv_sec += (until.tv_nsec + tick) / second;
+	until.tv_nsec = (until.tv_nsec + tick) % second;
+	return pthread_timedjoin_np(thread, NULL, &until) != ETIMEDOUT;
 }
 
 struct hc_error *hc_capture_error_gone(void)

@@ -4,6 +4,7 @@
 #include <heapcore/util/error.h>
 #include <heapcore/util/text.h>
 
+#include <pthread.h>
 #include <sys/types.h>
 
 typedef HC_VEC(int) hc_numbers;
@@ -23,6 +24,9 @@ struct hc_task_status {
 	uint64_t own_bytes; // of memory that no file backs
 };
 
+// Fails where /proc is absent, or numbers processes differently from this one's PID namespace.
+struct hc_error *hc_proc_check(void);
+
 // Each is -1 or false, with errno set, where the task is gone or closed to us.
 int hc_proc_open(pid_t tid, const char *file);
 bool hc_proc_read(pid_t tid, const char *file, struct hc_text *out);
@@ -36,6 +40,8 @@ bool hc_proc_list(pid_t tid, const char *name, hc_numbers *out);
 void hc_proc_threads(pid_t pid, hc_tids *out);
 // A thread that the kernel runs for io_uring: it has no stack or registers in the program.
 bool hc_proc_is_kernel_worker(pid_t tid);
+// The one on which the thread last ran, or -1.
+int hc_proc_processor(pid_t tid);
 // The path to the task's root folder; NULL where it sees the same files as this process.
 char *hc_proc_foreign_root(pid_t tid);
 
@@ -44,6 +50,8 @@ struct hc_error *hc_capture_error_gone(void);
 
 // Seconds on a clock that never steps.
 double hc_capture_clock(void);
+// Waits a few milliseconds at most for the thread to end. True once it is joined.
+bool hc_capture_join_briefly(pthread_t thread);
 
 static inline bool hc_task_is_dead(const struct hc_task_status *status)
 {

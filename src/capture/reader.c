@@ -1,8 +1,8 @@
 #include "capture/reader.h"
 
-#include <heapcore/core/mem.h>
-
 #include <errno.h>
+#include <string.h>
+#include <sys/ptrace.h>
 #include <unistd.h>
 
 bool hc_reader_read(const struct hc_reader *reader, uint64_t address, void *out, size_t size)
@@ -10,36 +10,37 @@ bool hc_reader_read(const struct hc_reader *reader, uint64_t address, void *out,
 	return pread(reader->fd, out, size, (off_t)address) == (ssize_t)size;
 }
 
-// Slower than process_vm_readv, but it reads protected pages too.
-static bool read_by_force(const struct hc_reader *reader, uint64_t address, uint8_t *out,
-			  size_t size)
+ssize_t hc_reader_read_some(const struct hc_reader *reader, uint64_t address, void *out,
+			    size_t size)
 {
-	for (size_t done = 0; done < size;) {
-		ssize_t got = pread(reader->fd, out + done, size - done, (off_t)(address + done));
-		if (got < 0 && errno == EIO) {
-			got = (ssize_t)HC_MIN(HC_PAGE, size - done);
-			memset(out + done, 0, got);
-		} else if (got <= 0) {
-			errno = got ? errno : ESRCH;
-			return false;
-		}
-		done += got;
+	ssize_t got = pread(reader->fd, out, size, (off_t)address);
+
+	if (!got) {
+		errno = ESRCH;
+		return -1;
 	}
-	return true;
+	return got < 0 && errno == EIO ? 0 : got;
 }
 
-bool hc_reader_gather(const struct hc_reader *reader, const struct iovec *runs, size_t count,
-		      uint8_t *out, size_t size)
+size_t hc_reader_gather(const struct hc_reader *reader, const struct iovec *runs, size_t count,
+			void *out, size_t size)
 {
 	ssize_t got = process_vm_readv(reader->tid, &(struct iovec){out, size}, 1, runs, count, 0);
-	size_t unspent = HC_MAX(got, 0);
 
-	for (const struct iovec *run = runs; run < runs + count; out += run++->iov_len) {
-		size_t done = HC_MIN(unspent, run->iov_len);
-		unspent -= done;
-		if (!read_by_force(reader, (uintptr_t)run->iov_base + done, out + done,
-				   run->iov_len - done))
+	return HC_MAX(got, 0);
+}
+
+bool hc_reader_force(const struct hc_reader *reader, uint64_t address, void *out, size_t size)
+{
+	if (hc_reader_read(reader, address, out, size))
+		return true;
+	// With proc_mem.force_override=never, only ptrace itself gets past the protection.
+	for (size_t at = 0; at < size; at += sizeof(long)) {
+		errno = 0;
+		long word = ptrace(PTRACE_PEEKDATA, reader->tid, (uintptr_t)(address + at), NULL);
+		if (errno)
 			return false;
+		memcpy((uint8_t *)out + at, &word, sizeof(word));
 	}
 	return true;
 }

@@ -54,9 +54,11 @@ static void *trace(void *context)
 struct hc_error *hc_run_start(const struct hc_run_options *options, struct hc_run **out)
 {
 	struct hc_dump *trial = NULL;
-	// Better to learn now than after a long run that the core has nowhere to go.
-	struct hc_error *error = hc_dump_create(options->save_path, 0, &trial);
+	struct hc_error *error = hc_proc_check();
 
+	// Better to learn now than after a long run that the core has nowhere to go.
+	if (!error)
+		error = hc_dump_create(options->save_path, 0, &trial);
 	hc_dump_destroy(trial);
 	if (error)
 		return error;
@@ -103,11 +105,4 @@ void hc_run_destroy(struct hc_run *run)
 	sem_destroy(&run->filled);
 	sem_destroy(&run->vacant);
 	free(run);
-}
-
-void hc_ending_deinit(struct hc_ending *ending)
-{
-	hc_capture_deinit(&ending->capture);
-	hc_error_destroy(HC_TAKE(ending->failure));
-	hc_names_deinit(&ending->unchecked_programs);
 }

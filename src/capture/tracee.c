@@ -25,21 +25,22 @@ static void forget_core(struct hc_tracee *tracee)
 	tracee->fatal_signal = 0;
 }
 
-// `first` is the thread that ends the process, or 0.
+// `first` is the thread that ends the process.
 static void take_core(struct hc_tracee *tracee, enum hc_freeze how, pid_t first,
 		      struct hc_subject subject)
 {
 	forget_core(tracee);
+	subject.is_last_of_run = *tracee->living == 1;
 	struct hc_error *error = hc_dump_create(tracee->save_path, 0, &tracee->dump);
 	if (!error)
-		error = hc_freeze(tracee->pid, how, &subject.threads);
+		error = hc_freeze(tracee->pid, (struct hc_freezer){.how = how}, &subject.threads);
 	HC_EACH(tid, &subject.threads) {
 		if (*tid == first) {
 			*tid = subject.threads.items[0];
 			subject.threads.items[0] = first;
 		}
 	}
-	if (!error && first && (!subject.threads.count || subject.threads.items[0] != first))
+	if (!error && (!subject.threads.count || subject.threads.items[0] != first))
 		error = hc_capture_error_gone();
 	if (!error)
 		error = hc_dump_take(tracee->dump, &subject);
@@ -106,6 +107,14 @@ void hc_tracee_on_exit(struct hc_tracee *tracee, pid_t tid, int status)
 		find_who_ends(tracee, machine);
 }
 
+void hc_tracee_mend(struct hc_tracee *tracee, pid_t tid)
+{
+	struct hc_mender mender = {.disturbed = &tracee->ending.capture.calls};
+
+	hc_mend(&mender, tid);
+	hc_mender_deinit(&mender);
+}
+
 // The core is taken before the signal is delivered, not at the exit that follows: older kernels
 // hold the other threads at their exit while they write a core of their own.
 void hc_tracee_on_signal(struct hc_tracee *tracee, pid_t tid, const siginfo_t *signal)
@@ -117,21 +126,45 @@ void hc_tracee_on_signal(struct hc_tracee *tracee, pid_t tid, const siginfo_t *s
 		return;
 	if (bit & (status.ignored | IGNORED_BY_DEFAULT)) {
 		// Only a traced process is woken for a signal that it ignores.
-		if (signal->si_signo != SIGCONT)
-			hc_machine_resume_wait(tid);
+		hc_tracee_mend(tracee, tid);
 	} else if (!(bit & STOPPING) && is_due(tracee)) {
 		take_core(tracee, HC_FREEZE_INTERRUPT, tid, (struct hc_subject){.signal = signal});
 		tracee->fatal_signal = signal->si_signo;
 	}
 }
 
-void hc_tracee_take_running(struct hc_tracee *tracee)
+static void take_running(struct hc_tracee *tracee, double longest_pause)
 {
-	if (!is_due(tracee) || tracee->fatal_signal)
+	struct hc_ending *ending = &tracee->ending;
+	struct hc_pause pause;
+
+	forget_core(tracee);
+	ending->outlived = true;
+	ending->capture.root = hc_proc_foreign_root(tracee->pid);
+	ending->failure = hc_dump_create(tracee->save_path, 0, &tracee->dump);
+	if (ending->failure)
 		return;
-	take_core(tracee, HC_FREEZE_INTERRUPT, 0, (struct hc_subject){0});
-	tracee->ending.outlived = true;
-	tracee->ending.capture.root = hc_proc_foreign_root(tracee->pid);
+	ending->failure = hc_pause_begin(&pause, tracee->pid, HC_FREEZE_INTERRUPT, longest_pause,
+					 &ending->capture.calls);
+	if (!ending->failure)
+		ending->failure =
+			hc_dump_take(tracee->dump, &(struct hc_subject){.threads = pause.threads,
+									.pause = &pause});
+	hc_pause_end(&pause);
+	hc_pause_deinit(&pause);
+}
+
+void hc_tracee_leave(struct hc_tracee *tracee, double longest_pause)
+{
+	struct hc_mender mender = {.disturbed = &tracee->ending.capture.calls};
+	HC_FREE_VEC hc_tids threads = {0};
+
+	if (is_due(tracee) && !tracee->fatal_signal)
+		take_running(tracee, longest_pause);
+	hc_proc_threads(tracee->pid, &threads);
+	HC_EACH(tid, &threads)
+		hc_freeze_release(*tid, &mender);
+	hc_mender_deinit(&mender);
 }
 
 struct hc_ending hc_tracee_conclude(struct hc_tracee *tracee, int status)

@@ -8,12 +8,13 @@
 struct hc_tracee {
 	pid_t pid;
 	char *save_path;
-	bool is_wanted;	     // a core of it is to be taken
-	bool has_executed;   // is more than a copy of its parent
-	bool borrows_memory; // after vfork, until it executes
-	bool is_executing;   // its other threads are being ended for an exec
-	bool is_doomed;	     // its end was seen, and any core taken
-	int fatal_signal;    // the core was taken in the belief that this would end it
+	const unsigned *living; // how many processes of the run there are
+	bool is_wanted;		// a core of it is to be taken
+	bool has_executed;	// is more than a copy of its parent
+	bool borrows_memory;	// after vfork, until it executes
+	bool is_executing;	// its other threads are being ended for an exec
+	bool is_doomed;		// its end was seen, and any core taken
+	int fatal_signal;	// the core was taken in the belief that this would end it
 	struct hc_dump *dump;
 	struct hc_ending ending;
 };
@@ -24,8 +25,10 @@ struct hc_tracee {
 void hc_tracee_on_exit(struct hc_tracee *tracee, pid_t tid, int status);
 // The thread is about to take the signal.
 void hc_tracee_on_signal(struct hc_tracee *tracee, pid_t tid, const siginfo_t *signal);
-// Takes the core of a process that has not ended.
-void hc_tracee_take_running(struct hc_tracee *tracee);
+// The thread was woken only because it is traced, and its call is to go on.
+void hc_tracee_mend(struct hc_tracee *tracee, pid_t tid);
+// Lets a process go that has not ended, after taking its core if that is wanted.
+void hc_tracee_leave(struct hc_tracee *tracee, double longest_pause);
 
 // Hands the ending over, with a finished core or the reason for having none.
 struct hc_ending hc_tracee_conclude(struct hc_tracee *tracee, int status);

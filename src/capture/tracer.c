@@ -2,6 +2,7 @@
 
 #include "capture/freeze.h"
 #include "capture/relay.h"
+#include "capture/syscall.h"
 #include "capture/tracee.h"
 
 #include <errno.h>
@@ -20,6 +21,7 @@ struct tracer {
 	void (*deliver)(void *context, struct hc_ending ending);
 	void *context;
 	struct hc_map tracees; // by process id; 0 once it is gone
+	unsigned living;       // those of them that are not
 	struct hc_tracee *program;
 	bool has_ended;
 	int program_status;
@@ -39,6 +41,8 @@ static struct hc_tracee *add_tracee(struct tracer *tracer, pid_t pid, const char
 	bool is_child = tracer->program;
 
 	tracee->pid = pid;
+	tracee->living = &tracer->living;
+	tracer->living++;
 	tracee->is_wanted = !is_child || tracer->options->children;
 	if (path)
 		tracee->save_path = is_child ? hc_format("%s.%d", path, pid) : hc_strdup(path);
@@ -52,6 +56,7 @@ static struct hc_tracee *add_tracee(struct tracer *tracer, pid_t pid, const char
 static void remove_tracee(struct tracer *tracer, struct hc_tracee *tracee)
 {
 	*hc_map_at(&tracer->tracees, tracee->pid) = 0;
+	tracer->living--;
 	hc_tracee_destroy(tracee);
 }
 
@@ -101,6 +106,7 @@ static void on_death(struct tracer *tracer, pid_t tid, int status)
 	if (tracee == tracer->program) {
 		hc_relay_end();
 		*hc_map_at(&tracer->tracees, tid) = 0;
+		tracer->living--;
 		tracer->has_ended = true;
 		tracer->program_status = status;
 	} else if (tracee) {
@@ -142,10 +148,14 @@ static void on_signal(struct tracer *tracer, struct hc_tracee *tracee, pid_t tid
 }
 
 // A new task's first stop, the answer to an interrupt, or job control.
-static void on_pause(struct tracer *tracer, const struct hc_tracee *tracee, pid_t tid, int number)
+static void on_pause(struct tracer *tracer, struct hc_tracee *tracee, pid_t tid, int number)
 {
 	bool is_job_stop = number != SIGTRAP;
 
+	if (is_job_stop)
+		hc_syscall_settle(tid);
+	else // SIGCONT wakes every thread of a traced process, even one that was not stopped
+		hc_tracee_mend(tracee, tid);
 	ptrace(is_job_stop ? PTRACE_LISTEN : PTRACE_CONT, tid, NULL, NULL);
 	if (tracee == tracer->program)
 		hc_relay_program_stopped(is_job_stop ? number : 0);
@@ -228,7 +238,6 @@ static void await_descendants(struct tracer *tracer)
 static void leave_survivors(struct tracer *tracer)
 {
 	HC_FREE_VEC hc_u32s pids = {0};
-	HC_FREE_VEC hc_tids threads = {0};
 	uint64_t pid, tracee;
 
 	for (size_t position = 0; hc_map_next(&tracer->tracees, &position, &pid, &tracee);)
@@ -237,10 +246,7 @@ static void leave_survivors(struct tracer *tracer)
 	HC_SORT(&pids, hc_compare_u32);
 	HC_EACH(id, &pids) {
 		struct hc_tracee *survivor = find_tracee(tracer, (pid_t)*id);
-		hc_tracee_take_running(survivor);
-		hc_proc_threads(survivor->pid, &threads);
-		HC_EACH(tid, &threads)
-			hc_freeze_release(*tid);
+		hc_tracee_leave(survivor, tracer->options->longest_pause);
 		end_child(tracer, survivor, W_EXITCODE(0, survivor->fatal_signal));
 	}
 }

@@ -10,9 +10,12 @@ enum kind {
 	TEXT,
 	LIST,
 	NUMBER,
+	DURATION,
 	LINE,
 	SCRIPT
 };
+
+#define DEFAULT_LONGEST_PAUSE 10.0 // seconds
 
 #define AT(field) offsetof(struct hc_options, field)
 
@@ -52,6 +55,10 @@ static const struct option {
 	 "run the program after '--', and analyze it as it ends"},
 	{"--children", NULL, FLAG, AT(children), "--run: analyze its child processes too"},
 	{"--record", NULL, FLAG, AT(record), "--run: note where each block is allocated"},
+	{"--keep-environment", NULL, FLAG, AT(keeps_environment),
+	 "--run: do not set G_SLICE and RUBY_FREE_AT_EXIT"},
+	{"--max-pause", "TIME", DURATION, AT(longest_pause),
+	 "--pid, --children: give up after this pause; default 10s"},
 	{"--save-core", "FILE", TEXT, AT(save_core), "--pid, --run: keep the core"},
 	{"--threads", "N", NUMBER, AT(threads), "use this many; by default, all processors"},
 	{"--color", "WHEN", TEXT, AT(color), "auto, always or never"},
@@ -59,6 +66,19 @@ static const struct option {
 	{"--help", NULL, FLAG, AT(wants_help), "print this"},
 	{"--version", NULL, FLAG, AT(wants_version), "print the version"},
 };
+
+static bool parse_duration(const char *text, double *seconds)
+{
+	size_t digits = strspn(text, "0123456789.");
+	char *unit;
+
+	*seconds = strtod(text, &unit);
+	if (!strcmp(unit, "ms"))
+		*seconds /= 1000;
+	else if (*unit && strcmp(unit, "s") != 0)
+		return false;
+	return unit == text + digits && *seconds > 0;
+}
 
 static struct hc_error *apply(const struct option *option, const char *value,
 			      struct hc_options *options)
@@ -91,6 +111,12 @@ static struct hc_error *apply(const struct option *option, const char *value,
 			return hc_error_new("--threads takes a number from 1 to %d",
 					    HC_MAX_THREADS);
 		options->settings.has_max_growth |= field == &options->settings.max_growth;
+		break;
+	case DURATION:
+		if (!parse_duration(value, field))
+			return hc_error_new(
+				"%s takes a time above zero, such as 30, 2.5s or 200ms, not '%s'",
+				option->name, value);
 		break;
 	case LINE:
 	case SCRIPT:
@@ -170,6 +196,10 @@ static struct hc_error *check_consistency(const struct hc_options *options)
 	if ((options->record || options->children) && !options->wants_run)
 		return hc_error_new(
 			"--record and --children go with --run; add '--run -- PROGRAM'");
+	if (options->keeps_environment && !options->wants_run)
+		return hc_error_new("--keep-environment goes with --run; add '--run -- PROGRAM'");
+	if (options->longest_pause && !options->pid && !options->wants_run)
+		return hc_error_new("--max-pause goes with --pid or --run; add one of them");
 	if (options->save_core && !options->pid && !options->wants_run)
 		return hc_error_new("--save-core goes with --pid or --run; add one of them");
 	if (settings->has_max_growth && !settings->baseline)
@@ -218,7 +248,11 @@ struct hc_error *hc_options_parse(int argc, char **argv, struct hc_options *opti
 		}
 	}
 	list_inputs(options);
-	return options->wants_help || options->wants_version ? NULL : check_consistency(options);
+	struct hc_error *error =
+		options->wants_help || options->wants_version ? NULL : check_consistency(options);
+	if (!options->longest_pause)
+		options->longest_pause = DEFAULT_LONGEST_PAUSE;
+	return error;
 }
 
 void hc_options_deinit(struct hc_options *options)

@@ -21,8 +21,9 @@ struct hc_options {
 
 	// A live process in place of a core.
 	uint64_t pid;
-	bool wants_run, record, children;
-	char **program; // what follows "--"; NULL unless --run
+	bool wants_run, record, children, keeps_environment;
+	double longest_pause; // in seconds
+	char **program;	      // what follows "--"; NULL unless --run
 	const char *save_core;
 };
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from support.heapcore import BINARY, SANITIZERS, ask, need, need_program, run
+from support.live import I386, answer, await_that, check, field
 from support.programs import ENV, await_ready, build, running
 
-I386 = ("-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
 STRIPPED_STATIC = ("-static", "-s")
 
 
@@ -22,31 +22,8 @@ def endings(*flags):
     return build("capture/endings.c", "-O2", *flags)
 
 
-def check(*command, status, options=()):
-    """The verdict on a run. It is the last line, since the program shares stdout."""
-    return json.loads(run("--check", "--json", *options, "--run", "--", *command, status=status).stdout.splitlines()[-1])
-
-
 def kinds(verdict):
     return {reason["kind"] for reason in verdict["reasons"]}
-
-
-def field(pid, name):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(line.split()[1] for line in lines if line.startswith(f"{name}:"))
-
-
-def await_that(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.001)
-
-
-def answer(process):
-    process.stdin.write("\n")
-    process.stdin.flush()
-    return process.stdout.readline()
 
 
 WAYS = ["return", "exit", "_exit", "quick_exit", "raw_exit", "signal_handler", "handler_frees", "threads",
@@ -150,10 +127,27 @@ def test_program_inherits_what_it_would_without_heapcore(tmp_path):
 
     script = ["sh", "-c", "cat; echo error >&2; ulimit -a; umask; env; ls /proc/self/fd; exec grep Sig[BI] /proc/self/status"]
     plain = subprocess.run(script, input="input\n", capture_output=True, text=True, preexec_fn=prepare, env={**ENV, **SANITIZERS})
-    traced = run("--quiet", "--count", "used", "--output", tmp_path / "out", "--run", "--", *script, input="input\n",
-                 preexec_fn=prepare, status=(0, 3))
+    traced = run("--quiet", "--count", "used", "--output", tmp_path / "out", "--keep-environment", "--run", "--", *script,
+                 input="input\n", preexec_fn=prepare, status=(0, 3))
     assert sorted(traced.stdout.splitlines()) == sorted(plain.stdout.splitlines())
     assert traced.stderr.startswith("error\n")
+
+
+def test_switches_are_set_and_announced():
+    def settings(*options, **environment):
+        *lines, answered = run("--json", "--count", "used", *options, "--run", "--", "env", env=environment).stdout.splitlines()
+        return {line for line in lines if line.startswith(("G_SLICE", "RUBY"))}, " ".join(json.loads(answered).get("notes", []))
+
+    variables, notes = settings()
+    assert variables == {"G_SLICE=always-malloc", "RUBY_FREE_AT_EXIT=1"} and all(variable in notes for variable in variables)
+    variables, notes = settings(G_SLICE="")
+    assert variables == {"G_SLICE=", "RUBY_FREE_AT_EXIT=1"} and "G_SLICE" not in notes
+    variables, notes = settings("--keep-environment")
+    assert not variables and "ran with" not in notes
+
+
+def test_blocks_that_glib_would_keep_in_its_pages_are_lost():
+    assert check(build("capture/lost_lists.c", "-O1", "-l:libglib-2.0.so.0"), status=1)["leaked"]["count"] == 1000
 
 
 def test_program_that_cannot_start():

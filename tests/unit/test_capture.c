@@ -67,7 +67,7 @@ static struct hc_core *capture_child(void (*plant)(char *memory), char *memory, 
 		_exit(7);
 	}
 	waitpid(child, &status, WUNTRACED);
-	assert_ok(hc_capture_process(child, path, &capture));
+	assert_ok(hc_capture_process(child, path, 600, &capture));
 	kill(child, SIGCONT);
 	waitpid(child, &status, 0);
 	assert_int_equal(status, W_EXITCODE(7, 0));
@@ -235,27 +235,63 @@ TEST(both_ways_of_finding_pages_agree)
 	munmap(memory, PAGES * page);
 }
 
-TEST(writes_more_segments_than_the_header_can_count)
+static void write_at(int fd, const struct hc_text *text, uint64_t offset)
+{
+	assert_int_equal(pwrite(fd, text->chars, text->length, (off_t)offset), text->length);
+}
+
+// A core of a plan whose memory is all zeros.
+static struct hc_core *write_core(const struct hc_plan *plan, uint64_t base)
 {
 	enum {
-		SEGMENTS = 70000,
 		X86_64 = 62
 	};
 	struct hc_caveats caveats = {0};
-	HC_AUTO_TEXT notes = {0}, front = {0};
-	HC_AUTO(hc_core) *core = NULL;
-	struct hc_plan plan = {0};
+	struct hc_core *core = NULL;
+	HC_AUTO_TEXT notes = {0};
 	int fd;
+
+	hc_text_add(&notes, "");
+	struct hc_elf_frame frame = hc_elf_frame(hc_arch_find(X86_64, 8), plan, &notes, base);
+	assert_ok(hc_temporary_file(&fd));
+	assert_int_equal(ftruncate(fd, (off_t)(base + plan->size)), 0);
+	write_at(fd, &frame.header, 0);
+	write_at(fd, &frame.tables, frame.tables_at);
+	assert_ok(hc_core_open_fd(fd, "capture", &caveats, &core));
+	hc_caveats_deinit(&caveats);
+	hc_elf_frame_deinit(&frame);
+	return core;
+}
+
+TEST(writes_more_segments_than_the_header_can_count)
+{
+	enum {
+		SEGMENTS = 70000
+	};
+	struct hc_plan plan = {0};
 
 	for (uint64_t i = 1; i <= SEGMENTS; i++)
 		HC_PUSH(&plan.segments, {.range = {i * HC_PAGE, (i + 1) * HC_PAGE}});
-	hc_text_add(&notes, "");
-	hc_elf_write_front(hc_arch_find(X86_64, 8), &plan, &notes, &front);
-	assert_ok(hc_temporary_file(&fd));
-	assert_int_equal(write(fd, front.chars, front.length), front.length);
-	assert_ok(hc_core_open_fd(fd, "capture", &caveats, &core));
+	HC_AUTO(hc_core) *core = write_core(&plan, hc_elf_memory_offset(&plan, 0));
 	assert_int_equal(core->mem.segments.count, SEGMENTS);
-	hc_caveats_deinit(&caveats);
+	hc_plan_deinit(&plan);
+}
+
+TEST(unreadable_pages_are_absent_however_many)
+{
+	struct hc_plan plan = {.size = PAGES * HC_PAGE};
+	HC_FREE_VEC hc_ranges unread = {0};
+
+	HC_PUSH(&plan.segments, {.range = {HC_PAGE, HC_PAGE + plan.size}, .promised = plan.size});
+	uint64_t base = hc_elf_memory_offset(&plan, 0);
+	for (uint64_t i = 1; i <= PAGES; i += 2)
+		HC_PUSH(&unread, {i * HC_PAGE, (i + 1) * HC_PAGE});
+	hc_plan_withdraw(&plan, &unread);
+	HC_AUTO(hc_core) *core = write_core(&plan, base);
+	for (uint64_t i = 1; i <= PAGES; i++) {
+		const uint8_t *bytes = hc_mem_view(&core->mem, i * HC_PAGE, HC_PAGE);
+		assert_ptr_equal(bytes, i % 2 ? NULL : core->file.data + base + (i - 1) * HC_PAGE);
+	}
 	hc_plan_deinit(&plan);
 }
 
@@ -296,6 +332,7 @@ int main(void)
 		cmocka_unit_test(keeps_pointers_that_the_kernel_holds),
 		cmocka_unit_test(both_ways_of_finding_pages_agree),
 		cmocka_unit_test(writes_more_segments_than_the_header_can_count),
+		cmocka_unit_test(unreadable_pages_are_absent_however_many),
 		cmocka_unit_test(refusal_names_its_cause),
 	};
 

@@ -30,7 +30,7 @@ _heapcore() {
 	WHEN) words='auto always never' ;;
 	PID) words=$(cd /proc && echo [0-9]*) ;;
 	DIR) compopt +o default -o dirnames 2>/dev/null ;;
-	N | SIZE) compopt +o default 2>/dev/null ;;
+	N | SIZE | TIME) compopt +o default 2>/dev/null ;;
 	'') [[ $current == -* ]] && words=$(_heapcore_help "$program" --help) ;;
 	esac
 	# With no words, bash offers files.

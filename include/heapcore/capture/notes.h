@@ -14,6 +14,10 @@ bool hc_capture_exit_caller(const struct hc_core *core, uint64_t registers[HC_MA
 // The bytes of `range` that were in physical memory, by the kernel's page tables. One search.
 bool hc_capture_resident(const struct hc_core *core, struct hc_range range, uint64_t *bytes);
 
+// Adds a gap for memory that the capture could not read. Whatever else is absent from one of
+// heapcore's cores was never written by the process, or is a device's.
+void hc_capture_add_caveats(const struct hc_core *core, struct hc_caveats *caveats);
+
 // A value that the kernel keeps for the process and will hand back to it: the epoll_data of a
 // watched descriptor, the sigev_value of a timer, and the like. It need not be an address.
 struct hc_kernel_pointer {

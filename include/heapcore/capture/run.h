@@ -12,6 +12,7 @@ struct hc_run_options {
 	char *const *environment; // all of it; NULL for that of this process
 	const char *save_path;	  // as in hc_capture_process(); a child's core gets ".PID" added
 	bool children;		  // take a core of every descendant too
+	double longest_pause;	  // in seconds, of a descendant that outlives the program
 };
 
 // How one process ended.
