@@ -31,6 +31,7 @@ static void read_heading(const char *line, const char *root, hc_areas *out)
 	area.flags = (mode[0] == 'r' ? HC_READ : 0) | (mode[1] == 'w' ? HC_WRITE : 0) |
 		     (mode[2] == 'x' ? HC_EXECUTE : 0);
 	area.is_shared = mode[3] == 's';
+	area.is_vdso = !strcmp(area.name, "[vdso]");
 	area.has_file = area.name[0] && area.name[0] != '[';
 	area.is_nameless = !area.has_file || hc_ends_with(area.name, " (deleted)");
 	area.is_anonymous = !area.has_file || !strcmp(area.name, "/dev/zero") ||
@@ -48,6 +49,7 @@ static uint64_t bytes_of(const char *line, const char *label)
 static void read_flags(const char *line, struct hc_area *area)
 {
 	area->may_become_writable = strstr(line, " mw");
+	area->is_reservation = strstr(line, " nr");
 	area->is_device = strstr(line, " io") || strstr(line, " pf");
 	area->is_huge = strstr(line, " ht");
 	area->is_kernel_buffer = !area->is_huge && area->is_shared &&

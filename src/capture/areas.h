@@ -12,12 +12,14 @@ struct hc_area {
 	char *name;	// a path as the process sees it, a label such as [heap], or ""
 	unsigned flags; // HC_READ, HC_WRITE, HC_EXECUTE
 	bool is_shared;
+	bool is_vdso;
 	bool has_file;	   // shared anonymous memory has one too
 	bool is_nameless;  // no path leads to its file, if it has one
 	bool is_anonymous; // whether private or shared
 
 	// The rest is not in an outline.
 	bool may_become_writable;
+	bool is_reservation;	// made with MAP_NORESERVE
 	bool is_device;		// reading it could have effects
 	bool is_kernel_buffer;	// such as the rings of io_uring; it has no file to read
 	bool is_huge;		// from hugetlbfs

@@ -2,11 +2,13 @@
 
 #include "capture/proc.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
@@ -171,4 +173,16 @@ bool hc_backing_read(int fd, const struct hc_area *area, uint64_t address, void 
 		offset += got;
 	}
 	return true;
+}
+
+const uint8_t *hc_backing_own_vdso(const struct hc_area *vdso)
+{
+	const Elf64_Ehdr *ours = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!ours || ours->e_ident[EI_CLASS] != ELFCLASS64 || vdso->range.start <= UINT32_MAX)
+		return NULL;
+	uint64_t size = ours->e_shoff + ours->e_shnum * sizeof(Elf64_Shdr);
+	return hc_align_up(size, sysconf(_SC_PAGESIZE)) == hc_range_size(vdso->range)
+		       ? (const uint8_t *)ours
+		       : NULL;
 }

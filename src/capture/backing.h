@@ -27,3 +27,7 @@ void hc_backing_list_data(int fd, const struct hc_area *area, struct hc_range ra
 bool hc_backing_is_on_disk(int fd);
 // Reads what the area has at `address`. False unless all of it can be read.
 bool hc_backing_read(int fd, const struct hc_area *area, uint64_t address, void *out, size_t size);
+
+// The vDSO has no file, but this process has the same one unless the two differ in word size.
+// NULL where they differ.
+const uint8_t *hc_backing_own_vdso(const struct hc_area *vdso);

@@ -157,8 +157,13 @@ static void refuse(struct worker *worker, const struct hc_piece *piece, struct h
 static void read_from_backing(struct worker *worker, const struct hc_piece *piece,
 			      struct hc_range range, uint8_t *out)
 {
-	int fd = hc_backing_open(piece->area);
+	const uint8_t *vdso = piece->area->is_vdso ? hc_backing_own_vdso(piece->area) : NULL;
 
+	if (vdso) {
+		memcpy(out, vdso + (range.start - piece->area->range.start), hc_range_size(range));
+		return;
+	}
+	int fd = hc_backing_open(piece->area);
 	if (fd < 0 || !hc_backing_read(fd, piece->area, range.start, out, hc_range_size(range))) {
 		memset(out, 0, hc_range_size(range));
 		refuse(worker, piece, range);

@@ -80,7 +80,7 @@ static void read_mappings(struct hc_mender *mender, pid_t tid)
 	mender->has_read_mappings = true;
 	hc_error_destroy(hc_areas_outline(tid, &areas));
 	HC_EACH(area, &areas) {
-		if (!strcmp(area->name, "[vdso]"))
+		if (area->is_vdso)
 			mender->vdso = area->range;
 		else if (area->flags & HC_EXECUTE &&
 			 hc_starts_with(hc_base_name(area->name), "libc.so"))

@@ -12,6 +12,8 @@
 #define LARGEST_HOLE (64ULL << 30)
 #define LARGEST_FILE (2ULL << 40)
 #define SMALL_HOLE (64ULL << 20)
+// No block of malloc's lies in a reservation of this size, so nothing misses its untouched part.
+#define LARGEST_RESERVED_HOLE (1ULL << 30)
 // What the last user of shared anonymous memory may be made to fault in, as it ends.
 #define MOST_FAULTED_IN (256ULL << 20)
 
@@ -63,6 +65,7 @@ static void leave_out_large_holes(const struct hc_plan *plan, const struct hc_ar
 				    &selection->absent};
 	HC_FREE_VEC hc_ranges listed = {0}, holes = {0};
 	uint64_t size = plan->size;
+	uint64_t largest = area->is_reservation ? LARGEST_RESERVED_HOLE : LARGEST_HOLE;
 
 	if (hc_range_size(area->range) <= SMALL_HOLE)
 		return;
@@ -72,7 +75,7 @@ static void leave_out_large_holes(const struct hc_plan *plan, const struct hc_ar
 	hc_ranges_normalize(&listed);
 	hc_ranges_subtract(area->range, &listed, &holes);
 	HC_EACH(hole, &holes) {
-		if (hc_range_size(*hole) > (size < LARGEST_FILE ? LARGEST_HOLE : SMALL_HOLE))
+		if (hc_range_size(*hole) > (size < LARGEST_FILE ? largest : SMALL_HOLE))
 			HC_PUSH(&selection->absent, *hole);
 		else
 			size += hc_range_size(*hole);

@@ -68,6 +68,17 @@ static void select_elf_header(struct hc_selector *selector, struct hc_area *area
 	HC_PUSH(&out->absent, {has_header ? first.end : first.start, area->range.end});
 }
 
+static void select_vdso(const struct hc_area *area, const struct hc_pages *pages,
+			struct hc_selection *out)
+{
+	if (!hc_backing_own_vdso(area)) {
+		take_whole(area, out);
+		return;
+	}
+	add_all(&out->from_process, &pages->touched);
+	hc_ranges_subtract(area->range, &pages->touched, &out->from_backing);
+}
+
 static void select_anonymous(const struct hc_area *area, const struct hc_pages *pages,
 			     struct hc_selection *out)
 {
@@ -163,8 +174,8 @@ struct hc_selection hc_select(struct hc_selector *selector, struct hc_area *area
 {
 	struct hc_selection selection = {0};
 
-	if (!strcmp(area->name, "[vdso]"))
-		take_whole(area, &selection);
+	if (area->is_vdso)
+		select_vdso(area, pages, &selection);
 	else if (area->is_device)
 		HC_PUSH(&selection.absent, area->range);
 	else if (!area->is_shared && area->is_anonymous)

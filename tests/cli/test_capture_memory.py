@@ -42,11 +42,6 @@ def check_unprivileged(*arguments, status, **options):
     return json.loads(done.stdout)
 
 
-def footprint(pid, *figures):
-    """The vDSO is left out: its pages are the kernel's, and always in memory."""
-    return {line: sizes for line, sizes in memory_by_mapping(pid, *figures).items() if "[vdso]" not in line}
-
-
 @pytest.mark.parametrize("kind", OPEN_KINDS + CLOSED_KINDS)
 def test_mapping_is_captured_and_stays_as_it_was(kind, tmp_path):
     if kind in CLOSED_KINDS:
@@ -54,14 +49,14 @@ def test_mapping_is_captured_and_stays_as_it_was(kind, tmp_path):
     with running([mappings(), kind, 32, "wait"], tmp_path) as process:
         pid = await_ready(process)[0]
         await_sleep(pid)
-        before = footprint(pid, "Rss")
+        before = memory_by_mapping(pid, "Rss")
         run("--check", "--pid", pid)
-        assert footprint(pid, "Rss") == before
+        assert memory_by_mapping(pid, "Rss") == before
         if kind in OPEN_KINDS:
             check_unprivileged("--pid", pid, status=0)
         else:
             assert "sudo" in gaps(check_unprivileged("--pid", pid, status=3))
-        assert footprint(pid, "Rss") == before
+        assert memory_by_mapping(pid, "Rss") == before
 
 
 def test_holes_of_shared_memory_stay_holes(tmp_path):
@@ -89,9 +84,9 @@ def test_pages_shared_since_a_fork_stay_shared(tmp_path):
     with running([mappings(), "private", 8, "forked_wait"], tmp_path) as process:
         pid = await_ready(process)[0]
         await_sleep(pid)
-        before = footprint(pid, "Private_Dirty")
+        before = memory_by_mapping(pid, "Private_Dirty")
         run("--check", "--pid", pid)
-        assert footprint(pid, "Private_Dirty") == before
+        assert memory_by_mapping(pid, "Private_Dirty") == before
 
 
 @pytest.mark.parametrize("kind", ["userfault", "userfault_shared"])
@@ -120,3 +115,9 @@ def test_unreadable_memory_is_absent_and_a_gap(tmp_path):
              if words[:1] == ["LOAD"] and int(words[2], 16) == int(address, 16)]
     assert sizes == [[0, 4096]]
     assert ask(tmp_path / "core", "check", status=3)["verdict"] == "unknown"
+
+
+@pytest.mark.parametrize("command", [(mappings, "private", 60 << 10), (hard_to_read, "reservations")], ids=["60 GiB", "24 TiB"])
+def test_untouched_reservation_takes_no_room(command, tmp_path):
+    check(command[0](), *command[1:], status=0, options=["--save-core", tmp_path / "core"])
+    assert (tmp_path / "core").stat().st_size < 100 << 20
