@@ -18,6 +18,11 @@ static bool read_words(pid_t tid, uint64_t address, void *out, size_t size)
 	return hc_reader_force(&(struct hc_reader){tid, -1}, address, out, size);
 }
 
+static bool write_word(pid_t tid, uint64_t address, const uint8_t *word)
+{
+	return !ptrace(PTRACE_POKEDATA, tid, (uintptr_t)address, (uintptr_t)hc_load(word, 8));
+}
+
 static bool has_room_for_code(pid_t tid, struct hc_range vdso, size_t size)
 {
 	Elf64_Ehdr header;
@@ -40,19 +45,33 @@ static bool place_code(pid_t tid, uint64_t address, struct hc_continuation_code 
 			return false;
 	for (size_t at = 0; at < code.size; at += 8)
 		if (memcmp(present + at, code.bytes + at, 8) != 0 &&
-		    ptrace(PTRACE_POKETEXT, tid, (uintptr_t)(address + at),
-			   (uintptr_t)hc_load(code.bytes + at, 8)))
+		    !write_word(tid, address + at, code.bytes + at))
 			return false;
 	return true;
 }
 
-// Unlike ptrace, this fails on the guard page of a full stack.
-static bool place_on_stack(pid_t tid, uint64_t address, const struct hc_continuation *continuation)
+static bool place_on_stack(pid_t tid, const hc_areas *areas, uint64_t address,
+			   const struct hc_continuation *continuation)
 {
-	struct iovec ours = {(void *)continuation, sizeof(*continuation)};
-	struct iovec theirs = {(void *)(uintptr_t)address, sizeof(*continuation)};
+	const struct hc_area *stack = HC_RANGE_FIND(areas, continuation->original.sp - 1);
 
-	return process_vm_writev(tid, &ours, 1, &theirs, 1, 0) == sizeof(*continuation);
+	// ptrace never waits for a page fault, but it would write into the guard of a full stack.
+	// The main thread's stack grows as needed.
+	if (!stack || !(stack->flags & HC_WRITE) ||
+	    (address < stack->range.start && strcmp(stack->name, "[stack]") != 0))
+		return false;
+	for (size_t at = 0; at < sizeof(*continuation); at += 8)
+		if (!write_word(tid, address + at, (const uint8_t *)continuation + at))
+			return false;
+	return true;
+}
+
+static struct hc_range find_vdso(const hc_areas *areas)
+{
+	HC_EACH(area, areas)
+		if (area->is_vdso)
+			return area->range;
+	return (struct hc_range){0};
 }
 
 uint64_t hc_continuation_address(const struct hc_syscall *original)
@@ -61,17 +80,18 @@ uint64_t hc_continuation_address(const struct hc_syscall *original)
 }
 
 // The thread enters the routine as if the routine's first call had been interrupted.
-bool hc_continuation_start(pid_t tid, struct hc_range vdso,
+bool hc_continuation_start(pid_t tid, const hc_areas *areas,
 			   const struct hc_continuation *continuation)
 {
 	struct hc_continuation_code code = hc_continuation_code();
+	struct hc_range vdso = find_vdso(areas);
 	uint64_t routine = vdso.end - code.size;
 	struct hc_syscall first = {.result = HC_RESTART,
 				   .sp = hc_continuation_address(&continuation->original),
 				   .flags = continuation->original.flags};
 
 	if (continuation->original.is_32_bit || !has_room_for_code(tid, vdso, code.size) ||
-	    !place_code(tid, routine, code) || !place_on_stack(tid, first.sp, continuation))
+	    !place_code(tid, routine, code) || !place_on_stack(tid, areas, first.sp, continuation))
 		return false;
 	if (continuation->gate.fd >= 0) {
 		first.number = HC_SYS_POLL;

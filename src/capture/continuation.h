@@ -10,9 +10,8 @@
 // Writing the two changes nothing for the program. One change of registers then starts the routine.
 #pragma once
 
+#include "capture/areas.h"
 #include "capture/syscall.h"
-
-#include <heapcore/util/range.h>
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -50,7 +49,7 @@ struct hc_continuation {
 // Where the continuation of this call will lie in the thread's memory.
 uint64_t hc_continuation_address(const struct hc_syscall *original);
 // The thread must be returning from `continuation->original`, and is left so on failure.
-bool hc_continuation_start(pid_t tid, struct hc_range vdso,
+bool hc_continuation_start(pid_t tid, const hc_areas *areas,
 			   const struct hc_continuation *continuation);
 
 // False unless the thread made `call` in a continuation. `out->original.result` is then what the

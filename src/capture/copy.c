@@ -146,12 +146,10 @@ static bool has_batch(const struct hc_copy *copy, size_t task, size_t batch)
 
 static void refuse(struct worker *worker, const struct hc_piece *piece, struct hc_range range)
 {
-	struct refusal *last = worker->refusals.count ? &HC_LAST(&worker->refusals) : NULL;
-
-	if (last && last->piece == piece && last->range.end == range.start)
-		last->range.end = range.end;
-	else
-		HC_PUSH(&worker->refusals, {range, piece});
+	if (worker->refusals.count && HC_LAST(&worker->refusals).piece == piece &&
+	    HC_LAST(&worker->refusals).range.end == range.start)
+		range.start = HC_POP(&worker->refusals).range.start;
+	HC_PUSH(&worker->refusals, {range, piece});
 }
 
 static void read_from_backing(struct worker *worker, const struct hc_piece *piece,

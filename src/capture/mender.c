@@ -1,6 +1,5 @@
 #include "capture/mender.h"
 
-#include "capture/areas.h"
 #include "capture/descriptor.h"
 #include "capture/proc.h"
 #include "capture/reader.h"
@@ -71,22 +70,21 @@ struct repair {
 	bool is_prolonged;
 };
 
-static void read_mappings(struct hc_mender *mender, pid_t tid)
+static const hc_areas *areas_of(const struct repair *repair)
 {
-	hc_areas areas = {0};
+	hc_areas *areas = &repair->mender->areas;
 
-	if (mender->has_read_mappings)
-		return;
-	mender->has_read_mappings = true;
-	hc_error_destroy(hc_areas_outline(tid, &areas));
-	HC_EACH(area, &areas) {
-		if (area->is_vdso)
-			mender->vdso = area->range;
-		else if (area->flags & HC_EXECUTE &&
-			 hc_starts_with(hc_base_name(area->name), "libc.so"))
-			mender->libc_code = area->range;
-	}
-	hc_areas_deinit(&areas);
+	if (!areas->count)
+		hc_error_destroy(hc_areas_outline(repair->tid, areas));
+	return areas;
+}
+
+static bool is_made_by_libc(const struct repair *repair)
+{
+	const hc_areas *areas = areas_of(repair);
+	const struct hc_area *code = HC_RANGE_FIND(areas, repair->next.original.pc);
+
+	return code && hc_starts_with(hc_base_name(code->name), "libc.so");
 }
 
 static void report_cut(const struct repair *repair)
@@ -101,11 +99,10 @@ static void report_prolonged(const struct repair *repair)
 
 static void start_continuation(struct repair *repair)
 {
-	read_mappings(repair->mender, repair->tid);
 	// The thread leaves the old continuation before that is overwritten.
 	if (repair->is_continued && !hc_syscall_write(repair->tid, &repair->next.original))
 		return;
-	if (!hc_continuation_start(repair->tid, repair->mender->vdso, &repair->next))
+	if (!hc_continuation_start(repair->tid, areas_of(repair), &repair->next))
 		report_cut(repair);
 	else if (repair->is_prolonged)
 		report_prolonged(repair);
@@ -149,10 +146,9 @@ static void mend_wait_in_milliseconds(struct repair *repair)
 		return;
 	}
 	int left = HC_MIN(timeout, to_milliseconds(time_left(repair, timeout / 1000.0)));
-	read_mappings(repair->mender, repair->tid);
 	// The C library has no further use for the register, so it need not be put back.
-	if (!repair->is_continued && !repair->is_prolonged &&
-	    hc_range_has(repair->mender->libc_code, call.pc) && !call.is_32_bit) {
+	if (!repair->is_continued && !repair->is_prolonged && !call.is_32_bit &&
+	    is_made_by_libc(repair)) {
 		call.arguments[argument] = left;
 		call.result = HC_RESTART;
 		hc_syscall_write(repair->tid, &call);
@@ -365,4 +361,5 @@ void hc_mend(struct hc_mender *mender, pid_t tid)
 void hc_mender_deinit(struct hc_mender *mender)
 {
 	hc_sleeps_deinit(&mender->sleeps);
+	hc_areas_deinit(&mender->areas);
 }

@@ -5,17 +5,16 @@
 // of those is restarted or given a continuation here, or else its name is recorded.
 #pragma once
 
+#include "capture/areas.h"
 #include "capture/sleeps.h"
 
 #include <heapcore/capture/capture.h>
-#include <heapcore/util/range.h>
 
 // For the threads of one process, in one stop. Set `disturbed`, and leave the rest zero.
 struct hc_mender {
 	struct hc_disturbed_calls *disturbed;
 	struct hc_sleeps sleeps;
-	bool has_read_mappings;
-	struct hc_range vdso, libc_code;
+	hc_areas areas; // an outline, read on first use
 };
 void hc_mender_deinit(struct hc_mender *mender);
 

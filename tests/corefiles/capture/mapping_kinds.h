@@ -137,7 +137,7 @@ __attribute__((noinline)) static void plant_roots(char *at)
 		*root = calloc(1, 100);
 }
 
-static char *map_with_roots(const struct mapping_kind *kind, size_t size)
+static inline char *map_with_roots(const struct mapping_kind *kind, size_t size)
 {
 	char *mapping = kind->map(size);
 

@@ -68,6 +68,7 @@ static void hang_once(void)
 #endif
 }
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 ssize_t pread64(int fd, void *out, size_t size, off64_t offset)
 {
 	pid_t pid = is_tracer ? 0 : owner_of_memory(fd);
@@ -86,3 +87,4 @@ ssize_t pread(int fd, void *out, size_t size, off_t offset)
 {
 	return pread64(fd, out, size, offset);
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
