@@ -74,8 +74,7 @@ void hc_capture_add_caveats(const struct hc_core *core, struct hc_caveats *cavea
 		[HC_UNREAD_REFUSED] = "the kernel refuses to read it, as it does secret memory",
 		[HC_UNREAD_USERFAULT] = "the process fills it on demand with userfaultfd",
 		[HC_UNREAD_CLOSED_OBJECT] =
-			"it is shared memory that the process has not mapped in, and opening that "
-			"takes CAP_CHECKPOINT_RESTORE; run heapcore with sudo",
+			"it is shared, and may not be opened; run heapcore with sudo",
 		[HC_UNREAD_ON_DISK] = "it is too much of a mapped file to fetch from disk"};
 	struct hc_bytes note = hc_core_note(core, HC_NOTE_OWNER, HC_NOTE_UNREAD);
 	struct {

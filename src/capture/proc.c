@@ -91,6 +91,8 @@ bool hc_proc_status(pid_t tid, struct hc_task_status *out)
 		.has_seccomp_filter = atoi(field(text, "\nSeccomp:")),
 		.ignored = strtoull(field(text, "\nSigIgn:"), NULL, 16),
 		.caught = strtoull(field(text, "\nSigCgt:"), NULL, 16),
+		.blocked = strtoull(field(text, "\nSigBlk:"), NULL, 16),
+		.pending = strtoull(field(text, "\nShdPnd:"), NULL, 16),
 		.capabilities = strtoull(field(text, "\nCapEff:"), NULL, 16),
 	};
 	out->own_bytes = 1024 * (strtoull(field(text, "\nRssAnon:"), NULL, 10) +

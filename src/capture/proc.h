@@ -19,7 +19,8 @@ struct hc_task_status {
 	gid_t group;
 	unsigned threads;
 	bool has_memory, has_seccomp_filter;
-	uint64_t ignored, caught; // bit N-1 for signal N
+	uint64_t ignored, caught;  // bit N-1 for signal N
+	uint64_t blocked, pending; // likewise; the second are those that any thread may take
 	uint64_t capabilities;
 	uint64_t own_bytes; // of memory that no file backs
 };

@@ -8,6 +8,7 @@
 #define BIT(number) (1ULL << ((number)-1))
 #define IGNORED_BY_DEFAULT (BIT(SIGCHLD) | BIT(SIGURG) | BIT(SIGWINCH) | BIT(SIGCONT))
 #define STOPPING (BIT(SIGSTOP) | BIT(SIGTSTP) | BIT(SIGTTIN) | BIT(SIGTTOU))
+#define PATIENCE_WITH_WOKEN 0.1 // seconds
 
 enum {
 	PATIENCE = 30 // seconds
@@ -113,6 +114,34 @@ void hc_tracee_mend(struct hc_tracee *tracee, pid_t tid)
 
 	hc_mend(&mender, tid);
 	hc_mender_deinit(&mender);
+}
+
+static bool has_woken_other_thread(pid_t pid, pid_t tid)
+{
+	HC_FREE_VEC hc_tids threads = {0};
+	struct hc_task_status status;
+
+	if (!hc_proc_status(tid, &status) || status.threads < 2)
+		return false;
+	uint64_t ignored = status.pending & ~status.blocked & ~status.caught &
+			   (status.ignored | IGNORED_BY_DEFAULT);
+	if (ignored)
+		hc_proc_threads(pid, &threads);
+	HC_EACH(other, &threads)
+		if (hc_proc_status(*other, &status) && status.state == 'R' &&
+		    ignored & ~status.blocked)
+			return true;
+	return false;
+}
+
+void hc_tracee_await_woken(const struct hc_tracee *tracee, pid_t tid)
+{
+	double start = hc_capture_clock();
+
+	for (unsigned tried = 0; has_woken_other_thread(tracee->pid, tid) &&
+				 hc_capture_clock() - start < PATIENCE_WITH_WOKEN;
+	     tried++)
+		hc_freeze_nap(tried);
 }
 
 // The core is taken before the signal is delivered, not at the exit that follows: older kernels

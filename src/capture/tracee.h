@@ -27,6 +27,10 @@ void hc_tracee_on_exit(struct hc_tracee *tracee, pid_t tid, int status);
 void hc_tracee_on_signal(struct hc_tracee *tracee, pid_t tid, const siginfo_t *signal);
 // The thread was woken only because it is traced, and its call is to go on.
 void hc_tracee_mend(struct hc_tracee *tracee, pid_t tid);
+// Before a thread is resumed. An ignored signal that came during its stop has woken another thread,
+// which must get to take it: otherwise that one's call is cut short with no stop at which to mend
+// it.
+void hc_tracee_await_woken(const struct hc_tracee *tracee, pid_t tid);
 // Lets a process go that has not ended, after taking its core if that is wanted.
 void hc_tracee_leave(struct hc_tracee *tracee, double longest_pause);
 

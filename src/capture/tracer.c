@@ -144,6 +144,7 @@ static void on_signal(struct tracer *tracer, struct hc_tracee *tracee, pid_t tid
 		number = 0;
 	else
 		hc_tracee_on_signal(tracee, tid, &signal);
+	hc_tracee_await_woken(tracee, tid);
 	resume(tid, number);
 }
 
@@ -203,6 +204,7 @@ static void on_stop(struct tracer *tracer, pid_t tid, int status)
 		resume(tid, 0);
 		break;
 	default:
+		hc_tracee_await_woken(tracee, tid);
 		resume(tid, 0);
 	}
 }

@@ -98,6 +98,7 @@ def test_call_outlasts_the_death_of_heapcore(call, tmp_path):
 def test_timeout_expires_however_often_it_is_interrupted(arguments, traced, tmp_path):
     def interrupt_unless_returned():
         if traced:
+            await_sleep(pid)  # so that it is the main thread that takes the signal
             os.kill(pid, signal.SIGCHLD)
         else:
             run("--count", "used", "--pid", pid)

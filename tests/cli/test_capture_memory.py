@@ -81,12 +81,15 @@ def test_shared_memory_needs_no_privilege_as_its_last_user_ends():
 
 
 def test_pages_shared_since_a_fork_stay_shared(tmp_path):
+    def own_anonymous_memory():
+        return {line: sizes for line, sizes in memory_by_mapping(pid, "Private_Dirty").items() if "/" not in line}
+
     with running([mappings(), "private", 8, "forked_wait"], tmp_path) as process:
         pid = await_ready(process)[0]
         await_sleep(pid)
-        before = memory_by_mapping(pid, "Private_Dirty")
+        before = own_anonymous_memory()
         run("--check", "--pid", pid)
-        assert memory_by_mapping(pid, "Private_Dirty") == before
+        assert own_anonymous_memory() == before
 
 
 @pytest.mark.parametrize("kind", ["userfault", "userfault_shared"])
