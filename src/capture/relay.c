@@ -89,8 +89,11 @@ void hc_relay_begin(pid_t pid)
 
 void hc_relay_end(void)
 {
-	for (size_t i = 0; i < HC_LENGTH(relayed); i++)
+	for (size_t i = 0; i < HC_LENGTH(relayed); i++) {
+		// Drops one that was meant for the program, and that no thread here has taken yet.
+		signal(relayed[i], SIG_IGN);
 		sigaction(relayed[i], &earlier[i], NULL);
+	}
 }
 
 bool hc_relay_admit(pid_t tid, siginfo_t *signal)

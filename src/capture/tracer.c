@@ -140,10 +140,12 @@ static void on_signal(struct tracer *tracer, struct hc_tracee *tracee, pid_t tid
 
 	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &signal) || signal.si_signo != number)
 		return; // it was killed meanwhile, and will report that
-	if (tracee == tracer->program && !hc_relay_admit(tid, &signal))
+	if (tracee == tracer->program && !hc_relay_admit(tid, &signal)) {
 		number = 0;
-	else
+		hc_tracee_mend(tracee, tid);
+	} else {
 		hc_tracee_on_signal(tracee, tid, &signal);
+	}
 	hc_tracee_await_woken(tracee, tid);
 	resume(tid, number);
 }
