@@ -12,6 +12,12 @@ const char *hc_area_kind_name(enum hc_area_kind kind)
 	return names[kind];
 }
 
+bool hc_is_system_file(const char *path)
+{
+	return hc_starts_with(path, "/usr/") || hc_starts_with(path, "/etc/") ||
+	       hc_starts_with(path, "/var/cache/");
+}
+
 static HC_PRINTF(2, 3) const char *keep(struct hc_areas *areas, const char *format, ...)
 {
 	va_list args;
@@ -44,7 +50,7 @@ static void list_stacks(const struct hc_process *process, struct hc_areas *areas
 			{stack->range, HC_AREA_STACK, HC_READ | HC_WRITE,
 			 stack->thread ? keep(areas, "%s of thread %" PRIu32, kinds[stack->kind],
 					      stack->thread->tid)
-				       : kinds[stack->kind]});
+				       : stack->is_unjoined ? "stack of a finished thread that was never joined" : kinds[stack->kind]});
 }
 
 static void list_claims(const struct hc_heap *heap, const struct hc_areas *areas, hc_area_list *out)

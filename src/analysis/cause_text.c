@@ -2,6 +2,7 @@
 
 #include <heapcore/analysis/places.h>
 #include <heapcore/analysis/reach.h>
+#include <heapcore/naming/contents.h>
 
 // Searches are bounded, so that the words cost little however many causes there are.
 enum {
@@ -41,13 +42,13 @@ static bool explore(const struct hc_edges *edges, const uint32_t *components, hc
 	return false;
 }
 
-static void write_title(const struct hc_types *types, const struct hc_allocation *allocation,
+static void write_title(const struct hc_naming *naming, const struct hc_allocation *allocation,
 			struct hc_text *out)
 {
-	const struct hc_type *type = hc_types_of(types, allocation->id);
+	const char *type = hc_label_type(hc_naming_label(naming, allocation->id));
 
-	if (type->source >= HC_SOURCE_GUESS)
-		hc_text_add(out, type->name);
+	if (type)
+		hc_text_add(out, type);
 	else
 		hc_text_printf(out, "[%s bytes]", hc_grouped(allocation->size).text);
 }
@@ -55,8 +56,7 @@ static void write_title(const struct hc_types *types, const struct hc_allocation
 static char *describe_cycle(const struct hc_naming *naming, const struct hc_edges *edges,
 			    const uint32_t *components, hc_id start)
 {
-	const struct hc_types *types = naming->types;
-	const struct hc_heap *heap = types->roots->heap;
+	const struct hc_heap *heap = naming->heap;
 	HC_FREE_VEC visits found = {0};
 	HC_FREE_VEC hc_u32s ring = {0};
 	struct hc_text text = {0};
@@ -69,10 +69,10 @@ static char *describe_cycle(const struct hc_naming *naming, const struct hc_edge
 	HC_PUSH(&ring, start);
 	for (size_t shown = 0; ring.count > 1 && shown < MOST_STEPS_SHOWN; shown++) {
 		struct hc_allocation source = hc_heap_get(heap, HC_POP(&ring));
-		write_title(types, &source, &text);
+		write_title(naming, &source, &text);
 		hc_member_write(
 			naming, &source,
-			hc_find_step(types->roots, &types->idle_words, source.id, HC_LAST(&ring))
+			hc_find_step(naming->roots, &naming->spare_words, source.id, HC_LAST(&ring))
 				.slot,
 			&text);
 		hc_text_add(&text, " -> ");
@@ -80,7 +80,7 @@ static char *describe_cycle(const struct hc_naming *naming, const struct hc_edge
 	if (ring.count > 1 || !is_closed)
 		hc_text_add(&text, "... -> ");
 	struct hc_allocation first = hc_heap_get(heap, start);
-	write_title(types, &first, &text);
+	write_title(naming, &first, &text);
 	return hc_text_take(&text);
 }
 
@@ -108,12 +108,11 @@ void hc_cause_describe(const struct hc_naming *naming, const struct hc_edges *ed
 		       const uint32_t *components, struct hc_cause *cause)
 {
 	if (cause->type)
-		cause->name = hc_format("%s%s", cause->type->name,
-					cause->type->source == HC_SOURCE_GUESS ? " (a guess)" : "");
+		cause->name = hc_format("%s%s", cause->type->name, hc_label_caveat(cause->type));
 	else
 		cause->name = cause->size ? hc_format("%s-byte block", hc_grouped(cause->size).text)
 					  : hc_strdup("text");
 	if (cause->is_cycle)
 		cause->cycle = describe_cycle(naming, edges, components, cause->example);
-	cause->sample = take_sample(naming->types->roots->heap, edges, cause);
+	cause->sample = take_sample(naming->heap, edges, cause);
 }

@@ -1,12 +1,7 @@
-// Rows match on the most specific key that all snapshots can be trusted to share.
-//
-// With the same sources of names, that is the owner and the type, or the size where there is no
-// type; offsets are left out unless the build is the same. With different sources it is the size
-// alone, since better names must not look like growth. For the same reason a size whose count
-// never changes cannot grow: its blocks have only changed hands.
+// Joins the series of blocks into rows by owner and type, and gives each row its trend.
 #include <heapcore/analysis/diff.h>
 
-#include <heapcore/util/text.h>
+#include "analysis/series.h"
 
 // Sizes with fewer blocks than this share a row, so that a buffer that doubles stays in one.
 enum {
@@ -15,7 +10,7 @@ enum {
 
 struct group {
 	struct hc_total *totals;
-	const struct hc_snapshot_row *chief; // names the group: the largest of the best named
+	const struct hc_series *chief; // names the group: the largest of the best named
 	bool has_many_sizes;
 };
 
@@ -25,77 +20,28 @@ struct grouping {
 	HC_VEC(struct group) groups;
 };
 
-struct comparison {
-	size_t count;
-	bool same_sources, same_build, has_sites, has_fills;
-	struct grouping by_size, by_key_and_size, final;
-
-	struct hc_text key;
-};
-
 const char *hc_trend_name(enum hc_trend trend)
 {
 	return (const char *[]){"leaking", "growing", "steady", "shrinking"}[trend];
 }
 
-static bool have_same_sources(const struct hc_snapshot *a, const struct hc_snapshot *b)
+static struct hc_total largest(const struct hc_total *totals, size_t width)
 {
-	HC_AUTO_MAP levels = {0};
+	struct hc_total most = {0};
 
-	for (int side = 0; side < 2; side++) {
-		HC_EACH(source, side ? &b->sources : &a->sources) {
-			const char *equals = strrchr(*source, '=');
-			HC_FREE char *name = hc_strndup(*source, equals ? equals - *source : 0);
-			uint64_t *level = hc_map_at(&levels, hc_hash_text(name));
-			if (side && *level && *level != hc_hash_text(*source))
-				return false;
-			*level = hc_hash_text(*source);
-		}
-	}
-	return true;
+	for (size_t i = 0; i < width; i++)
+		most = (struct hc_total){HC_MAX(most.count, totals[i].count),
+					 HC_MAX(most.bytes, totals[i].bytes)};
+	return most;
 }
 
-static void add_part(struct comparison *comparison, const char *text)
+static uint64_t weight_of(const struct hc_series *series, size_t width)
 {
-	for (; *text; text++) {
-		if (!comparison->same_build &&
-		    (hc_starts_with(text, "+0x") || hc_starts_with(text, "-0x")))
-			text += 2 + strspn(text + 3, "0123456789abcdef");
-		else
-			hc_text_append(&comparison->key, text, 1);
-	}
-	hc_text_add(&comparison->key, "\n");
+	return (largest(series->totals, width).bytes + series->totals[width - 1].bytes) *
+	       (*series->row->type ? 8 : 1);
 }
 
-static bool has_type(const struct comparison *comparison, const struct hc_snapshot_row *row)
-{
-	return comparison->same_sources && *row->type && !row->is_guess;
-}
-
-enum sizing {
-	WITH_SIZE,
-	WITHOUT_SIZE,
-	SIZE_ALONE
-};
-
-static const char *key_of(struct comparison *comparison, const struct hc_snapshot_row *row,
-			  enum sizing sizing)
-{
-	hc_text_truncate(&comparison->key, 0);
-	hc_text_printf(&comparison->key, "%d %d %ju\n", sizing, row->is_leaked,
-		       sizing == WITHOUT_SIZE ? 0 : (uintmax_t)row->size);
-	if (sizing == SIZE_ALONE || !comparison->same_sources)
-		return comparison->key.chars;
-	add_part(comparison, row->owner);
-	add_part(comparison, row->where);
-	add_part(comparison, has_type(comparison, row) ? row->type : "");
-	add_part(comparison, comparison->has_sites ? row->site : "");
-	hc_text_printf(&comparison->key, "%d",
-		       comparison->has_fills && sizing == WITH_SIZE ? row->fill : 0);
-	return comparison->key.chars;
-}
-
-static struct group *group_for(struct grouping *grouping, const char *key)
+static struct group *group_at(struct grouping *grouping, const char *key)
 {
 	uint32_t index = hc_names_add(&grouping->keys, key);
 
@@ -105,54 +51,59 @@ static struct group *group_for(struct grouping *grouping, const char *key)
 	return &grouping->groups.items[index];
 }
 
-static void add_to(struct grouping *grouping, const char *key, size_t snapshot,
-		   const struct hc_snapshot_row *row)
+static void add_to(struct grouping *grouping, char *key, const struct hc_series *series)
 {
-	struct group *group = group_for(grouping, key);
-	const struct hc_snapshot_row *chief = group->chief;
+	struct group *group = group_at(grouping, key);
+	const struct hc_series *chief = group->chief;
 
-	hc_total_add(&group->totals[snapshot], row->total);
-	group->has_many_sizes |= chief && chief->size != row->size;
-	if (!chief ||
-	    row->total.bytes * (*row->type ? 8 : 1) >= chief->total.bytes * (*chief->type ? 8 : 1))
-		group->chief = row;
+	free(key);
+	for (size_t at = 0; at < grouping->width; at++)
+		hc_total_add(&group->totals[at], series->totals[at]);
+	group->has_many_sizes |= chief && chief->row->size != series->row->size;
+	if (!chief || weight_of(series, grouping->width) > weight_of(chief, grouping->width))
+		group->chief = series;
 }
 
-static bool is_constant(const struct group *group, size_t width)
+static void release(struct grouping *grouping)
 {
-	for (size_t i = 1; i < width; i++)
-		if (group->totals[i].count != group->totals[0].count)
-			return false;
-	return true;
+	HC_EACH(group, &grouping->groups)
+		free(group->totals);
+	free(grouping->groups.items);
+	hc_names_deinit(&grouping->keys);
 }
 
-static uint64_t largest_count(const struct group *group, size_t width)
+static bool is_named(const struct hc_series *series)
 {
-	uint64_t largest = 0;
-
-	for (size_t i = 0; i < width; i++)
-		largest = HC_MAX(largest, group->totals[i].count);
-	return largest;
+	return *series->row->type && (!series->row->is_guess || series->has_firm_type);
 }
 
-static const char *final_key(struct comparison *comparison, const struct hc_snapshot_row *row)
+static char *row_key(const struct hc_series_list *list, const struct hc_series *series)
 {
-	const struct group *sized =
-		group_for(&comparison->by_key_and_size, key_of(comparison, row, WITH_SIZE));
-	const struct group *all =
-		group_for(&comparison->by_size, key_of(comparison, row, SIZE_ALONE));
-
-	if (is_constant(all, comparison->count) && !is_constant(sized, comparison->count))
-		return key_of(comparison, row, SIZE_ALONE);
+	const struct hc_snapshot_row *row = series->row;
 	// A lost block never changes its size, so there it always tells causes apart.
-	bool is_rare = !row->is_leaked && largest_count(sized, comparison->count) < OWN_ROW_FROM;
-	return key_of(comparison, row,
-		      has_type(comparison, row) || is_rare ? WITHOUT_SIZE : WITH_SIZE);
+	bool is_rare = !row->is_leaked && largest(series->totals, list->width).count < OWN_ROW_FROM;
+	struct hc_text key = {0};
+
+	hc_text_printf(&key, "%d %s\n", row->is_leaked, is_named(series) ? row->type : "");
+	hc_series_write_place(list, row, &key);
+	if (!is_named(series) && !is_rare)
+		hc_text_printf(&key, "%ju %d", (uintmax_t)row->size, list->has_fills ? row->fill : 0);
+	return hc_text_take(&key);
 }
 
-static char *name_of(const struct comparison *comparison, const struct group *group)
+// What no block changes: its type or, without one, its size.
+static char *class_key(const struct hc_series *series)
 {
-	const struct hc_snapshot_row *row = group->chief;
+	const struct hc_snapshot_row *row = series->row;
+
+	return series->has_firm_type
+		       ? hc_format("%d %s", row->is_leaked, row->type)
+		       : hc_format("%d #%ju", row->is_leaked, (uintmax_t)row->size);
+}
+
+static char *name_of(const struct hc_series_list *list, const struct group *group)
+{
+	const struct hc_snapshot_row *row = group->chief->row;
 	struct hc_text name = {0};
 
 	if (*row->owner)
@@ -164,7 +115,7 @@ static char *name_of(const struct comparison *comparison, const struct group *gr
 	else
 		hc_text_printf(&name, "%s-byte blocks",
 			       hc_grouped(row->total.bytes / HC_MAX(row->total.count, 1)).text);
-	if (comparison->has_sites && *row->site)
+	if (list->has_sites && *row->site)
 		hc_text_printf(&name, "  from %s", row->site);
 	return hc_text_take(&name);
 }
@@ -186,9 +137,16 @@ static bool is_noise(struct hc_total before, struct hc_total after)
 	       ROUNDING * after.count + blocks * 2 * (before.bytes / HC_MAX(before.count, 1));
 }
 
-static enum hc_trend trend_of(const struct hc_diff_row *row, size_t count)
+static bool has_stopped(const struct hc_total *totals, size_t width)
 {
-	struct hc_total first = row->totals[0], last = row->totals[count - 1];
+	return totals[width - 1].bytes < totals[width - 2].bytes ||
+	       is_noise(totals[width - 2], totals[width - 1]);
+}
+
+static enum hc_trend trend_of(const struct hc_diff_row *row, const struct hc_total *of_class,
+			      size_t width)
+{
+	struct hc_total first = row->totals[0], last = row->totals[width - 1];
 
 	if (row->is_leaked && last.count != first.count)
 		return last.count > first.count ? HC_TREND_LEAKING : HC_TREND_SHRINKING;
@@ -196,12 +154,113 @@ static enum hc_trend trend_of(const struct hc_diff_row *row, size_t count)
 		return HC_TREND_STEADY;
 	if (row->growth < 0)
 		return HC_TREND_SHRINKING;
-	// Many blocks that have stopped multiplying are a cache that has filled. A single buffer
-	// grows in leaps, so a pause says nothing.
-	struct hc_total recent = row->totals[count - 2];
-	return last.count >= OWN_ROW_FROM && (last.bytes < recent.bytes || is_noise(recent, last))
-		       ? HC_TREND_STEADY
-		       : HC_TREND_GROWING;
+	// Many blocks that have stopped multiplying are a cache that has filled, unless their like go
+	// on under another owner. A single buffer grows in leaps, so a pause says nothing.
+	uint64_t class_gain = of_class[width - 1].bytes - of_class[width - 2].bytes;
+	bool goes_on = !has_stopped(row->totals, width) ||
+		       (!has_stopped(of_class, width) && class_gain >= (uint64_t)row->growth / width / 2);
+	return goes_on || last.count < OWN_ROW_FROM ? HC_TREND_GROWING : HC_TREND_STEADY;
+}
+
+static struct hc_diff_row *add_row(struct hc_diff *diff, struct hc_diff_row row)
+{
+	row.growth = (int64_t)(row.totals[diff->snapshot_count - 1].bytes - row.totals[0].bytes);
+	HC_PUSH(&diff->rows, row);
+	return &HC_LAST(&diff->rows);
+}
+
+static void add_allocation_rows(struct hc_diff *diff, const struct hc_series_list *list)
+{
+	struct grouping rows = {.width = list->width}, classes = {.width = list->width};
+
+	HC_EACH(series, &list->all) {
+		if (!largest(series->totals, list->width).count)
+			continue;
+		add_to(&rows, row_key(list, series), series);
+		add_to(&classes, class_key(series), series);
+	}
+	HC_EACH(group, &rows.groups) {
+		const struct hc_snapshot_row *chief = group->chief->row;
+		HC_FREE char *class = class_key(group->chief);
+		struct hc_diff_row *row = add_row(
+			diff, (struct hc_diff_row){
+				      .name = name_of(list, group),
+				      .type = hc_names_intern(&diff->strings, chief->type),
+				      .has_firm_type = group->chief->has_firm_type,
+				      .fill = list->has_fills && !group->has_many_sizes ? chief->fill : 0,
+				      .is_leaked = chief->is_leaked,
+				      .totals = HC_TAKE(group->totals)});
+		row->trend = trend_of(row, group_at(&classes, class)->totals, list->width);
+	}
+	release(&rows);
+	release(&classes);
+}
+
+static enum hc_trend trend_beyond(int64_t change, uint64_t noise)
+{
+	if ((uint64_t)llabs(change) <= noise)
+		return HC_TREND_STEADY;
+	return change > 0 ? HC_TREND_GROWING : HC_TREND_SHRINKING;
+}
+
+// Stacks are judged by their number, and mappings by their size. Where that size is steady, a
+// mapping may still be filling up.
+static void add_outside_row(struct hc_diff *diff, const struct hc_snapshot *const *snapshots,
+			    enum hc_outside_use use)
+{
+	size_t width = diff->snapshot_count;
+	const struct hc_outside_figures *first = &snapshots[0]->outside[use],
+					*last = &snapshots[width - 1]->outside[use];
+	const char *runtime = snapshots[width - 1]->runtime;
+	struct hc_outside_figures noise = hc_outside_noise(use, first, *runtime);
+	enum hc_trend by_count = trend_beyond((int64_t)(last->total.count - first->total.count),
+					      noise.total.count),
+		      by_size = trend_beyond((int64_t)(last->total.bytes - first->total.bytes),
+					     noise.total.bytes),
+		      by_pages = trend_beyond((int64_t)(last->written - first->written), noise.written);
+	enum hc_memory_kind kind = hc_outside_kind(use);
+	bool fills_up = by_size == HC_TREND_STEADY && by_pages == HC_TREND_GROWING;
+	HC_FREE struct hc_total *totals = hc_alloc(width, sizeof(*totals));
+
+	for (size_t at = 0; at < width; at++) {
+		totals[at] = snapshots[at]->outside[use].total;
+		totals[at].bytes = fills_up ? snapshots[at]->outside[use].written : totals[at].bytes;
+	}
+	if (!largest(totals, width).count)
+		return;
+	bool has_runtime = use == HC_OUTSIDE_ANONYMOUS && *runtime;
+	struct hc_diff_row *row = add_row(
+		diff, (struct hc_diff_row){
+			      .kind = kind,
+			      .name = hc_format("%s%s%s%s", fills_up ? "pages written in " : "",
+						hc_outside_description(use),
+						has_runtime ? ", with the heap of " : "",
+						has_runtime ? runtime : ""),
+			      .type = "",
+			      .trend = fills_up ? HC_TREND_GROWING : by_size,
+			      .totals = HC_TAKE(totals)});
+	if (kind == HC_MEMORY_STACKS && by_count != by_size)
+		row->trend = HC_TREND_STEADY;
+}
+
+static void add_notes(struct hc_diff *diff, const struct hc_series_list *list, bool has_outside)
+{
+	HC_FREE char *matched = hc_format(
+		"%s leaked allocation%s had no sure name in one of the snapshots, and %s matched by "
+		"size alone",
+		hc_grouped(list->leaks_matched_by_size).text, hc_plural(list->leaks_matched_by_size),
+		list->leaks_matched_by_size == 1 ? "was" : "were");
+
+	if (!has_outside)
+		hc_names_add(&diff->notes,
+			     "a snapshot from an earlier release has no figures for mappings and "
+			     "stacks, so they are not compared; save it again to include them");
+	if (!list->same_sources)
+		hc_names_add(&diff->notes,
+			     "the binaries, the debug information or heapcore's release differ, so "
+			     "allocations whose names cannot be compared are matched by size alone");
+	else if (list->leaks_matched_by_size)
+		hc_names_add(&diff->notes, matched);
 }
 
 static int by_growth(const void *left, const void *right)
@@ -215,69 +274,21 @@ static int by_growth(const void *left, const void *right)
 	return strcmp(a->name, b->name);
 }
 
-static void release(struct grouping *grouping)
-{
-	HC_EACH(group, &grouping->groups)
-		free(group->totals);
-	free(grouping->groups.items);
-	hc_names_deinit(&grouping->keys);
-}
-
-static struct comparison begin_comparison(const struct hc_snapshot *const *snapshots, size_t count)
-{
-	struct comparison comparison = {.count = count,
-					.same_sources = true,
-					.same_build = *snapshots[0]->build,
-					.has_sites = true,
-					.has_fills = true,
-					.by_size.width = count,
-					.by_key_and_size.width = count,
-					.final.width = count};
-
-	for (size_t i = 0; i < count; i++) {
-		comparison.same_sources &= have_same_sources(snapshots[i], snapshots[count - 1]);
-		comparison.same_build &= !strcmp(snapshots[i]->build, snapshots[0]->build);
-		comparison.has_sites &= snapshots[i]->has_sites;
-		comparison.has_fills &= snapshots[i]->has_fills;
-	}
-	return comparison;
-}
-
 struct hc_diff *hc_diff_create(const struct hc_snapshot *const *snapshots, size_t count)
 {
-	struct comparison comparison = begin_comparison(snapshots, count);
+	struct hc_series_list list = hc_series_follow(snapshots, count);
 	struct hc_diff *diff = HC_NEW(struct hc_diff);
-
-	for (size_t i = 0; i < count; i++) {
-		HC_EACH(row, &snapshots[i]->rows) {
-			add_to(&comparison.by_size, key_of(&comparison, row, SIZE_ALONE), i, row);
-			add_to(&comparison.by_key_and_size, key_of(&comparison, row, WITH_SIZE), i,
-			       row);
-		}
-	}
-	for (size_t i = 0; i < count; i++)
-		HC_EACH(row, &snapshots[i]->rows)
-			add_to(&comparison.final, final_key(&comparison, row), i, row);
+	bool has_outside = true;
 
 	diff->snapshot_count = count;
-	diff->is_by_size = !comparison.same_sources;
-	HC_EACH(group, &comparison.final.groups) {
-		struct hc_diff_row row = {.name = name_of(&comparison, group),
-					  .fill = comparison.has_fills && !group->has_many_sizes
-							  ? group->chief->fill
-							  : 0,
-					  .is_leaked = group->chief->is_leaked,
-					  .growth = (int64_t)(group->totals[count - 1].bytes -
-							      group->totals[0].bytes)};
-		row.totals = HC_TAKE(group->totals);
-		row.trend = trend_of(&row, count);
-		HC_PUSH(&diff->rows, row);
-	}
+	add_allocation_rows(diff, &list);
+	for (size_t i = 0; i < count; i++)
+		has_outside &= snapshots[i]->has_outside;
+	for (int use = 0; has_outside && use < HC_OUTSIDE_USES; use++)
+		add_outside_row(diff, snapshots, use);
+	add_notes(diff, &list, has_outside);
 	HC_SORT(&diff->rows, by_growth);
-	release(&comparison.by_size);
-	release(&comparison.by_key_and_size);
-	release(&comparison.final);
-	free(comparison.key.chars);
+	hc_series_list_deinit(&list);
 	return diff;
 }
 
@@ -290,5 +301,25 @@ void hc_diff_destroy(struct hc_diff *diff)
 		free(row->totals);
 	}
 	free(diff->rows.items);
+	hc_names_deinit(&diff->notes);
+	hc_names_deinit(&diff->strings);
 	free(diff);
+}
+
+struct hc_diff_sums hc_diff_sum(const struct hc_diff *diff)
+{
+	struct hc_diff_sums sums = {0};
+
+	HC_EACH(row, &diff->rows) {
+		if (row->kind != HC_MEMORY_ALLOCATIONS) {
+			sums.outside += row->trend == HC_TREND_GROWING ? row->growth : 0;
+			continue;
+		}
+		sums.used += row->growth;
+		sums.leaking += row->trend == HC_TREND_LEAKING ? HC_MAX(row->growth, 0) : 0;
+		sums.growing += row->trend == HC_TREND_GROWING ? row->growth : 0;
+		sums.shrinking += row->trend == HC_TREND_SHRINKING ? HC_MAX(-row->growth, 0) : 0;
+		sums.leaked_at_last += row->is_leaked ? row->totals[diff->snapshot_count - 1].bytes : 0;
+	}
+	return sums;
 }

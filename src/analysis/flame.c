@@ -88,6 +88,12 @@ struct hc_flame *hc_flame_of_owners(struct hc_analysis *analysis)
 	}
 	if (causes->list.count)
 		add_leaks(flame, analysis->heap, causes);
+	struct hc_total doubtful =
+		hc_heap_total(analysis->heap, hc_analysis_doubts(analysis)->leaked);
+	if (doubtful.count)
+		add_node(flame, (struct hc_flame_node){.name = "(leaked, but doubtful)",
+						       .total = doubtful,
+						       .leaked = doubtful.bytes});
 	return add_up(flame);
 }
 

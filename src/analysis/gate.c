@@ -174,12 +174,14 @@ static bool judge_damage(const struct hc_trial *trial)
 static bool judge_heap(struct hc_trial *trial, const struct hc_ending *ending)
 {
 	struct hc_analysis *analysis = trial->analysis;
-	const uint64_t *leaked = hc_analysis_leaked(analysis);
+	const uint64_t *leaked = hc_analysis_doubts(analysis) ? hc_analysis_leaked(analysis) : NULL;
 	size_t harmless_gaps = ending && ending->unchecked_programs.list.count;
 
 	if (!leaked || !judge_damage(trial))
 		return false;
 	trial->verdict->leaks.all = hc_heap_total(analysis->heap, leaked);
+	HC_EACH(layer, &analysis->heap->hidden_leaks.list)
+		hc_verdict_add(trial->verdict, HC_REASON_GAP, "%s", *layer);
 	if (analysis->caveats.gaps.list.count <= harmless_gaps)
 		return hc_trial_judge_leaks(trial);
 	if (trial->verdict->leaks.all.count)
@@ -255,6 +257,7 @@ struct hc_leak_totals hc_gate_totals(const struct hc_gate *gate)
 		hc_total_add(&sum.doubtful, verdict->leaks.doubtful);
 		hc_total_add(&sum.suppressed, verdict->leaks.suppressed);
 		hc_total_add(&sum.in_baseline, verdict->leaks.in_baseline);
+		hc_total_add(&sum.doubtful_anchored, verdict->leaks.doubtful_anchored);
 		hc_total_add(&sum.counted, verdict->leaks.counted);
 	}
 	return sum;

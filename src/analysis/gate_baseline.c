@@ -55,6 +55,9 @@ static struct hc_total new_leaks(const struct hc_diff_row *row, struct shortfall
 	if (now.count <= before.count)
 		return (struct hc_total){
 			0, row->growth > (int64_t)(GRANULE * now.count) ? row->growth : 0};
+	if (row->has_firm_type)
+		return (struct hc_total){now.count - before.count,
+					 row->growth > 0 ? (uint64_t)row->growth : size};
 	uint64_t more =
 		offset_by(&shortfalls->of_remaining, size - GRANULE, now.count - before.count);
 	if (size >= SPARSE_SIZES)
@@ -67,32 +70,38 @@ static struct hc_total new_leaks(const struct hc_diff_row *row, struct shortfall
 	return (struct hc_total){more, is_whole ? (uint64_t)row->growth : more * size};
 }
 
-// NULL for blocks that only hang from other leaks.
-static const struct hc_cause *cause_of(const struct hc_causes *causes,
-				       const struct hc_diff_row *row)
+static uint64_t key_of(const char *type, uint64_t size)
 {
-	const struct hc_cause *by_size = NULL;
-	bool is_nameless = strstr(row->name, "-byte blocks");
+	return type ? hc_hash_text(type) : size;
+}
 
-	HC_EACH(cause, &causes->list) {
-		if (cause->type && hc_starts_with(row->name, cause->type->name) &&
-		    strchr(" ", row->name[strlen(cause->type->name)]))
-			return cause;
-		if (is_nameless && !cause->type && !by_size &&
-		    cause->size == mean_size(row->totals[1]))
-			by_size = cause;
+// From a type's name, or without one a size, to the index of the largest such cause, plus one.
+static struct hc_map index_causes(const struct hc_causes *causes)
+{
+	struct hc_map index = {0};
+
+	for (size_t i = causes ? causes->list.count : 0; i--;) {
+		const struct hc_cause *cause = &causes->list.items[i];
+		*hc_map_at(&index, key_of(cause->type ? cause->type->name : NULL, cause->size)) = i + 1;
 	}
-	return by_size;
+	return index;
 }
 
 static struct hc_reason *add_row(const struct hc_trial *trial, const struct hc_diff_row *row,
 				 uint64_t bytes)
 {
-	return hc_verdict_add(
-		trial->verdict, row->is_leaked ? HC_REASON_LEAK : HC_REASON_GROWTH,
-		"%s more in %s: %s allocation%s, against %s in the baseline",
-		hc_human_size(bytes).text, row->name, hc_grouped(row->totals[1].count).text,
-		hc_plural(row->totals[1].count), hc_grouped(row->totals[0].count).text);
+	struct hc_total before = row->totals[0], now = row->totals[1];
+
+	if (row->kind == HC_MEMORY_MAPPINGS)
+		return hc_verdict_add(trial->verdict, HC_REASON_GROWTH,
+				      "%s more in %s: %s, against %s in the baseline",
+				      hc_human_size(bytes).text, row->name,
+				      hc_human_size(now.bytes).text, hc_human_size(before.bytes).text);
+	return hc_verdict_add(trial->verdict, row->is_leaked ? HC_REASON_LEAK : HC_REASON_GROWTH,
+			      "%s more in %s: %s %s%s, against %s in the baseline",
+			      hc_human_size(bytes).text, row->name, hc_grouped(now.count).text,
+			      row->kind == HC_MEMORY_STACKS ? "thread" : "allocation",
+			      hc_plural(now.count), hc_grouped(before.count).text);
 }
 
 static bool judge_leaks(const struct hc_trial *trial, const struct hc_diff *diff,
@@ -111,29 +120,32 @@ static bool judge_leaks(const struct hc_trial *trial, const struct hc_diff *diff
 	}
 	hc_map_deinit(&shortfalls.gone);
 	hc_map_deinit(&shortfalls.of_remaining);
-	if (totals->counted.bytes <= trial->gate->policy.max_leaked)
+	if (!hc_trial_leaks_fail(trial))
 		return true;
 
 	HC_AUTO(hc_causes) *causes = hc_causes_find(trial->analysis, leaked);
+	HC_AUTO_MAP cause_index = index_causes(causes);
 	for (size_t i = 0; causes && i < diff->rows.count && !hc_cancelled(); i++) {
 		if (!news[i].bytes)
 			continue;
-		const struct hc_cause *cause = cause_of(causes, &diff->rows.items[i]);
-		struct hc_reason *reason = add_row(trial, &diff->rows.items[i], news[i].bytes);
-		if (cause)
-			hc_trial_illustrate(trial, cause, cause->instances, reason);
+		const struct hc_diff_row *row = &diff->rows.items[i];
+		// Blocks that only hang from other leaks are no cause.
+		const uint64_t *number = hc_map_find(
+			&cause_index, key_of(*row->type ? row->type : NULL, mean_size(row->totals[1])));
+		struct hc_reason *reason = add_row(trial, row, news[i].bytes);
+		if (number)
+			hc_trial_illustrate(trial, &causes->list.items[*number - 1], reason);
 	}
 	return !hc_cancelled();
 }
 
 static void judge_growth(const struct hc_trial *trial, const struct hc_diff *diff)
 {
-	uint64_t growth = 0, untold = 0;
+	struct hc_diff_sums sums = hc_diff_sum(diff);
+	uint64_t untold = 0;
 	size_t told = 0;
 
-	HC_EACH(row, &diff->rows)
-		growth += row->trend == HC_TREND_GROWING ? row->growth : 0;
-	if (growth <= trial->gate->policy.max_growth)
+	if (sums.growing + sums.outside <= trial->gate->policy.max_growth)
 		return;
 	HC_EACH(row, &diff->rows) {
 		if (row->trend != HC_TREND_GROWING)
@@ -165,9 +177,8 @@ bool hc_trial_compare(const struct hc_trial *trial, const uint64_t *leaked)
 		return false;
 	HC_AUTO(hc_diff) *diff =
 		hc_diff_create((const struct hc_snapshot *[]){gate->baseline, now}, 2);
-	if (diff->is_by_size)
-		hc_caveats_note(caveats, "the baseline was made with other symbols or debug "
-					 "information, so allocations were compared by size alone");
+	HC_EACH(note, &diff->notes.list)
+		hc_caveats_note(caveats, "%s", *note);
 	if (!judge_leaks(trial, diff, leaked))
 		return false;
 	if (gate->policy.has_max_growth)

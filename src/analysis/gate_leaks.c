@@ -1,6 +1,7 @@
 // Takes from the leaked set what the policy accepts, and gives the causes of the rest.
 #include "analysis/gate_steps.h"
 
+#include <heapcore/analysis/blind_spots.h>
 #include <heapcore/analysis/reach.h>
 
 #include <inttypes.h>
@@ -8,7 +9,8 @@
 // A class of the program's own says which leak is meant; "std::string" does not.
 static bool has_own_type(const struct hc_cause *cause)
 {
-	return cause->type && cause->type->source >= HC_SOURCE_VTABLE &&
+	return cause->type && cause->type->confidence == HC_SURE_TYPE &&
+	       cause->type->source >= HC_FROM_VTABLE &&
 	       !hc_starts_with(cause->type->name, "std::") &&
 	       !hc_starts_with(cause->type->name, "alloc::");
 }
@@ -40,8 +42,7 @@ static const struct hc_rule *exceeded_rule(const struct hc_trial *trial,
 }
 
 // Any rule but one for a class could match other leaks too, so it is narrowed by size and count.
-static char *ready_rule(const struct hc_trial *trial, const struct hc_cause *cause,
-			uint64_t instances)
+static char *ready_rule(const struct hc_trial *trial, const struct hc_cause *cause)
 {
 	bool by_type = has_own_type(cause);
 	const char *name = by_type ? cause->type->name : cause->site ? cause->site->name : NULL;
@@ -52,14 +53,14 @@ static char *ready_rule(const struct hc_trial *trial, const struct hc_cause *cau
 	if (!by_type)
 		add_sizes(trial->analysis->heap, cause, &rule);
 	if (!by_type || exceeded_rule(trial, cause))
-		hc_text_printf(&rule, " max=%" PRIu64, instances);
+		hc_text_printf(&rule, " max=%" PRIu64, cause->instances);
 	return hc_text_take(&rule);
 }
 
 void hc_trial_illustrate(const struct hc_trial *trial, const struct hc_cause *cause,
-			 uint64_t instances, struct hc_reason *reason)
+			 struct hc_reason *reason)
 {
-	reason->rule = ready_rule(trial, cause, instances);
+	reason->rule = ready_rule(trial, cause);
 	reason->example = hc_heap_get(trial->analysis->heap, cause->example).address;
 	reason->contents = cause->sample ? hc_format("holds %s", cause->sample) : NULL;
 }
@@ -83,8 +84,22 @@ static void add_cause(const struct hc_trial *trial, const struct hc_cause *cause
 	if (exceeded)
 		hc_text_printf(&message, "; beyond the max=%" PRIu64 " of %s", exceeded->most,
 			       exceeded->place);
-	hc_trial_illustrate(trial, cause, cause->instances,
+	hc_trial_illustrate(trial, cause,
 			    hc_verdict_add(trial->verdict, HC_REASON_LEAK, "%s", message.chars));
+}
+
+bool hc_trial_leaks_fail(const struct hc_trial *trial)
+{
+	if (trial->verdict->leaks.counted.bytes <= trial->gate->policy.max_leaked)
+		return false;
+	const char *risk = hc_analysis_false_leak_risk(trial->analysis);
+	HC_EACH(reason, &trial->verdict->reasons)
+		if (risk && !strcmp(reason->message, risk))
+			return false;
+	if (risk)
+		hc_verdict_add(trial->verdict, HC_REASON_GAP, "%s", risk);
+	hc_note_kernel_pointers(trial->analysis);
+	return !risk;
 }
 
 static bool add_causes(const struct hc_trial *trial, const uint64_t *members)
@@ -98,25 +113,22 @@ static bool add_causes(const struct hc_trial *trial, const uint64_t *members)
 	return true;
 }
 
-// NULL if cancelled. A clean heap is spared the naming that doubts need.
 static uint64_t *find_suspects(const struct hc_trial *trial)
 {
 	struct hc_analysis *analysis = trial->analysis;
-	size_t count = analysis->heap->count;
-	HC_FREE uint64_t *suspects = hc_bitmap_copy(hc_analysis_leaked(analysis), count);
-
-	if (!trial->gate->policy.strict && !trial->verdict->leaks.all.count)
-		return HC_TAKE(suspects);
 	const struct hc_doubts *doubts = hc_analysis_doubts(analysis);
-	if (!doubts)
-		return NULL;
+	size_t count = analysis->heap->count;
+	uint64_t *suspects = hc_bitmap_copy(hc_analysis_leaked(analysis), count);
+
 	if (trial->gate->policy.strict) {
 		hc_bitmap_unite(suspects, doubts->anchored, count);
 	} else {
 		hc_bitmap_subtract(suspects, doubts->leaked, count);
 		trial->verdict->leaks.doubtful = hc_heap_total(analysis->heap, doubts->leaked);
+		trial->verdict->leaks.doubtful_anchored =
+			hc_heap_total(analysis->heap, doubts->anchored);
 	}
-	return HC_TAKE(suspects);
+	return suspects;
 }
 
 bool hc_trial_judge_leaks(struct hc_trial *trial)
@@ -126,7 +138,7 @@ bool hc_trial_judge_leaks(struct hc_trial *trial)
 	HC_FREE uint64_t *suspects = find_suspects(trial);
 
 	trial->gate->saw_stacks |= trial->analysis->record != NULL;
-	if (!suspects || (trial->gate->rules.count && !hc_trial_suppress(trial, suspects)))
+	if (trial->gate->rules.count && !hc_trial_suppress(trial, suspects))
 		return false;
 	// A snapshot does not say what was doubtful, so anchored suspects always count.
 	HC_FREE uint64_t *compared = hc_bitmap_create(heap->count);
@@ -138,6 +150,5 @@ bool hc_trial_judge_leaks(struct hc_trial *trial)
 	totals->counted = hc_heap_total(heap, suspects);
 	if (trial->gate->baseline && !hc_trial_compare(trial, compared))
 		return false;
-	return totals->counted.bytes <= trial->gate->policy.max_leaked ||
-	       add_causes(trial, suspects);
+	return !hc_trial_leaks_fail(trial) || add_causes(trial, suspects);
 }

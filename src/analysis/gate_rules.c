@@ -4,16 +4,10 @@
 // a broad rule could spend its max= on leaks that have a rule of their own.
 #include "analysis/gate_steps.h"
 #include "analysis/owning.h"
+#include "analysis/rule_matches.h"
 
 #include <heapcore/graph/components.h>
 #include <heapcore/util/work.h>
-
-enum closeness {
-	NO_MATCH,
-	BY_WILDCARD,
-	BY_SURROUNDINGS, // a module, or any frame
-	BY_NAME,	 // the type, or the function that allocated it
-};
 
 // The blocks at the top of one leak share a component.
 struct root {
@@ -24,82 +18,34 @@ struct root {
 struct matcher {
 	struct hc_trial *trial;
 	const struct hc_heap *heap;
-	const struct hc_types *types;
-	const struct hc_sites *sites;
+	struct hc_rule_matcher *names;
 	const struct hc_edges *edges;
 	uint64_t *members;
 	uint64_t *spent; // for each rule, in this process
-	// Blocks with the same names share a row, which has a closeness for each rule.
-	struct hc_map row_at;
-	HC_VEC(uint8_t) rows;
 	hc_u32s pending;
 };
-
-static bool matches(const struct hc_rule *rule, const char *name)
-{
-	return name && hc_rule_matches_name(rule, name);
-}
-
-static bool matches_frame(const struct hc_site_frame *frame, const void *rule)
-{
-	return matches(rule, frame->function) || matches(rule, frame->file) ||
-	       matches(rule, frame->module);
-}
-
-static enum closeness closeness_of(const struct matcher *matcher, const struct hc_rule *rule,
-				   hc_id id, const struct hc_module *module)
-{
-	const struct hc_type *type = hc_types_of(matcher->types, id);
-	const struct hc_site *site = hc_sites_of(matcher->sites, id);
-
-	if (matches(rule, ""))
-		return BY_WILDCARD;
-	if ((type->source >= HC_SOURCE_GUESS && matches(rule, type->name)) ||
-	    (site && matches(rule, site->name)))
-		return BY_NAME;
-	if ((module && (matches(rule, module->path) || matches(rule, module->name))) ||
-	    (site && hc_sites_any_frame(matcher->sites, id, matches_frame, rule)))
-		return BY_SURROUNDINGS;
-	return NO_MATCH;
-}
-
-static const uint8_t *row_of(struct matcher *matcher, const struct hc_allocation *block)
-{
-	const hc_rules *rules = &matcher->trial->gate->rules;
-	const struct hc_module *module = hc_core_module(
-		matcher->trial->analysis->core, hc_allocation_word(matcher->heap, block, 0));
-	uint64_t key =
-		hc_hash_mix(hc_hash_mix(1, matcher->types->labels[block->id]), (uintptr_t)module);
-	uint64_t *end =
-		hc_map_at(&matcher->row_at,
-			  hc_hash_mix(key, (uintptr_t)hc_sites_of(matcher->sites, block->id)));
-
-	if (!*end) {
-		HC_EACH(rule, rules)
-			HC_PUSH(&matcher->rows, closeness_of(matcher, rule, block->id, module));
-		*end = matcher->rows.count;
-	}
-	return matcher->rows.items + *end - rules->count;
-}
 
 // SIZE_MAX where no rule with room matches.
 static size_t choose_rule(struct matcher *matcher, const struct root *roots, size_t count)
 {
 	const hc_rules *rules = &matcher->trial->gate->rules;
 	size_t chosen = SIZE_MAX, full = SIZE_MAX;
-	uint8_t closest = NO_MATCH;
+	enum hc_closeness closest = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		struct hc_allocation block = hc_heap_get(matcher->heap, roots[i].id);
-		const uint8_t *row = row_of(matcher, &block);
-		for (size_t rule = 0; rule < rules->count; rule++) {
-			if (!row[rule] || !hc_rule_matches_size(&rules->items[rule], block.size))
+		hc_rule_matches matches = hc_rule_matcher_find(matcher->names, &block);
+		struct hc_range sizes = {hc_heap_requests_for(matcher->heap, &block).start,
+					 block.size + 1};
+		HC_EACH(match, &matches) {
+			if (!hc_rule_matches_size(&rules->items[match->rule], sizes))
 				continue;
-			if (matcher->spent[rule] >= rules->items[rule].most) {
-				full = rule;
-			} else if (row[rule] > closest || (row[rule] == closest && rule < chosen)) {
-				closest = row[rule];
-				chosen = rule;
+			if (matcher->spent[match->rule] >= rules->items[match->rule].most) {
+				full = match->rule;
+			} else if (match->closeness > closest ||
+				   (match->closeness == closest && match->rule < chosen)) {
+				closest = match->closeness;
+				chosen = match->rule;
 			}
 		}
 	}
@@ -163,24 +109,23 @@ bool hc_trial_suppress(struct hc_trial *trial, uint64_t *members)
 
 	if (!causes || !causes->list.count)
 		return causes;
-	const struct hc_types *types = hc_analysis_naming(analysis)->types;
-	HC_AUTO(hc_edges) *edges = hc_owning_edges(types, members);
-	HC_FREE uint32_t *components = edges ? hc_components(edges, members) : NULL;
+	const struct hc_naming *naming = hc_analysis_types_of(analysis, members);
+	HC_AUTO(hc_edges) *edges = naming ? hc_owning_edges_among(naming, members) : NULL;
+	HC_FREE_TABLE uint32_t *components = edges ? hc_components(edges, members) : NULL;
 	if (!components || hc_cancelled())
 		return false;
 
+	HC_AUTO(hc_rule_matcher) *names =
+		hc_rule_matcher_create(analysis, naming, &trial->gate->rules);
 	struct matcher matcher = {.trial = trial,
 				  .heap = analysis->heap,
-				  .types = types,
-				  .sites = hc_analysis_sites(analysis),
+				  .names = names,
 				  .edges = edges,
 				  .members = members,
 				  .spent = hc_alloc(trial->gate->rules.count, sizeof(uint64_t))};
 	HC_EACH(cause, &causes->list)
 		judge_cause(&matcher, cause, components);
 	free(matcher.spent);
-	free(matcher.rows.items);
 	free(matcher.pending.items);
-	hc_map_deinit(&matcher.row_at);
 	return !hc_cancelled();
 }

@@ -17,9 +17,12 @@ struct hc_trial {
 HC_PRINTF(3, 4)
 struct hc_reason *hc_verdict_add(struct hc_verdict *verdict, enum hc_reason_kind kind,
 				 const char *format, ...);
-// Gives a reason the cause's example and sample, and a rule that accepts `instances` of it.
+// Gives a reason the cause's example and sample, and a rule that accepts it.
 void hc_trial_illustrate(const struct hc_trial *trial, const struct hc_cause *cause,
-			 uint64_t instances, struct hc_reason *reason);
+			 struct hc_reason *reason);
+// Whether the leaks counted so far fail the check. Where they would, but memory that the core lacks
+// may hold them, that becomes a gap instead.
+bool hc_trial_leaks_fail(const struct hc_trial *trial);
 
 // Each is false once the work is cancelled.
 

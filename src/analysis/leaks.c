@@ -5,7 +5,9 @@
 #include "analysis/cause_text.h"
 #include "analysis/owning.h"
 
+#include <heapcore/analysis/blind_spots.h>
 #include <heapcore/analysis/reach.h>
+#include <heapcore/analysis/resident.h>
 #include <heapcore/graph/components.h>
 #include <heapcore/util/work.h>
 
@@ -14,12 +16,13 @@ enum {
 	MOST_TEXT_SIZES = 4
 };
 
-// Marks an entry of `origins` as the index of a cause.
+// Marks an entry of `chiefs` as the index of a cause.
 enum {
 	IS_CHIEF = 1U << 31
 };
 
 struct finder {
+	struct hc_analysis *analysis;
 	const struct hc_naming *naming;
 	const struct hc_heap *heap;
 	const struct hc_sites *sites;
@@ -28,6 +31,7 @@ struct finder {
 	const uint32_t *components;
 	uint64_t *taken;
 	hc_u32s found, own; // of the instance in hand: all of it, and its root or cycle
+	uint64_t untouched; // likewise
 	struct hc_map index_of;
 	struct hc_causes *causes;
 	hc_u32s texts; // for each cause, how many of its roots hold plain text
@@ -51,13 +55,15 @@ static struct hc_total collect_instance(struct finder *finder, hc_id start)
 {
 	struct hc_total total = {0};
 
-	finder->found.count = finder->own.count = 0;
+	finder->found.count = finder->own.count = finder->untouched = 0;
 	hc_bit_set(finder->taken, start);
 	HC_PUSH(&finder->found, start);
 	for (size_t i = 0; i < finder->found.count && !hc_cancelled(); i++) {
 		hc_id id = finder->found.items[i];
 		struct hc_edge_list list = hc_edges_from(finder->edges, id);
-		hc_total_add(&total, (struct hc_total){1, hc_heap_get(finder->heap, id).size});
+		struct hc_allocation block = hc_heap_get(finder->heap, id);
+		hc_total_add(&total, (struct hc_total){1, block.size});
+		finder->untouched += block.size - hc_resident_bytes(finder->analysis, &block);
 		if (finder->components[id] == finder->components[start])
 			HC_PUSH(&finder->own, id);
 		HC_EACH(edge, &list) {
@@ -70,11 +76,11 @@ static struct hc_total collect_instance(struct finder *finder, hc_id start)
 	return total;
 }
 
-static const struct hc_type *sure_type(const struct finder *finder, hc_id id)
+static const struct hc_label *type_of(const struct finder *finder, hc_id id)
 {
-	const struct hc_type *type = hc_types_of(finder->naming->types, id);
+	const struct hc_label *label = hc_naming_label(finder->naming, id);
 
-	return type->source >= HC_SOURCE_GUESS ? type : NULL;
+	return hc_label_type(label) ? label : NULL;
 }
 
 // The member that names a cycle. The choice must not depend on addresses, or alike cycles would
@@ -82,9 +88,9 @@ static const struct hc_type *sure_type(const struct finder *finder, hc_id id)
 static bool is_chief_over(const struct finder *finder, const struct hc_allocation *a,
 			  const struct hc_allocation *b)
 {
-	const struct hc_types *types = finder->naming->types;
-	const struct hc_type *a_type = sure_type(finder, a->id), *b_type = sure_type(finder, b->id);
-	int order = HC_COMPARE(!types->holders[a->id], !types->holders[b->id]);
+	const struct hc_label *a_type = type_of(finder, a->id), *b_type = type_of(finder, b->id);
+	int order = HC_COMPARE(!hc_naming_in_container(finder->naming, a->id),
+			       !hc_naming_in_container(finder->naming, b->id));
 
 	order = order ? order
 		      : HC_COMPARE(a_type && !hc_starts_with(a_type->name, "std::"),
@@ -98,7 +104,7 @@ static bool is_chief_over(const struct finder *finder, const struct hc_allocatio
 
 static uint64_t key_of(const struct hc_cause *cause, uint8_t fill)
 {
-	uint64_t key = hc_hash_mix(cause->is_cycle, (uintptr_t)cause->doubt);
+	uint64_t key = hc_hash_mix(cause->is_cycle, cause->doubt_kind);
 
 	key = hc_hash_mix(key, cause->site ? cause->site->index + 1 : 0);
 	if (cause->type)
@@ -109,6 +115,7 @@ static uint64_t key_of(const struct hc_cause *cause, uint8_t fill)
 static void merge(struct hc_cause *into, const struct hc_cause *more)
 {
 	into->instances += more->instances;
+	into->untouched += more->untouched;
 	into->size = into->size == more->size ? more->size : 0;
 	hc_total_add(&into->total, more->total);
 	HC_EACH(root, &more->roots)
@@ -125,12 +132,12 @@ static void add_instance(struct finder *finder, hc_id start)
 		chief = is_chief_over(finder, &rival, &chief) ? rival : chief;
 	}
 	HC_EACH(id, &finder->found)
-		finder->causes->origins[*id] = chief.id;
+		finder->causes->chiefs[*id] = chief.id;
 	struct hc_cause instance = {.is_cycle = finder->own.count > 1,
-				    .type = sure_type(finder, chief.id),
+				    .type = type_of(finder, chief.id),
 				    .size = chief.size,
 				    .site = hc_sites_of(finder->sites, chief.id),
-				    .doubt = hc_doubt_reason(finder->doubts, chief.id),
+				    .doubt_kind = hc_doubt_of(finder->doubts, chief.id),
 				    .example = chief.id};
 	uint8_t fill = instance.type ? 0 : hc_fill_byte(&chief);
 	uint64_t *index = hc_map_at(&finder->index_of, key_of(&instance, fill));
@@ -141,6 +148,7 @@ static void add_instance(struct finder *finder, hc_id start)
 	}
 	instance.instances = 1;
 	instance.total = total;
+	instance.untouched = finder->untouched;
 	instance.roots = finder->own;
 	merge(&finder->causes->list.items[*index - 1], &instance);
 	finder->texts.items[*index - 1] += !instance.type && !fill && !instance.is_cycle &&
@@ -157,9 +165,10 @@ static void merge_texts(struct finder *finder)
 
 	for (int is_merging = 0; is_merging < 2; is_merging++) {
 		for (size_t i = 0; i < finder->texts.count; i++) {
-			uint64_t key = key_of(&(struct hc_cause){.site = causes[i].site,
-								 .doubt = causes[i].doubt},
-					      0);
+			uint64_t key =
+				key_of(&(struct hc_cause){.site = causes[i].site,
+							  .doubt_kind = causes[i].doubt_kind},
+				       0);
 			bool is_text = finder->texts.items[i] == causes[i].instances;
 			if (!is_merging) {
 				*hc_map_at(&sizes, key) += is_text;
@@ -192,27 +201,27 @@ static void link_chiefs_to_causes(struct hc_causes *causes)
 {
 	for (uint32_t i = 0; i < causes->list.count; i++)
 		HC_EACH(root, &causes->list.items[i].roots)
-			if (causes->origins[*root] == *root)
-				causes->origins[*root] = IS_CHIEF | i;
+			if (causes->chiefs[*root] == *root)
+				causes->chiefs[*root] = IS_CHIEF | i;
 }
 
 const struct hc_cause *hc_cause_of(const struct hc_causes *causes, hc_id member, hc_id *chief)
 {
-	*chief = causes->origins[member] & IS_CHIEF ? member : causes->origins[member];
-	return &causes->list.items[causes->origins[*chief] & ~IS_CHIEF];
+	*chief = causes->chiefs[member] & IS_CHIEF ? member : causes->chiefs[member];
+	return &causes->list.items[causes->chiefs[*chief] & ~IS_CHIEF];
 }
 
 static void find_causes(struct finder *finder, const uint64_t *members)
 {
-	HC_AUTO(hc_edges) *edges = hc_owning_edges(finder->naming->types, members);
-	HC_FREE uint32_t *components = edges ? hc_components(edges, members) : NULL;
+	HC_AUTO(hc_edges) *edges = hc_owning_edges_among(finder->naming, members);
+	HC_FREE_TABLE uint32_t *components = edges ? hc_components(edges, members) : NULL;
 
 	if (!components || hc_cancelled())
 		return;
 	finder->edges = edges;
 	finder->components = components;
 	finder->taken = hc_bitmap_create(finder->heap->count);
-	finder->causes->origins = hc_alloc(finder->heap->count, sizeof(uint32_t));
+	finder->causes->chiefs = hc_alloc_table(finder->heap->count, sizeof(uint32_t));
 	HC_FREE uint64_t *held = find_held_components(finder, members);
 	HC_EACH_BIT(id, members, finder->heap->count)
 		if (!hc_bit_test(finder->taken, id) &&
@@ -221,9 +230,12 @@ static void find_causes(struct finder *finder, const uint64_t *members)
 	merge_texts(finder);
 	HC_SORT(&finder->causes->list, larger_first);
 	link_chiefs_to_causes(finder->causes);
-	HC_EACH(cause, &finder->causes->list)
-		if (!hc_cancelled())
-			hc_cause_describe(finder->naming, edges, components, cause);
+	HC_EACH(cause, &finder->causes->list) {
+		if (hc_cancelled())
+			break;
+		cause->doubt = hc_doubt_reason(finder->doubts, cause->example);
+		hc_cause_describe(finder->naming, edges, components, cause);
+	}
 }
 
 struct hc_causes *hc_causes_find(struct hc_analysis *analysis, const uint64_t *members)
@@ -232,11 +244,12 @@ struct hc_causes *hc_causes_find(struct hc_analysis *analysis, const uint64_t *m
 
 	if (!hc_bitmap_count(members, analysis->heap->count))
 		return HC_TAKE(causes);
-	struct finder finder = {.naming = hc_analysis_naming(analysis),
+	struct finder finder = {.analysis = analysis,
 				.heap = analysis->heap,
 				.sites = hc_analysis_sites(analysis),
 				.doubts = hc_analysis_doubts(analysis),
 				.causes = causes};
+	finder.naming = hc_analysis_types_of(analysis, members);
 	if (!hc_cancelled())
 		find_causes(&finder, members);
 	free(finder.taken);
@@ -258,7 +271,7 @@ void hc_causes_destroy(struct hc_causes *causes)
 		free(cause->sample);
 	}
 	free(causes->list.items);
-	free(causes->origins);
+	hc_free_table(causes->chiefs);
 	free(causes);
 }
 
@@ -269,9 +282,17 @@ static void destroy_causes(void *causes)
 
 static void *build_leak_causes(struct hc_analysis *analysis)
 {
-	const uint64_t *leaked = hc_analysis_leaked(analysis);
+	const struct hc_doubts *doubts = hc_analysis_doubts(analysis);
 
-	return leaked ? hc_causes_find(analysis, leaked) : NULL;
+	if (!doubts)
+		return NULL;
+	HC_FREE uint64_t *lost =
+		hc_bitmap_copy(hc_analysis_leaked(analysis), analysis->heap->count);
+	hc_bitmap_subtract(lost, doubts->leaked, analysis->heap->count);
+	struct hc_causes *causes = hc_causes_find(analysis, lost);
+	if (causes && causes->total.count)
+		hc_note_kernel_pointers(analysis);
+	return causes;
 }
 
 const struct hc_causes *hc_analysis_leak_causes(struct hc_analysis *analysis)
@@ -297,4 +318,12 @@ const struct hc_causes *hc_analysis_doubtful_causes(struct hc_analysis *analysis
 	static const struct hc_stage stage = {build_doubtful_causes, destroy_causes};
 
 	return hc_analysis_stage(analysis, &stage);
+}
+
+const struct hc_causes *hc_analysis_causes_with(struct hc_analysis *analysis, hc_id leaked)
+{
+	const struct hc_doubts *doubts = hc_analysis_doubts(analysis);
+
+	return doubts && hc_bit_test(doubts->leaked, leaked) ? hc_analysis_doubtful_causes(analysis)
+							     : hc_analysis_leak_causes(analysis);
 }

@@ -50,7 +50,7 @@ static void weigh(const void *context, const struct hc_link *links, size_t count
 struct hc_edges *hc_owning_edges_among(const struct hc_naming *naming, const uint64_t *members)
 {
 	HC_AUTO(hc_edges) *edges =
-		hc_edges_create(naming->roots, &(struct hc_edge_rules){members, weigh, naming});
+		hc_edges_create(naming->roots, &(struct hc_edge_rules){members, weigh, .context = naming});
 
 	return hc_cancelled() ? NULL : HC_TAKE(edges);
 }

@@ -62,7 +62,7 @@ struct hc_step hc_find_step(const struct hc_roots *roots, const hc_u64s *idle_wo
 
 bool hc_analysis_path(struct hc_analysis *analysis, hc_id id, struct hc_path *out)
 {
-	static const struct hc_stage stage = {build_parents, free};
+	static const struct hc_stage stage = {build_parents, hc_free_table};
 	const uint32_t *parents = hc_analysis_stage(analysis, &stage);
 	HC_FREE_VEC hc_u32s chain = {0};
 

@@ -1,20 +1,61 @@
 #include <heapcore/analysis/reach.h>
 
+#include <heapcore/analysis/absent.h>
 #include <heapcore/analysis/naming.h>
-#include <heapcore/analysis/outside.h>
-#include <heapcore/graph/mark.h>
 #include <heapcore/util/work.h>
 
-static void *build_anchored(struct hc_analysis *analysis)
+struct kept_marks {
+	struct hc_marks marks; // all zeros at first
+	bool had_weak_slots;
+};
+
+static void *build_kept_marks(struct hc_analysis *analysis)
 {
-	return hc_mark(analysis->roots, &(struct hc_mark_rules){.root_kinds = HC_ROOTS_ALL});
+	(void)analysis;
+	return HC_NEW(struct kept_marks);
+}
+
+static void destroy_kept_marks(void *kept)
+{
+	hc_marks_deinit(&((struct kept_marks *)kept)->marks);
+	free(kept);
+}
+
+static struct kept_marks *kept_marks_of(struct hc_analysis *analysis)
+{
+	static const struct hc_stage stage = {build_kept_marks, destroy_kept_marks};
+
+	return hc_analysis_stage(analysis, &stage);
+}
+
+const struct hc_marks *hc_analysis_mark(struct hc_analysis *analysis,
+					const struct hc_weak_slots *weak)
+{
+	struct kept_marks *kept = kept_marks_of(analysis);
+
+	if (!kept || (kept->marks.reached && !kept->had_weak_slots && !weak->slots.count))
+		return kept ? &kept->marks : NULL;
+	struct hc_marks marks =
+		hc_mark(analysis->roots, &(struct hc_mark_rules){HC_ROOTS_ALL, .weak = weak});
+	// Others may hold the earlier `reached`, which is the same.
+	if (!hc_cancelled()) {
+		kept->marks.reached = kept->marks.reached ?: HC_TAKE(marks.reached);
+		kept->marks.passed = kept->marks.passed ?: HC_TAKE(marks.passed);
+		free(kept->marks.surely_reached);
+		kept->marks.surely_reached = HC_TAKE(marks.surely_reached);
+		kept->had_weak_slots = weak->slots.count;
+	}
+	hc_marks_deinit(&marks);
+	return hc_cancelled() ? NULL : &kept->marks;
 }
 
 const uint64_t *hc_analysis_anchored(struct hc_analysis *analysis)
 {
-	static const struct hc_stage stage = {build_anchored, free};
+	const struct kept_marks *kept = kept_marks_of(analysis);
 
-	return hc_analysis_stage(analysis, &stage);
+	if (kept && !kept->marks.reached)
+		hc_analysis_mark(analysis, &(struct hc_weak_slots){0});
+	return kept ? kept->marks.reached : NULL;
 }
 
 static void *build_leaked(struct hc_analysis *analysis)
@@ -100,27 +141,21 @@ const hc_anchors *hc_analysis_anchors(struct hc_analysis *analysis)
 	return hc_analysis_stage(analysis, &stage);
 }
 
-static void weigh(const void *context, const struct hc_link *links, size_t count, bool *weak)
-{
-	const struct hc_types *types = context;
-
-	hc_weigh_links(types->roots->heap, &types->idle_words, links, count, weak);
-}
-
-struct hc_edges *hc_analysis_edges_among(struct hc_analysis *analysis, const uint64_t *members)
-{
-	const struct hc_naming *naming = hc_analysis_naming(analysis);
-	HC_AUTO(hc_edges) *edges =
-		naming ? hc_edges_create(analysis->roots,
-					 &(struct hc_edge_rules){members, weigh, naming->types})
-		       : NULL;
-
-	return hc_cancelled() ? NULL : HC_TAKE(edges);
-}
-
 static void *build_edges(struct hc_analysis *analysis)
 {
-	return hc_analysis_edges_among(analysis, analysis->heap->used);
+	const hc_u64s *spare_words = hc_analysis_spare_words(analysis);
+	hc_u64s slots = {0};
+
+	if (!spare_words)
+		return NULL;
+	HC_EACH(slot, spare_words)
+		HC_PUSH(&slots, *slot);
+	struct hc_weak_slots weak = hc_weak_slots_create(analysis->heap, slots);
+	struct hc_edges *edges =
+		hc_edges_create(analysis->roots,
+				&(struct hc_edge_rules){analysis->heap->used, .weak_slots = &weak});
+	hc_weak_slots_deinit(&weak);
+	return edges;
 }
 
 static void destroy_edges(void *edges)

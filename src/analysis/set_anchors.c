@@ -21,7 +21,7 @@ static struct hc_error *build_points(struct hc_analysis *analysis, unsigned root
 static struct hc_error *build_anchored(struct hc_analysis *analysis, unsigned root_kinds,
 				       struct hc_set *out)
 {
-	out->members = hc_mark(analysis->roots, &(struct hc_mark_rules){.root_kinds = root_kinds});
+	out->members = hc_mark_from(analysis->roots, root_kinds);
 	return NULL;
 }
 
@@ -31,7 +31,7 @@ static struct hc_error *drop_static(struct hc_analysis *analysis, struct hc_erro
 	if (error)
 		return error;
 	HC_FREE uint64_t *held =
-		hc_mark(analysis->roots, &(struct hc_mark_rules){.root_kinds = HC_ROOTS_STATIC});
+		hc_mark_from(analysis->roots, HC_ROOTS_STATIC);
 	hc_bitmap_subtract(out->members, held, analysis->heap->count);
 	return NULL;
 }

@@ -1,6 +1,8 @@
 // Ways to narrow and to order a set.
 #include "analysis/set_links.h"
 
+#include <heapcore/analysis/resident.h>
+
 struct size_filter {
 	const struct hc_heap *heap;
 	uint64_t *members;
@@ -64,18 +66,35 @@ static int compare_areas(const void *left, const void *right)
 	return by_size ? by_size : HC_COMPARE(a->range.start, b->range.start);
 }
 
-void hc_set_sort_by_size(const struct hc_heap *heap, struct hc_set *set)
+void hc_set_sort_by_size(struct hc_analysis *analysis, struct hc_set *set, bool by_resident,
+			 uint64_t limit)
 {
-	HC_FREE_VEC HC_VEC(struct sized) all = {0};
+	enum {
+		SORT_FROM = 4096
+	};
+	const struct hc_heap *heap = analysis->heap;
+	HC_FREE_VEC HC_VEC(struct sized) kept = {0};
+	struct sized last = {UINT64_MAX, HC_NO_ID}; // what comes after this cannot be shown
 
 	HC_SORT(&set->areas, compare_areas);
-	if (!set->members)
+	if (!set->members || !limit)
 		return;
-	HC_EACH_ALLOCATION(allocation, heap, set->members, 0, heap->count)
-		HC_PUSH(&all, {~allocation.size, allocation.id});
-	HC_SORT(&all, compare_sized);
+	HC_EACH_ALLOCATION(allocation, heap, set->members, 0, heap->count) {
+		struct sized member = {
+			~(by_resident ? hc_resident_bytes(analysis, &allocation) : allocation.size),
+			allocation.id};
+		if (compare_sized(&member, &last) > 0)
+			continue;
+		HC_PUSH(&kept, member);
+		if (kept.count >= SORT_FROM && kept.count / 2 >= limit) {
+			HC_SORT(&kept, compare_sized);
+			kept.count = limit;
+			last = HC_LAST(&kept);
+		}
+	}
+	HC_SORT(&kept, compare_sized);
 	set->order.count = 0;
-	HC_EACH(member, &all)
+	HC_EACH(member, &kept)
 		HC_PUSH(&set->order, member->id);
 }
 
@@ -98,7 +117,7 @@ void hc_set_keep_linked(struct hc_analysis *analysis, struct hc_set *set,
 	bool is_incoming = bound->direction == HC_LINKS_IN;
 	HC_FREE uint64_t *others = hc_bitmap_copy(
 		bound->direction == HC_LINKS_TO_FREE ? heap->free : heap->used, heap->count);
-	HC_FREE uint32_t *counts = hc_alloc_table(heap->count, sizeof(*counts));
+	HC_FREE_TABLE uint32_t *counts = hc_alloc_table(heap->count, sizeof(*counts));
 	struct hc_link_filter filter;
 
 	if (!hc_link_filter_init(&filter, analysis, skips))

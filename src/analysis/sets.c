@@ -108,7 +108,7 @@ static const struct hc_set_kind kinds[] = {
 	 build_unreferenced},
 	{"doubtfulanchored", "", "anchored, but every path to it has a weak edge", NULL,
 	 build_doubtful_anchored},
-	{"doubtfulleaked", "", "leaked, but a tagged or unaligned pointer may hold it", NULL,
+	{"doubtfulleaked", "", "leaked, but a disguised pointer may hold it", NULL,
 	 build_doubtful_leaked},
 	{"doubtful", "", "doubtfulanchored and doubtfulleaked", NULL, build_doubtful},
 	{"anchorpoints", "", "a root points into it", NULL, hc_build_anchor_points},

@@ -142,6 +142,9 @@ struct hc_snapshot *hc_snapshot_take(struct hc_analysis *analysis, const uint64_
 	}
 	hc_map_deinit(&taking.index_of);
 	describe_sources(analysis, snapshot);
+	snapshot->has_outside = true;
+	snapshot->runtime = keep(snapshot, hc_own_heap_runtime(analysis->core));
+	hc_outside_measure(analysis, snapshot->outside);
 	return hc_cancelled() ? NULL : HC_TAKE(snapshot);
 }
 

@@ -75,6 +75,18 @@ static void write_strings(const char *key, const hc_strs *strings, FILE *file)
 	fputs(",\n", file);
 }
 
+static void write_outside(const struct hc_snapshot *snapshot, FILE *file)
+{
+	fprintf(file, "\"outside\":{\"runtime\":\"%s\"", snapshot->runtime);
+	for (int use = 0; use < HC_OUTSIDE_USES; use++) {
+		const struct hc_outside_figures *figures = &snapshot->outside[use];
+		fprintf(file, ",\n\"%s\":{\"count\":%ju,\"bytes\":%ju,\"written\":%ju}",
+			hc_outside_key(use), (uintmax_t)figures->total.count,
+			(uintmax_t)figures->total.bytes, (uintmax_t)figures->written);
+	}
+	fputs("},\n", file);
+}
+
 // One row a line, sorted, so that a baseline under version control changes little. Rows that
 // differ only in their fill become one.
 static void write_rows(const struct hc_snapshot *snapshot, FILE *file)
@@ -115,6 +127,7 @@ struct hc_error *hc_snapshot_save(const struct hc_snapshot *snapshot, const char
 		HC_SNAPSHOT_VERSION, snapshot->build, snapshot->has_sites ? "true" : "false");
 	write_strings("sources", &snapshot->sources, file.stream);
 	write_strings("warnings", &snapshot->warnings, file.stream);
+	write_outside(snapshot, file.stream);
 	fputs("\"rows\":[", file.stream);
 	write_rows(snapshot, file.stream);
 	fputs("\n]}\n", file.stream);
@@ -196,6 +209,22 @@ static void read_row(struct reader *reader, json_object *object)
 	HC_PUSH(&reader->snapshot->rows, row);
 }
 
+static void read_outside(struct reader *reader, json_object *outside)
+{
+	struct hc_snapshot *snapshot = reader->snapshot;
+
+	snapshot->has_outside = outside;
+	snapshot->runtime = text_field(reader, outside, "runtime");
+	for (int use = 0; outside && use < HC_OUTSIDE_USES; use++) {
+		json_object *figures =
+			field(reader, outside, hc_outside_key(use), json_type_object, true);
+		snapshot->outside[use] = (struct hc_outside_figures){
+			{number_field(reader, figures, "count", 0),
+			 number_field(reader, figures, "bytes", 0)},
+			number_field(reader, figures, "written", 0)};
+	}
+}
+
 static struct hc_error *read_document(json_object *document, struct hc_snapshot *snapshot)
 {
 	struct reader reader = {.snapshot = snapshot};
@@ -215,6 +244,7 @@ static struct hc_error *read_document(json_object *document, struct hc_snapshot 
 		field(&reader, document, "has_sites", json_type_boolean, true));
 	read_strings(&reader, document, "sources", &snapshot->sources);
 	read_strings(&reader, document, "warnings", &snapshot->warnings);
+	read_outside(&reader, field(&reader, document, "outside", json_type_object, false));
 	json_object *rows = field(&reader, document, "rows", json_type_array, true);
 	for (size_t i = 0; rows && i < json_object_array_length(rows) && !reader.bad_field; i++)
 		read_row(&reader, json_object_array_get_idx(rows, i));

@@ -8,13 +8,6 @@
 
 #define SYNTAX "write leak:PATTERN, then size=N, size=LOW-HIGH or max=COUNT if need be"
 
-enum {
-	GRANULE = 16,
-	SMALLEST_USABLE = 24,
-	SMALLEST_MAPPED = 128 << 10,
-	PAGE = 4096
-};
-
 static bool is_blank(char c)
 {
 	return c == ' ' || c == '\t';
@@ -178,14 +171,9 @@ bool hc_rule_matches_name(const struct hc_rule *rule, const char *name)
 	}
 }
 
-bool hc_rule_matches_size(const struct hc_rule *rule, uint64_t usable)
+bool hc_rule_matches_size(const struct hc_rule *rule, struct hc_range sizes)
 {
-	bool is_mapped = usable >= SMALLEST_MAPPED - GRANULE && -usable % PAGE <= GRANULE;
-	uint64_t rounding = usable <= SMALLEST_USABLE ? usable
-			    : is_mapped		      ? PAGE + GRANULE
-						      : GRANULE - 1;
-
-	return rule->smallest <= usable && usable - rounding <= rule->largest;
+	return rule->smallest < sizes.end && sizes.start <= rule->largest;
 }
 
 char *hc_rule_pattern_for(const char *name)

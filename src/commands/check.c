@@ -42,18 +42,24 @@ void hc_check_collect(struct hc_session *session)
 	collect_into(session->gate, session);
 }
 
-// The session warns only of its own core, which a sum does not have.
+// The session warns only of its own core, which a sum does not have, and not of the verdict's gaps.
 static void adopt_caveats(struct hc_session *session, const struct hc_gate *gate)
 {
+	const struct hc_caveats *told =
+		session->analysis ? &session->analysis->caveats : &(struct hc_caveats){0};
+	uint32_t index;
+
 	HC_EACH(verdict, &gate->verdicts) {
 		HC_FREE char *prefix =
 			gate->verdicts.count > 1 ? hc_format("%s: ", verdict->name) : hc_strdup("");
 		HC_EACH(reason, &verdict->reasons)
-			if (reason->kind == HC_REASON_GAP)
+			if (reason->kind == HC_REASON_GAP &&
+			    !hc_names_find(&told->gaps, reason->message, &index))
 				hc_caveats_gap(&session->own_caveats, "%s%s", prefix,
 					       reason->message);
 		HC_EACH(note, &verdict->notes.list)
-			hc_caveats_note(&session->own_caveats, "%s%s", prefix, *note);
+			if (!hc_names_find(&told->notes, *note, &index))
+				hc_caveats_note(&session->own_caveats, "%s%s", prefix, *note);
 	}
 }
 
@@ -74,8 +80,7 @@ static struct hc_error *report(struct hc_session *session, const struct hc_gate 
 {
 	const struct hc_settings *settings = session->settings;
 
-	if (!session->analysis)
-		adopt_caveats(session, gate);
+	adopt_caveats(session, gate);
 	if (settings->json)
 		hc_check_write_json(session, gate);
 	else if (gate->verdicts.count > 1 || !gate->verdicts.items[0].error)

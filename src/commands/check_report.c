@@ -76,6 +76,11 @@ static char *headline(const struct hc_verdict *verdict, const struct hc_policy *
 		hc_text_add(&text, has_reason(verdict, HC_REASON_LEAK)
 					   ? "doubtful allocations count under --strict"
 					   : "nothing leaked");
+	if (!is_unsure && verdict->leaks.doubtful_anchored.count) {
+		hc_text_add(&text, "; ");
+		add_total(&text, verdict->leaks.doubtful_anchored);
+		hc_text_add(&text, " held but doubtful, which --strict counts");
+	}
 	return hc_text_take(&text);
 }
 
@@ -214,7 +219,8 @@ static void write_json_totals(struct hc_out *out, struct hc_leak_totals leaks)
 		     {"doubtful", leaks.doubtful},
 		     {"suppressed", leaks.suppressed},
 		     {"in_baseline", leaks.in_baseline},
-		     {"counted", leaks.counted}};
+		     {"counted", leaks.counted},
+		     {"doubtful_anchored", leaks.doubtful_anchored}};
 
 	for (size_t i = 0; i < HC_LENGTH(parts); i++) {
 		hc_json_object(out, parts[i].key);

@@ -44,11 +44,11 @@ struct hc_error *hc_session_diff(struct hc_session *session, struct hc_args earl
 	if (!error)
 		error = add_snapshot(session, ends_with_snapshot ? session->core_path : NULL,
 				     &list);
-	if (!error)
+	if (!error) {
 		*out = hc_diff_create((const struct hc_snapshot *const *)list.items, list.count);
-	if (!error && (*out)->is_by_size)
-		hc_caveats_note(&session->own_caveats, "the binaries or debug information at hand "
-						       "differ, so rows are matched by size alone");
+		HC_EACH(note, &(*out)->notes.list)
+			hc_caveats_note(&session->own_caveats, "%s", *note);
+	}
 	HC_EACH(snapshot, &list)
 		hc_snapshot_destroy(*snapshot);
 	return error;
@@ -73,6 +73,7 @@ static void write_json(struct hc_out *out, const struct hc_diff *diff, uint64_t 
 		HC_FREE char *name = name_with_sample(row);
 		hc_json_object(out, NULL);
 		hc_json_string(out, "name", name);
+		hc_json_string(out, "kind", hc_memory_kind_name(row->kind));
 		hc_json_string(out, "trend", hc_trend_name(row->trend));
 		hc_json_string(out, "state", row->is_leaked ? "leaked" : "anchored");
 		hc_json_signed(out, "growth", row->growth);
@@ -95,12 +96,13 @@ static void add_row(struct hc_table *table, const struct hc_diff *diff,
 	HC_AUTO_TEXT counts = {0};
 	HC_FREE char *name = name_with_sample(row);
 	struct hc_total latest = {1, 0};
+	bool is_mapping = row->kind == HC_MEMORY_MAPPINGS;
 
 	for (size_t at = 0; at < diff->snapshot_count; at++) {
 		latest = row->totals[at].count ? row->totals[at] : latest;
 		if (!at || at + COUNTS_SHOWN - 1 >= diff->snapshot_count)
 			hc_text_printf(&counts, "%s%s", at ? " > " : "",
-				       hc_grouped(row->totals[at].count).text);
+				       is_mapping ? hc_human_size(row->totals[at].bytes).text : hc_grouped(row->totals[at].count).text);
 		else if (at == 1)
 			hc_text_add(&counts, " > ...");
 	}
@@ -111,7 +113,7 @@ static void add_row(struct hc_table *table, const struct hc_diff *diff,
 		      row->growth ? hc_human_size(llabs(row->growth)).text : "0");
 	hc_table_cell(table, "%s", hc_trend_name(row->trend));
 	hc_table_cell(table, "%s", counts.chars);
-	hc_table_cell(table, "%s", hc_human_size(latest.bytes / latest.count).text);
+	hc_table_cell(table, "%s", is_mapping ? "" : hc_human_size(latest.bytes / latest.count).text);
 	hc_table_cell(table, "%s%s",
 		      row->is_leaked && row->trend != HC_TREND_LEAKING ? "leaked  " : "", name);
 }
@@ -128,6 +130,8 @@ static bool *choose_rows(const struct hc_diff *diff, uint64_t limit)
 		uint64_t best_worth = 0;
 		for (size_t i = 0; i < diff->rows.count; i++) {
 			const struct hc_diff_row *row = &diff->rows.items[i];
+			if (row->trend == HC_TREND_STEADY && row->kind != HC_MEMORY_ALLOCATIONS)
+				continue;
 			uint64_t worth = round < STEADY_ROWS
 						 ? row->totals[diff->snapshot_count - 1].bytes
 						 : (uint64_t)llabs(row->growth);
@@ -142,48 +146,72 @@ static bool *choose_rows(const struct hc_diff *diff, uint64_t limit)
 	return shown;
 }
 
-static void write_totals(struct hc_out *out, uint64_t leaked, uint64_t held, uint64_t still_leaked)
+// What grew in one place is weighed against what shrank in others.
+static void write_heap_change(struct hc_diff_sums sums, struct hc_text *out)
 {
-	if (leaked && held)
-		hc_out_styled_line(out, HC_BOLD, "%s more is leaked, and %s more is held",
-				   hc_human_size(leaked).text, hc_human_size(held).text);
-	else if (leaked)
-		hc_out_styled_line(out, HC_BOLD, "%s more is leaked", hc_human_size(leaked).text);
-	else if (held)
-		hc_out_styled_line(out, HC_BOLD, "%s more is held, and nothing more is leaked",
-				   hc_human_size(held).text);
-	else if (still_leaked)
+	struct hc_number leaking = hc_human_size(sums.leaking), growing = hc_human_size(sums.growing);
+
+	if (sums.used < 0 && sums.shrinking) {
+		hc_text_printf(out, "The heap shrank by %s", hc_human_size(-sums.used).text);
+		if (sums.leaking)
+			hc_text_printf(out, ", but %s more is leaked", leaking.text);
+		return;
+	}
+	if (sums.leaking && sums.growing)
+		hc_text_printf(out, "%s more is leaked, and %s more is held", leaking.text, growing.text);
+	else if (sums.leaking)
+		hc_text_printf(out, "%s more is leaked", leaking.text);
+	else if (sums.growing && sums.used > 0)
+		hc_text_printf(out, "%s more is held, and nothing more is leaked", growing.text);
+	if (out->length && sums.shrinking > (sums.leaking + sums.growing) / 20)
+		hc_text_printf(out, "; less what shrank, the heap grew by %s", hc_human_size(HC_MAX(sums.used, 0)).text);
+}
+
+static void write_headline(struct hc_out *out, struct hc_diff_sums sums)
+{
+	HC_AUTO_TEXT heap = {0};
+
+	write_heap_change(sums, &heap);
+	if (sums.outside)
+		hc_out_styled_line(out, HC_BOLD, "%s more is mapped outside malloc",
+				   hc_human_size(sums.outside).text);
+	if (heap.length)
+		hc_out_styled_line(out, HC_BOLD, "%s", heap.chars);
+	else if (!sums.outside && sums.leaked_at_last)
 		hc_out_styled_line(
 			out, HC_BOLD,
 			"Nothing grows, and nothing more is leaked; %s was leaked already",
-			hc_human_size(still_leaked).text);
-	else
+			hc_human_size(sums.leaked_at_last).text);
+	else if (!sums.outside)
 		hc_out_styled_line(out, HC_BOLD, "Nothing leaks or grows.");
+}
+
+static const char *next_command(struct hc_diff_sums sums)
+{
+	if (sums.outside > sums.leaking + sums.growing)
+		return "summarize writable";
+	if (sums.growing && sums.growing >= sums.leaking)
+		return "top";
+	return sums.leaked_at_last ? "leaks" : "memory";
 }
 
 static void write_text(struct hc_session *session, const struct hc_diff *diff, uint64_t limit)
 {
 	HC_FREE bool *shown = choose_rows(diff, limit);
 	struct hc_table table = {.alignments = "rlrrl"};
-	uint64_t changes[HC_TREND_SHRINKING + 1] = {0}, hidden = 0, leaked = 0;
+	struct hc_diff_sums sums = hc_diff_sum(diff);
+	size_t hidden = 0;
 
 	hc_table_heading(&table, "CHANGE\tTREND\tALLOCATIONS\tEACH\tWHAT");
 	for (size_t i = 0; i < diff->rows.count; i++) {
-		changes[diff->rows.items[i].trend] += llabs(diff->rows.items[i].growth);
-		if (diff->rows.items[i].is_leaked)
-			leaked += diff->rows.items[i].totals[diff->snapshot_count - 1].bytes;
 		hidden += !shown[i];
 		if (shown[i])
 			add_row(&table, diff, &diff->rows.items[i]);
 	}
 	hc_table_write(&table, session->out);
-	write_totals(session->out, changes[HC_TREND_LEAKING], changes[HC_TREND_GROWING], leaked);
+	write_headline(session->out, sums);
 	hc_write_notes(session);
-	hc_out_text(session->out, "Next: %s on the last core",
-		    changes[HC_TREND_LEAKING] > changes[HC_TREND_GROWING] ? "leaks"
-		    : changes[HC_TREND_GROWING]				  ? "top"
-		    : leaked						  ? "leaks"
-									  : "memory");
+	hc_out_text(session->out, "Next: %s on the last core", next_command(sums));
 	if (hidden)
 		hc_out_text(session->out, "; /limit %zu shows all rows", diff->rows.count);
 	hc_out_newline(session->out);

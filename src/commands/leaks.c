@@ -1,5 +1,8 @@
 #include "commands/reports.h"
 
+#include <heapcore/analysis/blind_spots.h>
+#include <heapcore/analysis/resident.h>
+
 #include <inttypes.h>
 
 enum {
@@ -23,18 +26,30 @@ void hc_json_cause(struct hc_session *session, const struct hc_cause *cause, boo
 		hc_sites_describe(hc_analysis_sites(session->analysis), cause->site, &site);
 	hc_json_string(out, "kind", cause->is_cycle ? "cycle" : "root");
 	hc_json_string(out, "type", cause->type ? cause->type->name : NULL);
-	hc_json_string(out, "type_source",
-		       cause->type ? hc_type_source_name(cause->type->source) : NULL);
+	hc_json_string(out, "type_source", cause->type ? hc_label_source_name(cause->type) : NULL);
 	hc_json_string(out, "name", cause->name);
 	hc_json_string(out, "cycle", cause->cycle);
 	hc_json_number_or_null(out, "size", cause->size);
 	hc_json_number(out, "instances", cause->instances);
 	hc_json_total(out, cause->total);
+	hc_json_number(out, "resident", cause->total.bytes - cause->untouched);
 	hc_json_address(out, "example",
 			hc_heap_get(session->analysis->heap, cause->example).address);
 	hc_json_string(out, "sample", with_sample ? cause->sample : NULL);
 	hc_json_string(out, "site", site.chars);
 	hc_json_string(out, "doubt", cause->doubt);
+}
+
+bool hc_leaks_are_sure(struct hc_session *session)
+{
+	const struct hc_causes *lost = hc_analysis_leak_causes(session->analysis);
+	const char *risk =
+		lost && lost->total.count ? hc_analysis_false_leak_risk(session->analysis) : NULL;
+
+	if (risk)
+		hc_caveats_note(&session->own_caveats, "%s", risk);
+	return !risk && hc_analysis_is_reliable(session->analysis) &&
+	       (!session->analysis->heap->hidden_leaks.list.count || (lost && lost->total.count));
 }
 
 static void write_json(struct hc_session *session, const struct hc_causes *causes, uint64_t limit)
@@ -65,6 +80,9 @@ static void write_cause(struct hc_session *session, const struct hc_cause *cause
 				.text,
 			hc_human_size(cause->total.bytes / cause->instances).text,
 			cause->instances > 1 ? " each" : "");
+	if (hc_residency_differs(cause->total.bytes, cause->total.bytes - cause->untouched))
+		hc_text_printf(&text, "only %s resident; ",
+			       hc_human_size(cause->total.bytes - cause->untouched).text);
 	if (cause->sample)
 		hc_text_printf(&text, "holds %s; ", cause->sample);
 	hc_out_line(out, "%12s%ssee: explain %" PRIx64, "", hc_text_get(&text),
@@ -96,7 +114,8 @@ static void write_text(struct hc_session *session, const struct hc_causes *lost,
 		       const struct hc_causes *doubtful, uint64_t limit)
 {
 	struct hc_out *out = session->out;
-	bool is_sure = hc_analysis_is_reliable(session->analysis), is_cut = limit == UINT64_MAX;
+	struct hc_total threads = hc_analysis_doubts(session->analysis)->lost_threads;
+	bool is_sure = hc_leaks_are_sure(session), is_cut = limit == UINT64_MAX;
 
 	if (lost->total.count)
 		hc_out_styled_line(out, HC_BOLD, "%s %s in %s allocation%s, %s cause%s",
@@ -106,8 +125,9 @@ static void write_text(struct hc_session *session, const struct hc_causes *lost,
 				   hc_grouped(lost->list.count).text, hc_plural(lost->list.count));
 	else
 		hc_out_styled_line(out, HC_BOLD, "%s",
-				   is_sure ? "Nothing is lost."
-					   : "Cannot tell: no leak shows in what could be read.");
+				   !is_sure ? "Cannot tell: no leak shows in what could be read."
+				   : doubtful->total.count ? "Nothing is lost for certain."
+							   : "Nothing is lost.");
 	write_causes(session, lost, is_cut ? CAUSES_A_SCREEN : limit);
 	if (doubtful->total.count)
 		hc_out_styled_line(out, HC_BOLD, "%s doubtful in %s allocation%s",
@@ -115,6 +135,12 @@ static void write_text(struct hc_session *session, const struct hc_causes *lost,
 				   hc_grouped(doubtful->total.count).text,
 				   hc_plural(doubtful->total.count));
 	write_causes(session, doubtful, is_cut ? DOUBTS_A_SCREEN : limit);
+	if (threads.count)
+		hc_out_styled_line(
+			out, HC_YELLOW,
+			"%s finished thread%s never joined, with %s of stack; see: list stacks",
+			hc_grouped(threads.count).text, threads.count == 1 ? " was" : "s were",
+			hc_human_size(threads.bytes).text);
 	hc_write_notes(session);
 	hc_out_line(out, "Next: %s",
 		    lost->total.count ? "summarize leaked"
@@ -134,11 +160,17 @@ static struct hc_error *run_leaks(struct hc_session *session, struct hc_args arg
 	const struct hc_causes *doubtful = hc_analysis_doubtful_causes(session->analysis);
 	if (!lost || !doubtful)
 		return hc_error_cancelled();
+	HC_EACH(layer, &session->analysis->heap->hidden_leaks.list)
+		hc_caveats_gap(&session->own_caveats, "%s", *layer);
 	if (!session->settings->json) {
 		write_text(session, lost, doubtful, limit);
 		return NULL;
 	}
 	write_json(session, lost, limit);
+	hc_json_bool(session->out, "certain", hc_leaks_are_sure(session));
+	hc_json_object(session->out, "unjoined_threads");
+	hc_json_total(session->out, hc_analysis_doubts(session->analysis)->lost_threads);
+	hc_json_object_end(session->out);
 	hc_json_object(session->out, "doubtful");
 	write_json(session, doubtful, limit);
 	hc_json_object_end(session->out);

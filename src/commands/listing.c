@@ -2,6 +2,7 @@
 #include "commands/query.h"
 
 #include <heapcore/analysis/naming.h>
+#include <heapcore/analysis/resident.h>
 #include <heapcore/output/table.h>
 
 #include <inttypes.h>
@@ -68,6 +69,9 @@ void hc_write_allocation_head(struct hc_session *session, const struct hc_alloca
 		hc_json_address(out, "address", allocation->address);
 		hc_json_number(out, "size", allocation->size);
 		hc_json_bool(out, "used", is_used);
+		uint64_t resident = hc_resident_bytes(session->analysis, allocation);
+		if (hc_residency_differs(allocation->size, resident))
+			hc_json_number(out, "resident", resident);
 		return;
 	}
 	hc_out_literal(out, is_used ? "Used allocation at " : "Free allocation at ");

@@ -122,19 +122,19 @@ static void write_causes(struct hc_session *session, const struct overview *over
 	const struct hc_causes *leaks = overview->leaks;
 	struct hc_out *out = session->out;
 	HC_AUTO_TEXT headline = {0};
+	bool is_sure = hc_leaks_are_sure(session);
 
 	if (leaks->list.count) {
 		hc_cause_headline(leaks->list.items, &headline);
 		hc_out_styled_line(
-			out, HC_BOLD, "Leaked   %s in %s allocation%s, %s cause%s",
-			hc_human_size(leaks->total.bytes).text, hc_grouped(leaks->total.count).text,
-			hc_plural(leaks->total.count), hc_grouped(leaks->list.count).text,
-			hc_plural(leaks->list.count));
+			out, HC_BOLD, "Leaked   %s%s in %s allocation%s, %s cause%s",
+			is_sure ? "" : "perhaps ", hc_human_size(leaks->total.bytes).text,
+			hc_grouped(leaks->total.count).text, hc_plural(leaks->total.count),
+			hc_grouped(leaks->list.count).text, hc_plural(leaks->list.count));
 		hc_out_line(out, "         %s%s", leaks->list.count > 1 ? "largest: " : "",
 			    headline.chars);
 	} else {
-		hc_out_line(out, "Leaked   %s",
-			    hc_analysis_is_reliable(session->analysis) ? "nothing" : "cannot tell");
+		hc_out_line(out, "Leaked   %s", is_sure ? "nothing" : "cannot tell");
 	}
 	if (overview->owner)
 		hc_out_line(out, "Owner    %s holds the most: %s in %s allocation%s", owner,
@@ -193,6 +193,8 @@ static struct hc_error *run_overview(struct hc_session *session, struct hc_args 
 	    (!is_brief && (!overview.leaks || !overview.ownership)))
 		return hc_error_cancelled();
 	overview.findings = findings->count;
+	HC_EACH(layer, &analysis->heap->hidden_leaks.list)
+		hc_caveats_note(&session->own_caveats, "%s", *layer);
 	if (overview.ownership && overview.ownership->rows.items[0].children.count) {
 		const struct hc_owner *rows = overview.ownership->rows.items;
 		overview.owner =

@@ -135,6 +135,12 @@ static void change_derived(struct hc_analysis *analysis, const struct hc_query *
 			derived, query->set.members, count);
 }
 
+static void sort_members(struct hc_analysis *analysis, struct hc_query *query)
+{
+	hc_set_sort_by_size(analysis, &query->set, query->sorting == HC_SORT_RESIDENT,
+			    query->limit);
+}
+
 struct hc_error *hc_query_run(struct hc_session *session, struct hc_args args,
 			      struct hc_query *query)
 {
@@ -143,7 +149,7 @@ struct hc_error *hc_query_run(struct hc_session *session, struct hc_args args,
 	if (error || (error = find_members(session->analysis, query)))
 		return error;
 	if (query->sorting && !query->set.members)
-		hc_set_sort_by_size(session->analysis->heap, &query->set);
+		sort_members(session->analysis, query);
 	if (query->operation)
 		change_derived(session->analysis, query);
 	if (session->is_interactive && !query->total.count)
@@ -191,7 +197,7 @@ bool hc_query_next(const struct hc_session *session, struct hc_query *query,
 	if (query->visited == query->limit || !hc_out_is_open(session->out))
 		return false;
 	if (query->sorting && !query->visited)
-		hc_set_sort_by_size(heap, &query->set);
+		sort_members(session->analysis, query);
 	if (!session->settings->json && !query->sorting)
 		write_comments(session, query);
 	if (!hc_set_next(heap, &query->set, &query->position, &id))

@@ -7,7 +7,8 @@
 enum hc_sorting {
 	HC_SORT_AS_IS,
 	HC_SORT_BYTES,
-	HC_SORT_COUNT
+	HC_SORT_COUNT,
+	HC_SORT_RESIDENT
 };
 
 enum hc_set_operation {

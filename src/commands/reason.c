@@ -127,7 +127,7 @@ static void write_path(struct hc_session *session, const struct hc_path *path)
 static void write_leak(struct hc_session *session, const struct hc_allocation *allocation)
 {
 	const uint64_t *unreferenced = hc_analysis_unreferenced(session->analysis);
-	const struct hc_causes *causes = hc_analysis_leak_causes(session->analysis);
+	const struct hc_causes *causes = hc_analysis_causes_with(session->analysis, allocation->id);
 	struct hc_out *out = session->out;
 	HC_AUTO_TEXT headline = {0};
 	hc_id chief;

@@ -205,6 +205,9 @@ static struct hc_error *write_page(struct hc_session *session, struct hc_args ea
 		hc_report_growth(session, diff, earlier, out);
 	// Last, since any stage may add to them.
 	hc_json_bool(out, "reliable", hc_analysis_is_reliable(analysis));
+	hc_json_bool(out, "leaks_are_sure", hc_leaks_are_sure(session));
+	HC_EACH(layer, &analysis->heap->hidden_leaks.list)
+		hc_caveats_note(&session->own_caveats, "%s", *layer);
 	write_sentences(out, "warnings", &analysis->caveats.gaps, &session->own_caveats.gaps);
 	write_sentences(out, "notes", &analysis->caveats.notes, &session->own_caveats.notes);
 	hc_page_end(out);

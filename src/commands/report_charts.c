@@ -149,6 +149,7 @@ static void write_moment(struct hc_out *out, const struct hc_diff *diff, size_t 
 	uint64_t anchored = 0, leaked = 0;
 
 	HC_EACH(row, &diff->rows)
+		if (row->kind == HC_MEMORY_ALLOCATIONS)
 		*(row->is_leaked ? &leaked : &anchored) += row->totals[at].bytes;
 	hc_json_object(out, NULL);
 	hc_page_name(out, "name", hc_base_name(path));
@@ -178,16 +179,14 @@ void hc_report_growth(const struct hc_session *session, const struct hc_diff *di
 		      struct hc_args earlier, struct hc_out *out)
 {
 	HC_FREE_VEC ranking order = {0};
-	uint64_t growing = 0;
+	struct hc_diff_sums sums = hc_diff_sum(diff);
 
-	HC_EACH(row, &diff->rows) {
+	HC_EACH(row, &diff->rows)
 		HC_PUSH(&order, {row->totals[diff->snapshot_count - 1].bytes + llabs(row->growth),
 				 order.count});
-		growing += row->trend == HC_TREND_GROWING ? row->growth : 0;
-	}
 	keep_largest(&order, MOST_GROWTH_ROWS);
 	hc_json_object(out, "growth");
-	hc_json_number(out, "growing", growing);
+	hc_json_number(out, "growing", (sums.used > 0 ? sums.growing : 0) + sums.outside);
 	hc_json_array(out, "moments");
 	for (size_t at = 0; at < diff->snapshot_count; at++)
 		write_moment(out, diff, at,

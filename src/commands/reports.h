@@ -11,6 +11,10 @@
 void hc_cause_headline(const struct hc_cause *cause, struct hc_text *out);
 // The fields of a cause. Its sample is the process's data.
 void hc_json_cause(struct hc_session *session, const struct hc_cause *cause, bool with_sample);
+// False where blocks may only seem lost, or where leaks may hide behind "nothing". Notes the
+// reason.
+bool hc_leaks_are_sure(struct hc_session *session);
+
 // Appends why and by whom the core was written: "by the kernel, on SIGABRT".
 void hc_describe_dump(const struct hc_analysis *analysis, struct hc_text *out);
 // Compares the earlier cores or snapshots with the session's, and warns of their gaps.

@@ -22,6 +22,7 @@ struct block {
 	const struct builder *builder;
 	hc_u32s list;
 	hc_id source;	// whose edges are at the end of `list`
+	bool has_weak;
 	size_t list_at; // where their number goes
 };
 
@@ -44,10 +45,12 @@ static void add_links(void *context, const struct hc_link *links, size_t count)
 {
 	struct block *block = context;
 	const struct hc_edge_rules *rules = block->builder->rules;
-	bool weak[HC_LINK_BATCH] = {0};
+	bool weak[HC_LINK_BATCH];
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		__builtin_prefetch(&rules->members[links[i].target / 64]);
+		weak[i] = links[i].is_weak;
+	}
 	if (rules->weigh)
 		rules->weigh(rules->context, links, count, weak);
 	for (size_t i = 0; i < count; i++) {
@@ -66,6 +69,7 @@ static void add_links(void *context, const struct hc_link *links, size_t count)
 		if (block->list.count >= HC_MAX_IDS)
 			hc_alloc_fail();
 		HC_PUSH(&block->list, edge);
+		block->has_weak |= weak[i];
 	}
 }
 
@@ -88,10 +92,14 @@ static void build_block(void *context, size_t from, size_t to, unsigned worker)
 {
 	struct builder *builder = context;
 	struct block block = {.builder = builder, .source = HC_NO_ID};
+	HC_AUTO(hc_scanner) *scanner = hc_scanner_create(&(struct hc_scan_rules){
+		builder->roots, add_links, &block, builder->rules->weak_slots, .passed = builder->rules->passed});
 
 	(void)worker;
 	memset(builder->edges->heads + from, 0xff, (to - from) * sizeof(uint32_t));
-	hc_scan_links(builder->roots, builder->rules->members, from, to, add_links, &block);
+	hc_scan_members(scanner, builder->rules->members, from, to);
+	if (block.has_weak)
+		__atomic_store_n(&builder->edges->has_weak, true, __ATOMIC_RELAXED);
 	finish_source(&block);
 	if (block.list.count)
 		builder->edges->lists[from / HC_BLOCK_IDS] =
@@ -117,49 +125,10 @@ void hc_edges_destroy(struct hc_edges *edges)
 	if (!edges)
 		return;
 	HC_EACH(slab, &edges->slabs)
-		free(*slab);
+		hc_free_table(*slab);
 	free(edges->slabs.items);
 	free(edges->lists);
-	free(edges->heads);
+	hc_free_table(edges->heads);
 	free(edges);
 }
 
-// Breadth first, a level at a time, so that the reads of a level can be started early.
-void hc_edges_flood(const struct hc_edges *edges, bool follow_weak, hc_u32s *pending,
-		    uint64_t *reached)
-{
-	enum {
-		AHEAD = 8,
-		REPORT_EVERY = 1 << 16
-	};
-	hc_u32s next = {0};
-	size_t steps = 0;
-
-	hc_progress_begin("following references", edges->count);
-	while (pending->count && !hc_cancelled()) {
-		for (size_t i = 0; i < pending->count; i++) {
-			if (i + 2 * AHEAD < pending->count) {
-				__builtin_prefetch(&edges->heads[pending->items[i + 2 * AHEAD]]);
-				__builtin_prefetch(
-					hc_edges_from_early(edges, pending->items[i + AHEAD]));
-			}
-			struct hc_edge_list list = hc_edges_from(edges, pending->items[i]);
-			HC_EACH(edge, &list) {
-				hc_id target = *edge & ~HC_WEAK;
-				__builtin_prefetch(&edges->heads[target]);
-				if ((*edge & HC_WEAK && !follow_weak) ||
-				    hc_bit_test(reached, target))
-					continue;
-				hc_bit_set(reached, target);
-				HC_PUSH(&next, target);
-			}
-			if (++steps % REPORT_EVERY == 0)
-				hc_progress_add(REPORT_EVERY);
-		}
-		hc_u32s done = *pending;
-		*pending = next;
-		next = done;
-		next.count = 0;
-	}
-	free(next.items);
-}

@@ -1,182 +1,330 @@
+// Works in three rounds over a batch, so that the reads of each round overlap: it keeps the words
+// that lie within the heap's bounds, finds their regions, and turns them into ids.
 #include <heapcore/graph/links.h>
 
 #include <heapcore/graph/filter.h>
 #include <heapcore/util/work.h>
 
 enum {
-	STRETCH = 256, // words
-	PIECE = 4 << 20
+	STRETCH = HC_SMALLEST_STACK / 2, // the most bytes that are read in one go
+	FULL = HC_LINK_BATCH - HC_SMALLEST_STACK / 8,
+	OFFSET_BITS = 16,
+	HEAD = 128,  // of a large allocation: never deferred, since links tend to come first
+	AHEAD = 16,  // allocations whose reads are started early
+	DENSE = 256, // of a block of ids: enough to list where all its allocations lie
+	POLL_EVERY = 1 << 20
 };
 
-struct batch {
+// Some bytes of one source.
+struct stretch {
+	struct hc_range source_range;
+	uint64_t address;
+	const uint8_t *bytes;
+	hc_id source;
+	bool may_be_weak;
+};
+
+struct hc_scanner {
+	struct hc_scan_rules rules;
 	const struct hc_heap *heap;
-	void (*visit)(void *context, const struct hc_link *links, size_t count);
-	void *context;
-	size_t count;
-	struct hc_link links[HC_LINK_BATCH + 1];
+	struct hc_window window;
+	unsigned word;
+	hc_ranges live;
+
+	size_t stretch_count, count;
+	struct stretch stretches[HC_LINK_BATCH + 1];
+	uint32_t candidates[HC_LINK_BATCH + 1]; // a stretch's index, above an offset into it
+	const struct hc_region *regions[HC_LINK_BATCH];
+	struct hc_link links[HC_LINK_BATCH];
+
+	// The block of ids whose places are in `offsets`; its region is NULL where there is none.
+	struct hc_allocation listed;
+	uint32_t offsets[HC_BLOCK_IDS + 64];
+	hc_id ids[HC_BLOCK_IDS];
 };
 
-// In two rounds, so that the reads of the index overlap.
-static void flush(struct batch *batch)
+struct hc_weak_slots hc_weak_slots_create(const struct hc_heap *heap, hc_u64s slots)
 {
-	const struct hc_region *regions[HC_LINK_BATCH + 1];
+	struct hc_weak_slots weak = {slots, hc_bitmap_create(heap->count)};
+
+	HC_SORT(&weak.slots, hc_compare_u64);
+	HC_EACH(slot, &slots) {
+		hc_id holder = hc_heap_find(heap, *slot);
+		if (holder != HC_NO_ID)
+			hc_bit_set(weak.holders, holder);
+	}
+	return weak;
+}
+
+void hc_weak_slots_deinit(struct hc_weak_slots *weak)
+{
+	free(weak->slots.items);
+	free(weak->holders);
+}
+
+struct hc_scanner *hc_scanner_create(const struct hc_scan_rules *rules)
+{
+	// Clearing all of it would cost more than most scans.
+	struct hc_scanner *scanner = hc_realloc(NULL, 1, sizeof(*scanner));
+
+	memset(scanner, 0, offsetof(struct hc_scanner, stretches));
+	scanner->rules = *rules;
+	if (rules->weak && !rules->weak->slots.count)
+		scanner->rules.weak = NULL;
+	scanner->heap = rules->roots->heap;
+	scanner->window = hc_heap_window(scanner->heap);
+	scanner->word = scanner->heap->mem->word;
+	scanner->listed = (struct hc_allocation){0};
+	return scanner;
+}
+
+void hc_scanner_destroy(struct hc_scanner *scanner)
+{
+	if (scanner)
+		free(scanner->live.items);
+	free(scanner);
+}
+
+static void note_passed(const struct hc_scanner *scanner, uint64_t value)
+{
+	hc_id before = hc_heap_find(scanner->heap, value - 1);
+
+	if (before != HC_NO_ID)
+		hc_bit_set_shared(scanner->rules.passed, before);
+}
+
+static bool is_weak_slot(const struct hc_weak_slots *weak, uint64_t slot)
+{
+	size_t before = HC_COUNT_UP_TO(&weak->slots, slot);
+
+	return before && weak->slots.items[before - 1] == slot;
+}
+
+static void flush(struct hc_scanner *scanner)
+{
+	const struct hc_heap *heap = scanner->heap;
+	uint64_t mask = scanner->window.mask, values[HC_LINK_BATCH];
+	size_t count = scanner->count, kept = 0;
+	unsigned word = scanner->word;
+
+	for (size_t i = 0; i < count; i++) {
+		uint32_t candidate = scanner->candidates[i];
+		values[i] = mask & hc_load(scanner->stretches[candidate >> OFFSET_BITS].bytes +
+						   (uint16_t)candidate,
+					   word);
+		const struct hc_region *region = hc_heap_region(heap, values[i]);
+		if (region && region->cells)
+			__builtin_prefetch(hc_region_cell(region, values[i]));
+		scanner->regions[i] = region;
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct hc_region *region = scanner->regions[i];
+		const struct stretch *stretch =
+			&scanner->stretches[scanner->candidates[i] >> OFFSET_BITS];
+		uint64_t value = values[i],
+			 slot = stretch->address + (uint16_t)scanner->candidates[i];
+		hc_id target = region ? hc_region_id(region, value) : HC_NO_ID;
+		if (target == HC_NO_ID) {
+			if (region && scanner->rules.passed)
+				note_passed(scanner, value);
+			continue;
+		}
+		bool is_to_start = hc_region_starts_at(region, value);
+		bool is_weak = (!is_to_start && hc_region_is_header(region, value)) ||
+			       (stretch->may_be_weak && is_weak_slot(scanner->rules.weak, slot));
+		scanner->links[kept++] = (struct hc_link){
+			stretch->source_range, slot,   value, stretch->source, target,
+			is_to_start,	       is_weak};
+	}
+	scanner->count = scanner->stretch_count = 0;
+	if (kept)
+		scanner->rules.visit(scanner->rules.context, scanner->links, kept);
+}
+
+// Without a branch, since pointers and other words alternate unpredictably.
+static inline size_t keep_candidates(const struct hc_scanner *scanner, const uint8_t *bytes,
+				     uint64_t size, uint32_t *out, unsigned word)
+{
+	struct hc_window window = scanner->window;
+	uint32_t first = scanner->stretch_count << OFFSET_BITS;
 	size_t kept = 0;
 
-	for (size_t i = 0; i < batch->count; i++) {
-		regions[i] = hc_heap_region(batch->heap, batch->links[i].value);
-		if (regions[i] && regions[i]->cells)
-			__builtin_prefetch(hc_region_cell(regions[i], batch->links[i].value));
+	for (uint32_t at = 0; at + word <= size; at += word) {
+		out[kept] = first + at;
+		kept += (hc_load(bytes + at, word) & window.mask) - window.start < window.size;
 	}
-	for (size_t i = 0; i < batch->count; i++) {
-		struct hc_link link = batch->links[i];
-		link.target = regions[i] ? hc_region_id(regions[i], link.value) : HC_NO_ID;
-		batch->links[kept] = link;
-		kept += link.target != HC_NO_ID;
-	}
-	if (kept)
-		batch->visit(batch->context, batch->links, kept);
-	batch->count = 0;
+	return kept;
 }
 
-static void scan_span(struct batch *batch, struct hc_link link, struct hc_span span)
+static inline void add_stretch(struct hc_scanner *scanner, struct stretch stretch, uint64_t size)
 {
-	const struct hc_heap *heap = batch->heap;
-	uint64_t word = heap->mem->word, mask = heap->mem->address_mask;
-	uint64_t start = heap->bounds.start, size = hc_range_size(heap->bounds);
+	uint32_t *out = scanner->candidates + scanner->count;
+	size_t kept = scanner->word == 8 ? keep_candidates(scanner, stretch.bytes, size, out, 8)
+					 : keep_candidates(scanner, stretch.bytes, size, out, 4);
 
-	for (uint64_t at = -span.range.start % word; at + word <= hc_range_size(span.range);
-	     at += word) {
-		link.value = hc_load(span.bytes + at, word) & mask;
-		if (link.value - start >= size)
-			continue;
-		link.slot = span.range.start + at;
-		batch->links[batch->count++] = link;
-		if (batch->count == HC_LINK_BATCH)
-			flush(batch);
-	}
+	scanner->stretches[scanner->stretch_count] = stretch;
+	scanner->stretch_count += kept > 0;
+	scanner->count += kept;
+	if (scanner->count >= FULL)
+		flush(scanner);
 }
 
-// Large blocks seldom hold pointers, so the filter passes over the stretches that have none.
-static void scan_large_span(struct batch *batch, struct hc_link link, struct hc_span span)
+// Large blocks seldom hold pointers, so vector code passes over the stretches that have none.
+static void add_range(struct hc_scanner *scanner, struct stretch stretch, struct hc_range range)
 {
-	struct hc_window window = hc_heap_window(batch->heap);
-	uint64_t word = batch->heap->mem->word, values[STRETCH + HC_FILTER_SLACK];
-	hc_word_filter *filter = hc_filter_for(word);
+	const struct hc_filter *filter = hc_filter_at(0);
+	struct hc_window window = scanner->window;
 
-	for (uint64_t start = hc_align_up(span.range.start, word), end; start < span.range.end;
-	     start = end) {
-		const uint8_t *bytes = span.bytes + (start - span.range.start);
-		end = start + HC_MIN(span.range.end - start, STRETCH * word);
-		if (filter(bytes, (end - start) / word, &window, values))
-			scan_span(batch, link, (struct hc_span){{start, end}, bytes});
-	}
-}
-
-static void scan_range(struct batch *batch, struct hc_link link, struct hc_range range)
-{
-	HC_EACH_SPAN(span, batch->heap->mem, range) {
-		if (hc_range_size(span.range) > PIECE)
-			span.range.end = span.range.start + PIECE;
+	range.start = hc_align_up(range.start, scanner->word);
+	HC_EACH_SPAN(span, scanner->heap->mem, range) {
+		span.range.end = span.range.start + HC_MIN(hc_range_size(span.range), POLL_EVERY);
 		if (hc_cancelled())
 			return;
-		scan_large_span(batch, link, span);
+		for (uint64_t at = 0, size = hc_range_size(span.range); at < size; at += STRETCH) {
+			if (scanner->word == 8)
+				at += HC_LINE * filter->skip_lines(span.bytes + at,
+								   (size - at) / HC_LINE, &window);
+			stretch.address = span.range.start + at;
+			stretch.bytes = span.bytes + at;
+			add_stretch(scanner, stretch, HC_MIN(size - at, STRETCH));
+		}
 	}
+}
+
+// Only a large allocation can hold a stack, and so dead words.
+static void add_large(struct hc_scanner *scanner, struct stretch stretch)
+{
+	hc_ranges *deferred = scanner->rules.deferred;
+
+	scanner->live.count = 0;
+	hc_ranges_subtract(stretch.source_range, &scanner->rules.roots->dead, &scanner->live);
+	HC_EACH(part, &scanner->live) {
+		uint64_t split = deferred && hc_range_size(*part) >= HC_SMALLEST_STACK
+					 ? hc_align_down(part->start + HEAD, HC_LINE)
+					 : part->end;
+		add_range(scanner, stretch, (struct hc_range){part->start, split});
+		if (deferred && split < part->end)
+			HC_PUSH(deferred, {split, part->end});
+	}
+}
+
+static inline void add_allocation(struct hc_scanner *scanner, hc_id id, uint64_t address,
+				  uint64_t size, const uint8_t *bytes)
+{
+	const struct hc_weak_slots *weak = scanner->rules.weak;
+	struct stretch stretch = {{address, address + size},
+				  address,
+				  bytes,
+				  id,
+				  weak && hc_bit_test(weak->holders, id)};
+
+	if (bytes && size <= STRETCH)
+		add_stretch(scanner, stretch, size);
+	else
+		add_large(scanner, stretch);
+}
+
+static void add_scattered(struct hc_scanner *scanner, const hc_id *ids, size_t count)
+{
+	struct hc_allocation group[2 * AHEAD], cursor = {0};
+
+	for (size_t done = 0, size; done < count; done += size) {
+		size = HC_MIN(count - done, HC_LENGTH(group));
+		for (size_t i = 0; i < size; i++) {
+			hc_heap_seek(scanner->heap, &cursor, ids[done + i]);
+			group[i] = cursor;
+			if (!cursor.bytes)
+				continue;
+			__builtin_prefetch(cursor.bytes);
+			__builtin_prefetch(cursor.bytes + HC_MIN(cursor.size - 1, HC_LINE));
+		}
+		for (const struct hc_allocation *each = group; each < group + size; each++)
+			add_allocation(scanner, each->id, each->address, each->size, each->bytes);
+	}
+}
+
+static void add_listed(struct hc_scanner *scanner, const hc_id *ids, size_t count)
+{
+	const struct hc_allocation first = scanner->listed;
+	uint64_t gap = first.region->gap;
+
+	for (size_t i = 0; i < count; i++) {
+		const uint32_t
+			*soon = &scanner->offsets[ids[HC_MIN(i + AHEAD, count - 1)] - first.id],
+			*now = &scanner->offsets[ids[i] - first.id];
+		__builtin_prefetch(first.bytes + soon[0]);
+		__builtin_prefetch(first.bytes + soon[0] + HC_LINE);
+		add_allocation(scanner, ids[i], first.address + now[0], now[1] - now[0] - gap,
+			       first.bytes + now[0]);
+	}
+}
+
+void hc_scan_ids(struct hc_scanner *scanner, const hc_id *ids, size_t count)
+{
+	add_scattered(scanner, ids, count);
+	flush(scanner);
+}
+
+static void add_block(struct hc_scanner *scanner, const uint64_t *members, size_t from, size_t to)
+{
+	size_t first = hc_align_down(from, HC_BLOCK_IDS), count = 0;
+
+	for (size_t word = from / 64; word < (to + 63) / 64; word++) {
+		for (uint64_t bits = __atomic_load_n(&members[word], __ATOMIC_RELAXED); bits;
+		     bits &= bits - 1) {
+			scanner->ids[count] = 64 * word + __builtin_ctzll(bits);
+			count += scanner->ids[count] - from < to - from;
+		}
+	}
+	bool is_listed = scanner->listed.region && scanner->listed.id == first;
+	if (!is_listed && count >= DENSE) {
+		scanner->listed = hc_heap_list_offsets(
+			scanner->heap, first, HC_MIN(first + HC_BLOCK_IDS, scanner->heap->count),
+			scanner->offsets);
+		is_listed = scanner->listed.region;
+	}
+	(is_listed ? add_listed : add_scattered)(scanner, scanner->ids, count);
+}
+
+void hc_scan_members(struct hc_scanner *scanner, const uint64_t *members, size_t from, size_t to)
+{
+	for (size_t end; from < to && !hc_cancelled(); from = end) {
+		end = HC_MIN(hc_align_down(from, HC_BLOCK_IDS) + HC_BLOCK_IDS, to);
+		add_block(scanner, members, from, end);
+	}
+	flush(scanner);
+}
+
+void hc_scan_range(struct hc_scanner *scanner, struct hc_range range)
+{
+	const struct hc_weak_slots *weak = scanner->rules.weak;
+	bool has_weak_slot = weak && HC_COUNT_UP_TO(&weak->slots, range.end - 1) >
+					     HC_COUNT_UP_TO(&weak->slots, range.start - 1);
+
+	add_range(scanner, (struct stretch){.source = HC_NO_ID, .may_be_weak = has_weak_slot},
+		  range);
+	flush(scanner);
 }
 
 void hc_scan_links(const struct hc_roots *roots, const uint64_t *members, size_t from, size_t to,
-		   void (*visit)(void *context, const struct hc_link *links, size_t count),
-		   void *context)
+		   hc_link_visitor *visit, void *context)
 {
-	struct batch batch = {.heap = roots->heap, .visit = visit, .context = context};
-	HC_FREE_VEC hc_ranges live = {0};
+	HC_AUTO(hc_scanner) *scanner =
+		hc_scanner_create(&(struct hc_scan_rules){roots, visit, .context = context});
 
-	HC_EACH_ALLOCATION(allocation, roots->heap, members, from, to) {
-		struct hc_link link = {.source_range = hc_allocation_range(&allocation),
-				       .source = allocation.id};
-		if (allocation.bytes && allocation.size < HC_SMALLEST_STACK) {
-			__builtin_prefetch(allocation.bytes + 1024);
-			scan_span(&batch, link,
-				  (struct hc_span){link.source_range, allocation.bytes});
-			continue;
-		}
-		live.count = 0;
-		hc_ranges_subtract(link.source_range, &roots->dead, &live);
-		HC_EACH(range, &live)
-			scan_range(&batch, link, *range);
-	}
-	flush(&batch);
+	hc_scan_members(scanner, members, from, to);
 }
 
 void hc_weigh_links(const struct hc_heap *heap, const hc_u64s *idle_words,
 		    const struct hc_link *links, size_t count, bool *weak)
 {
+	(void)heap;
 	size_t next = HC_COUNT_UP_TO(idle_words, links[0].slot - 1);
 
 	for (size_t i = 0; i < count; i++) {
 		while (next < idle_words->count && idle_words->items[next] < links[i].slot)
 			next++;
 		weak[i] = (next < idle_words->count && idle_words->items[next] == links[i].slot) ||
-			  hc_heap_is_header(heap, links[i].value);
-	}
-}
-
-struct piece {
-	struct hc_range range;
-	uint32_t root;
-	const uint64_t *targets;
-	hc_anchors found;
-};
-
-struct anchor_search {
-	const struct hc_roots *roots;
-	HC_VEC(struct piece) pieces;
-};
-
-static void keep_anchors(void *context, const struct hc_link *links, size_t count)
-{
-	struct piece *piece = context;
-
-	for (size_t i = 0; i < count; i++)
-		if (hc_bit_test(piece->targets, links[i].target))
-			HC_PUSH(&piece->found,
-				{links[i].slot, links[i].value, links[i].target, piece->root});
-}
-
-static void search_piece(void *context, size_t index, unsigned worker)
-{
-	struct anchor_search *search = context;
-	struct piece *piece = &search->pieces.items[index];
-	struct batch batch = {.heap = search->roots->heap, .visit = keep_anchors, .context = piece};
-
-	(void)worker;
-	scan_range(&batch, (struct hc_link){0}, piece->range);
-	flush(&batch);
-	hc_progress_add(1);
-}
-
-void hc_anchors_find(const struct hc_roots *roots, const uint64_t *targets, hc_anchors *out)
-{
-	struct anchor_search search = {.roots = roots};
-
-	HC_EACH(root, &roots->ranges) {
-		HC_EACH_SPAN(span, roots->heap->mem, root->range) {
-			span.range.end =
-				span.range.start + HC_MIN(hc_range_size(span.range), PIECE);
-			HC_PUSH(&search.pieces,
-				{span.range, root - roots->ranges.items, targets, {0}});
-		}
-	}
-	hc_progress_begin("reading the roots", search.pieces.count);
-	hc_parallel(search.pieces.count, search_piece, &search);
-	HC_EACH(piece, &search.pieces) {
-		HC_EACH(anchor, &piece->found)
-			HC_PUSH(out, *anchor);
-		free(piece->found.items);
-	}
-	free(search.pieces.items);
-	HC_EACH(root, &roots->values) {
-		hc_id target = hc_heap_find(roots->heap, root->value);
-		if (hc_bit_test(targets, target))
-			HC_PUSH(out, {0, root->value, target, root - roots->values.items});
+			  links[i].is_weak;
 	}
 }

@@ -56,6 +56,6 @@ uint32_t *hc_shortest_paths(const struct hc_edges *edges, const struct hc_start 
 		while (crossed < spread && !hc_cancelled())
 			expand(&search, crossed++, HC_WEAK);
 	}
-	free(search.queue);
+	hc_free_table(search.queue);
 	return search.parents;
 }

@@ -1,5 +1,7 @@
 #include <heapcore/graph/roots.h>
 
+#include <heapcore/capture/notes.h>
+
 #include <stdio.h>
 
 static void add_value(struct hc_roots *roots, struct hc_root_value value, const char *name,
@@ -104,6 +106,20 @@ static void add_memory(struct hc_roots *roots, const hc_ranges *memory)
 	free(tls.items);
 }
 
+static void add_external(struct hc_roots *roots, uint64_t value, const char *holder)
+{
+	add_value(roots, (struct hc_root_value){value, HC_ROOT_ALLOCATOR, .register_index = -1},
+		  holder, -1);
+}
+
+// So it is where the thread runs on a coroutine's or a signal's stack within its own.
+static bool has_frames_below(const struct hc_process *process, const struct hc_stack *stack)
+{
+	const struct hc_arch *arch = process->core->arch;
+
+	return stack->live.start + arch->red_zone + arch->word < stack->thread->sp;
+}
+
 struct hc_roots *hc_roots_create(const struct hc_process *process, const struct hc_heap *heap,
 				 const struct hc_root_limits *limits)
 {
@@ -115,11 +131,12 @@ struct hc_roots *hc_roots_create(const struct hc_process *process, const struct 
 
 	roots->process = process;
 	roots->heap = heap;
+	roots->exiting = limits->exiting;
 	HC_EACH(range, &process->dead)
 		HC_PUSH(&roots->dead, *range);
 	HC_EACH(stack, &process->stacks)
 		if (limits->exiting && stack->thread == limits->exiting &&
-		    hc_range_has(stack->range, exit_sp))
+		    hc_range_has(stack->range, exit_sp) && !has_frames_below(process, stack))
 			HC_PUSH(&roots->dead, {stack->range.start, exit_sp});
 	hc_ranges_normalize(&roots->dead);
 
@@ -138,10 +155,13 @@ struct hc_roots *hc_roots_create(const struct hc_process *process, const struct 
 	HC_EACH(thread, &process->core->threads)
 		add_registers(roots, thread, limits);
 	HC_EACH(pin, &heap->pins)
-		add_value(roots,
-			  (struct hc_root_value){hc_heap_get(heap, pin->id).address,
-						 HC_ROOT_ALLOCATOR, .register_index = -1},
-			  pin->name ? "malloc's own state" : "a thread inside malloc", -1);
+		add_external(roots, hc_heap_get(heap, pin->id).address,
+			     pin->name ? "malloc's own state" : "a thread inside malloc");
+	for (size_t i = 0, count = hc_capture_kernel_pointer_count(process->core); i < count; i++) {
+		struct hc_kernel_pointer pointer = hc_capture_kernel_pointer(process->core, i);
+		HC_FREE char *holder = hc_format("the kernel's %s", pointer.holder);
+		add_external(roots, pointer.value, holder);
+	}
 	return roots;
 }
 

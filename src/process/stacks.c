@@ -8,6 +8,7 @@
 
 enum {
 	SIGNAL_FRAME_REACH = 1 << 20,
+	SMALLEST_COROUTINE_STACK = 2048,
 	AUXV_COMPARED = 32
 };
 
@@ -132,13 +133,14 @@ static void add_thread_stack(struct hc_process *process, const struct hc_thread 
 		if (alternate.end)
 			HC_PUSH(&process->stacks,
 				{alternate, live_from(core->arch, alternate, thread->sp),
-				 HC_STACK_SIGNAL, thread});
+				 HC_STACK_SIGNAL, .thread = thread});
 	} else {
 		// An alternate stack may be an array in a frame of the very stack that it
 		// interrupts.
 		leave_signal_stack(core, frames, (struct hc_range){own.start, sp}, &sp);
 	}
-	HC_PUSH(&process->stacks, {own, live_from(core->arch, own, sp), HC_STACK_THREAD, thread});
+	HC_PUSH(&process->stacks,
+		{own, live_from(core->arch, own, sp), HC_STACK_THREAD, .thread = thread});
 }
 
 static void add_main_stack(struct hc_process *process, const hc_control_blocks *blocks,
@@ -163,10 +165,12 @@ static void add_main_stack(struct hc_process *process, const hc_control_blocks *
 	if (owner)
 		add_thread_stack(process, owner, stack);
 	else if (!leader && core->pid && has_all_threads && core->writer != HC_WRITER_QEMU)
-		HC_PUSH(&process->stacks,
-			{stack, {find_arguments(core, stack), stack.end}, HC_STACK_EXITED, NULL});
+		HC_PUSH(&process->stacks, {stack,
+					   {find_arguments(core, stack), stack.end},
+					   HC_STACK_EXITED,
+					   .thread = NULL});
 	else
-		HC_PUSH(&process->stacks, {stack, stack, HC_STACK_VANISHED, NULL});
+		HC_PUSH(&process->stacks, {stack, stack, HC_STACK_VANISHED, .thread = NULL});
 }
 
 static void add_created_stack(struct hc_process *process, const struct hc_control_block *block)
@@ -181,10 +185,13 @@ static void add_created_stack(struct hc_process *process, const struct hc_contro
 	if (block->thread)
 		add_thread_stack(process, block->thread, stack);
 	else if (block->has_exited)
-		HC_PUSH(&process->stacks,
-			{stack, hc_range_common(stack, own_fields), HC_STACK_EXITED, NULL});
+		HC_PUSH(&process->stacks, {stack, hc_range_common(stack, own_fields),
+					   HC_STACK_EXITED, .thread = NULL});
 	else
-		HC_PUSH(&process->stacks, {stack, stack, HC_STACK_VANISHED, NULL});
+		HC_PUSH(&process->stacks, {stack, stack, HC_STACK_VANISHED, .thread = NULL});
+	HC_LAST(&process->stacks).handle = block->address;
+	HC_LAST(&process->stacks).is_unjoined =
+		!block->thread && block->has_exited && !block->spent.end;
 }
 
 // One thread's stack may be an array in another's frame; the outer one then stands for both.
@@ -203,6 +210,45 @@ static void drop_nested(struct hc_process *process)
 	process->stacks.count = kept;
 }
 
+// Looks for a ucontext_t whose stack holds a thread's stack pointer and is itself a part of that
+// thread's stack. Frames below it are then alive too, and nothing says how far down.
+static void find_coroutines_in(struct hc_process *process, struct hc_range range)
+{
+	const struct hc_core *core = process->core;
+	const struct hc_mem *mem = &core->mem;
+	struct hc_words words = {.mem = mem, .rest = range};
+	struct hc_range all = {process->stacks.items[0].range.start,
+			       HC_LAST(&process->stacks).range.end};
+
+	while (hc_words_next(&words)) {
+		struct hc_stack *stack = hc_range_has(all, words.value)
+						 ? HC_RANGE_FIND(&process->stacks, words.value)
+						 : NULL;
+		if (!stack || stack->kind != HC_STACK_THREAD || words.value > stack->thread->sp)
+			continue;
+		struct hc_range own = {
+			words.value, words.value + hc_mem_peek(mem, words.address + 2 * mem->word)};
+		if (hc_range_size(own) >= SMALLEST_COROUTINE_STACK && own.end < stack->range.end &&
+		    hc_range_has(own, stack->thread->sp) && stack->live.start >= own.start &&
+		    hc_range_has(
+			    own,
+			    hc_mem_peek(mem, words.address + core->arch->signal_context.sp_at) - 1))
+			stack->live = stack->range;
+	}
+}
+
+// A coroutine's stack may be an array in a frame, as in the manual's example of makecontext().
+static void keep_frames_below_coroutines(struct hc_process *process)
+{
+	if (!process->stacks.count)
+		return;
+	HC_EACH(module, &process->core->modules)
+		find_coroutines_in(process, module->data);
+	HC_EACH(stack, &process->stacks)
+		if (stack->kind == HC_STACK_THREAD)
+			find_coroutines_in(process, stack->live);
+}
+
 void hc_stacks_find(struct hc_process *process, const hc_control_blocks *blocks,
 		    struct hc_caveats *caveats)
 {
@@ -213,6 +259,7 @@ void hc_stacks_find(struct hc_process *process, const hc_control_blocks *blocks,
 		if (block->stack.end)
 			add_created_stack(process, block);
 	drop_nested(process);
+	keep_frames_below_coroutines(process);
 	HC_EACH(stack, &process->stacks) {
 		HC_PUSH(&process->dead, {stack->range.start, stack->live.start});
 		HC_PUSH(&process->dead, {stack->live.end, stack->range.end});

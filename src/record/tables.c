@@ -68,6 +68,20 @@ static struct hc_record_frame decode_frame(struct reader *reader, uint64_t word)
 		hc_names_intern(&reader->tables->strings, hc_base_name(module->name))};
 }
 
+static const char *function_name(unsigned function)
+{
+	static const char *const names[] = {[HCR_MALLOC] = "malloc",
+					    [HCR_CALLOC] = "calloc",
+					    [HCR_REALLOC] = "realloc",
+					    [HCR_MEMALIGN] = "memalign",
+					    [HCR_ALIGNED_ALLOC] = "aligned_alloc",
+					    [HCR_POSIX_MEMALIGN] = "posix_memalign",
+					    [HCR_VALLOC] = "valloc",
+					    [HCR_PVALLOC] = "pvalloc"};
+
+	return function < HC_LENGTH(names) ? names[function] : NULL;
+}
+
 // Newest first, as they are linked.
 static void read_stacks(struct reader *reader)
 {
@@ -89,6 +103,7 @@ static void read_stacks(struct reader *reader)
 		HC_PUSH(&tables->stacks, (struct hc_record_stack){
 						 .first_frame = tables->frames.count,
 						 .depth = stack.depth,
+						 .function = function_name(stack.function),
 						 .first_time = stack.first_time,
 						 .allocated = {stack.count, stack.bytes},
 					 });

@@ -207,6 +207,14 @@ char *hc_demangle(const char *symbol)
 	return HC_TAKE(bare);
 }
 
+char *hc_demangle_in_full(const char *symbol)
+{
+	HC_FREE char *bare = hc_strndup(symbol, strcspn(symbol, "@."));
+
+	return run_demangler(cplus_demangle_v3_callback, bare, DMGL_PARAMS | DMGL_ANSI)
+		       ?: HC_TAKE(bare);
+}
+
 char *hc_demangle_type(const char *mangled)
 {
 	const char *bare = mangled + (mangled[0] == '*');

@@ -15,9 +15,8 @@ struct hc_elf_file {
 
 struct hc_symbol_entry {
 	struct hc_range range;
-	const char *name;
-	uint8_t rank; // among aliases, the lowest is shown
-	bool is_demangled;
+	const char *name, *demangled; // the second is NULL until needed
+	uint8_t rank;		      // among aliases, the lowest is shown
 };
 typedef HC_VEC(struct hc_symbol_entry) hc_symbol_table;
 

@@ -178,11 +178,12 @@ void hc_binaries_frames_at(struct hc_binaries *binaries, uint64_t pc, hc_frames 
 	Dwarf_Die *unit = find_unit(binaries, files, pc);
 	Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, pc - files->bias) : NULL;
 	HC_FREE_VEC hc_dies scopes = {0};
-	struct hc_symbol symbol;
+	struct hc_symbol symbol = {0};
 	int number;
 
 	if (line && !dwarf_lineno(line, &number)) {
 		frame.file = dwarf_linesrc(line, NULL, NULL);
+		frame.folder = text_of(unit, DW_AT_comp_dir);
 		frame.line = number;
 	}
 	hc_binaries_scopes(binaries, pc, &scopes);
@@ -190,6 +191,7 @@ void hc_binaries_frames_at(struct hc_binaries *binaries, uint64_t pc, hc_frames 
 		if (dwarf_tag(&scopes.items[i]) != DW_TAG_inlined_subroutine)
 			continue;
 		frame.function = hc_binaries_function_name(binaries, &scopes.items[i]);
+		frame.symbol = text_of(&scopes.items[i], DW_AT_linkage_name);
 		frame.is_inlined = true;
 		HC_PUSH(out, frame);
 		move_to_caller(&frame, unit, &scopes.items[i]);
@@ -200,6 +202,7 @@ void hc_binaries_frames_at(struct hc_binaries *binaries, uint64_t pc, hc_frames 
 	else
 		frame.function =
 			scopes.count ? hc_binaries_function_name(binaries, scopes.items) : NULL;
+	frame.symbol = symbol.mangled;
 	HC_PUSH(out, frame);
 }
 
@@ -227,4 +230,15 @@ const hc_frames *hc_binaries_backtrace(struct hc_binaries *binaries, const struc
 		}
 	}
 	return frames;
+}
+
+const char *hc_binaries_function_holding(struct hc_binaries *binaries,
+					 const struct hc_thread *thread, uint64_t address)
+{
+	const hc_frames *frames = hc_binaries_backtrace(binaries, thread);
+
+	HC_EACH(frame, frames)
+		if (!frame->is_inlined && hc_range_has(frame->stack, address))
+			return frame->function;
+	return NULL;
 }

@@ -110,11 +110,11 @@ static bool look_up(struct hc_binaries *binaries, hc_symbol_table *table, uint64
 		struct hc_symbol_entry *entry = &table->items[after - back];
 		if (!hc_range_has(entry->range, address - base))
 			continue;
-		if (!entry->is_demangled)
-			entry->name = hc_binaries_demangled(binaries, entry->name);
-		entry->is_demangled = true;
-		*out = (struct hc_symbol){entry->name,
-					  {base + entry->range.start, base + entry->range.end}};
+		if (!entry->demangled)
+			entry->demangled = hc_binaries_demangled(binaries, entry->name);
+		*out = (struct hc_symbol){entry->demangled,
+					  {base + entry->range.start, base + entry->range.end},
+					  entry->name};
 		return true;
 	}
 	return false;

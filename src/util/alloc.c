@@ -2,11 +2,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
-
-enum {
-	HUGE_PAGE = 2 << 20
-};
 
 static void (*on_failure)(void) = abort;
 
@@ -36,16 +31,6 @@ void *hc_alloc(size_t count, size_t size)
 void *hc_realloc(void *block, size_t count, size_t size)
 {
 	return checked(reallocarray(block, count ? count : 1, size ? size : 1));
-}
-
-void *hc_alloc_table(size_t count, size_t size)
-{
-	char *table = hc_alloc(count, size);
-	size_t lead = -(uintptr_t)table % HUGE_PAGE;
-
-	if (count * size >= lead + HUGE_PAGE)
-		madvise(table + lead, (count * size - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-	return table;
 }
 
 char *hc_strdup(const char *text)

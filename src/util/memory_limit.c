@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 // The number after `prefix` on the first line that starts with it, or UINT64_MAX.
 static uint64_t number_in_file(const char *path, const char *prefix)
@@ -68,4 +69,18 @@ bool hc_fits_in_memory(uint64_t bytes)
 	};
 
 	return bytes < ALWAYS_FITS || bytes + bytes / 8 < hc_memory_available();
+}
+
+bool hc_memory_is_short_for(uint64_t bytes)
+{
+	uint64_t kibibytes = number_in_file("/proc/self/status", "RssAnon:"),
+		 data = number_in_file("/proc/self/status", "VmData:");
+	struct rlimit limit;
+
+	if (kibibytes == UINT64_MAX || data == UINT64_MAX)
+		return false;
+	// Half of what is allowed stays for the lists that grow as work goes on.
+	if (!getrlimit(RLIMIT_DATA, &limit) && (data << 10) + bytes > limit.rlim_cur / 2)
+		return true;
+	return (kibibytes << 10) + bytes > hc_memory_available() / 2;
 }

@@ -26,7 +26,8 @@ def test_causes_add_up_and_alike_ones_merge(core):
     assert (rings["kind"], rings["instances"], rings["count"]) == ("cycle", 7, 42)
     assert (texts["kind"], texts["instances"], texts["size"]) == ("root", 20, None)
     assert "lost text number" in texts["sample"]
-    assert sum(cause["bytes"] for cause in leaks["causes"]) == leaks["bytes"] == ask(core, "count leaked")["bytes"]
+    assert sum(cause["bytes"] for cause in leaks["causes"]) == leaks["bytes"]
+    assert leaks["bytes"] + ask(core, "count doubtfulleaked")["bytes"] == ask(core, "count leaked")["bytes"]
 
 
 def test_explain_gives_each_leaked_block_its_cause(core):

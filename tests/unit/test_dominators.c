@@ -148,7 +148,7 @@ TEST(weaker_ways_take_no_ownership)
 	HC_PUSH(&holds, {2, 4, 1});
 	HC_PUSH(&holds, {2, 1, 1});
 	struct hc_edges *edges = hc_edges_create(
-		fake->roots, &(struct hc_edge_rules){fake->heap->used, weigh_from_two, NULL});
+		fake->roots, &(struct hc_edge_rules){fake->heap->used, .weigh = weigh_from_two});
 	hc_drop_outranked(edges, &holds);
 	struct hc_dominators tree = hc_dominators_find(edges, &holds);
 	for (size_t at = 1; at < tree.count; at++)

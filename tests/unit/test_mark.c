@@ -40,6 +40,8 @@ TEST(every_filter_equals_the_portable_one)
 		for (size_t i = 0; (filter = hc_filter_at(i)); i++) {
 			assert_int_equal(filter->words64(bytes, count, &window, got), kept);
 			assert_memory_equal(got, expected, kept * sizeof(*got));
+			assert_int_equal(filter->skip_lines(bytes, lines, &window),
+					 portable->skip_lines(bytes, lines, &window));
 			assert_int_equal(filter->find_disguised(bytes, lines, &window),
 					 portable->find_disguised(bytes, lines, &window));
 		}
@@ -54,9 +56,11 @@ static void assert_marked_exactly(struct fake_heap *fake)
 	assert_true(reached > count / 10 && reached < count);
 	for (unsigned way = 0; way < 4; way++) {
 		hc_set_threads(way % 2 ? 5 : 1);
-		HC_FREE uint64_t *marked =
+		struct hc_marks marks =
 			hc_mark(fake->roots, &(struct hc_mark_rules){HC_ROOTS_ALL, NULL, way / 2});
-		assert_memory_equal(marked, expected, hc_bitmap_words(count) * sizeof(uint64_t));
+		assert_memory_equal(marks.reached, expected,
+				    hc_bitmap_words(count) * sizeof(uint64_t));
+		hc_marks_deinit(&marks);
 	}
 	fake_heap_destroy(fake);
 }
@@ -95,7 +99,7 @@ TEST(a_shuffled_list_is_marked_exactly)
 	assert_marked_exactly(fake);
 }
 
-TEST(strong_marking_passes_over_idle_words)
+TEST(a_weak_slot_reaches_but_not_surely)
 {
 	uint64_t seed = 4;
 	struct fake_heap *fake = fake_heap_create(30, 0, &seed);
@@ -105,12 +109,17 @@ TEST(strong_marking_passes_over_idle_words)
 	fake_heap_link(fake, 0, 1);
 	fake_heap_link(fake, 1, 2);
 	fake_heap_link(fake, 1, 3);
+	hc_u64s slots = {0};
+	HC_PUSH(&slots, slot);
+	struct hc_weak_slots weak = hc_weak_slots_create(fake->heap, slots);
 	for (int in_order = 0; in_order < 2; in_order++) {
-		HC_FREE uint64_t *marked = hc_mark(
-			fake->roots,
-			&(struct hc_mark_rules){HC_ROOTS_ALL, &(hc_u64s){&slot, 1, 1}, in_order});
-		assert_int_equal(marked[0], 0xb);
+		struct hc_marks marks = hc_mark(
+			fake->roots, &(struct hc_mark_rules){HC_ROOTS_ALL, &weak, in_order});
+		assert_int_equal(marks.surely_reached[0], 0xb);
+		assert_int_equal(marks.reached[0], 0xf);
+		hc_marks_deinit(&marks);
 	}
+	hc_weak_slots_deinit(&weak);
 	fake_heap_destroy(fake);
 }
 
@@ -119,7 +128,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {cmocka_unit_test(every_filter_equals_the_portable_one),
 					   cmocka_unit_test(a_random_graph_is_marked_exactly),
 					   cmocka_unit_test(a_shuffled_list_is_marked_exactly),
-					   cmocka_unit_test(strong_marking_passes_over_idle_words)};
+					   cmocka_unit_test(a_weak_slot_reaches_but_not_surely)};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -75,11 +75,25 @@ struct hcr_header {
 	uint64_t can_be_bypassed; // 1 where the C library's own symbols do not lead to the recorder
 };
 
+// What a stack's innermost frame called.
+enum hcr_function {
+	HCR_UNKNOWN_FUNCTION,
+	HCR_MALLOC,
+	HCR_CALLOC,
+	HCR_REALLOC,
+	HCR_MEMALIGN,
+	HCR_ALIGNED_ALLOC,
+	HCR_POSIX_MEMALIGN,
+	HCR_VALLOC,
+	HCR_PVALLOC,
+};
+
 // Threads may each have a copy of the same stack.
 struct hcr_stack {
 	uint64_t previous;
 	uint32_t id; // one more than that of the previous
-	uint32_t depth;
+	uint16_t depth;
+	uint16_t function; // an hcr_function; always 0 in format 1
 	uint64_t first_time;
 	uint64_t count, bytes; // of all that it ever allocated; estimates under sampling
 	uint64_t writers_own[3];

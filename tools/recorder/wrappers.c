@@ -166,7 +166,8 @@ HCR_RARE static void leave_unrecorded(const void *block)
 	hcr_scrub_deeper();
 }
 
-static void add_note(void *block, size_t size, const struct hcr_cursor *cursor)
+static void add_note(void *block, size_t size, enum hcr_function called,
+		     const struct hcr_cursor *cursor)
 {
 	struct hcr_stack *stack = hcr_stacks_find(cursor);
 
@@ -178,6 +179,8 @@ static void add_note(void *block, size_t size, const struct hcr_cursor *cursor)
 	uint64_t weight = hcr_weight(hcr_header.sample_interval, size);
 	if (time < HCR_LOAD(stack->first_time))
 		HCR_PUBLISH(stack->first_time, time);
+	if (HCR_LOAD(stack->function) != called)
+		HCR_PUBLISH(stack->function, called);
 	HCR_ADD(stack->count, weight);
 	HCR_ADD(stack->bytes, hcr_weighted(weight, size));
 	hcr_blocks_add(block,
@@ -187,28 +190,29 @@ static void add_note(void *block, size_t size, const struct hcr_cursor *cursor)
 
 // For a request that the sampler did not pass. The plain pointer stays in a register throughout,
 // so a core that is taken meanwhile does not show the block as leaked.
-__attribute__((always_inline)) static inline void *record(void *block, size_t size)
+__attribute__((always_inline)) static inline void *record(void *block, size_t size,
+							  enum hcr_function called)
 {
 	if (hcr_sampler_takes(size) && block && enter()) {
 		struct hcr_cursor cursor;
 		hcr_cursor_set(&cursor);
-		add_note(block, size, &cursor);
+		add_note(block, size, called, &cursor);
 		leave();
 	}
 	return block;
 }
 
-APART static void *allocate(size_t size, void *(**function)(size_t))
+APART static void *allocate(size_t size, void *(**function)(size_t), enum hcr_function called)
 {
 	start_once();
-	return record((*function)(size), size);
+	return record((*function)(size), size, called);
 }
 
 APART static void *allocate_with(size_t first, size_t second, size_t size,
-				 void *(**function)(size_t, size_t))
+				 void *(**function)(size_t, size_t), enum hcr_function called)
 {
 	start_once();
-	return record((*function)(first, second), size);
+	return record((*function)(first, second), size, called);
 }
 
 APART static void *reallocate(void *block, size_t size, bool is_passed)
@@ -226,14 +230,14 @@ APART static void *reallocate(void *block, size_t size, bool is_passed)
 		hcr_blocks_add(block, note);
 		leave();
 	}
-	return is_passed ? moved : record(moved, size);
+	return is_passed ? moved : record(moved, size, HCR_REALLOC);
 }
 
 APART static int allocate_into(void **out, size_t alignment, size_t size)
 {
 	start_once();
 	int error = next.posix_memalign(out, alignment, size);
-	record(error ? NULL : *out, size);
+	record(error ? NULL : *out, size, HCR_POSIX_MEMALIGN);
 	return error;
 }
 
@@ -251,7 +255,7 @@ APART static void release(void *block)
 EXPORT void *malloc(size_t size)
 {
 	return hcr_sampler_passes(size) ? next.malloc(size)
-					: hcr_scrub(allocate(size, &next.malloc));
+					: hcr_scrub(allocate(size, &next.malloc, HCR_MALLOC));
 }
 
 EXPORT void free(void *ptr)
@@ -269,7 +273,7 @@ EXPORT void *calloc(size_t nmemb, size_t size)
 {
 	if (hcr_sampler_passes(nmemb * size))
 		return next.calloc(nmemb, size);
-	return hcr_scrub(allocate_with(nmemb, size, nmemb * size, &next.calloc));
+	return hcr_scrub(allocate_with(nmemb, size, nmemb * size, &next.calloc, HCR_CALLOC));
 }
 
 EXPORT void *realloc(void *ptr, size_t size)
@@ -295,14 +299,15 @@ EXPORT void *memalign(size_t alignment, size_t size)
 {
 	if (hcr_sampler_passes(size))
 		return next.memalign(alignment, size);
-	return hcr_scrub(allocate_with(alignment, size, size, &next.memalign));
+	return hcr_scrub(allocate_with(alignment, size, size, &next.memalign, HCR_MEMALIGN));
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
 	if (hcr_sampler_passes(size))
 		return next.aligned_alloc(alignment, size);
-	return hcr_scrub(allocate_with(alignment, size, size, &next.aligned_alloc));
+	return hcr_scrub(
+		allocate_with(alignment, size, size, &next.aligned_alloc, HCR_ALIGNED_ALLOC));
 }
 
 EXPORT int posix_memalign(void **memptr, size_t alignment, size_t size)
@@ -317,13 +322,13 @@ EXPORT int posix_memalign(void **memptr, size_t alignment, size_t size)
 EXPORT void *valloc(size_t size)
 {
 	return hcr_sampler_passes(size) ? next.valloc(size)
-					: hcr_scrub(allocate(size, &next.valloc));
+					: hcr_scrub(allocate(size, &next.valloc, HCR_VALLOC));
 }
 
 EXPORT void *pvalloc(size_t size)
 {
 	return hcr_sampler_passes(size) ? next.pvalloc(size)
-					: hcr_scrub(allocate(size, &next.pvalloc));
+					: hcr_scrub(allocate(size, &next.pvalloc, HCR_PVALLOC));
 }
 
 EXPORT void free_sized(void *ptr, size_t size)

@@ -25,6 +25,9 @@ struct hc_area {
 
 typedef HC_VEC(struct hc_area) hc_area_list;
 
+// True for what the system installed, such as locales and caches, which no program writes to.
+bool hc_is_system_file(const char *path);
+
 struct hc_areas {
 	hc_area_list all; // every mapping, cut where its use changes; sorted and disjoint
 	// One for each; an arena's range is as long as all its memory, from its state or first

@@ -1,4 +1,5 @@
-// What changed over several snapshots, by owner and type.
+// What changed over several snapshots, by owner and type. The changes of the rows of allocations
+// add up to the change in used bytes.
 #pragma once
 
 #include <heapcore/analysis/snapshot.h>
@@ -12,8 +13,11 @@ enum hc_trend {
 const char *hc_trend_name(enum hc_trend trend);
 
 struct hc_diff_row {
-	char *name;   // none of the process's data
-	uint8_t fill; // a byte that fills the blocks, where that tells rows apart; else 0
+	enum hc_memory_kind kind;
+	char *name;	  // none of the process's data
+	const char *type; // "" where unknown
+	bool has_firm_type; // any core would give these blocks this type
+	uint8_t fill;	  // a byte that fills the blocks, where that tells rows apart; else 0
 	bool is_leaked;
 	enum hc_trend trend;
 	int64_t growth;		 // in bytes, from the first snapshot to the last
@@ -22,11 +26,21 @@ struct hc_diff_row {
 
 struct hc_diff {
 	size_t snapshot_count;
-	bool is_by_size; // the snapshots had different sources of names, so those were no key
 	HC_VEC(struct hc_diff_row) rows; // largest growth first
+	struct hc_names notes;		 // what could not be compared
+	struct hc_names strings;
 };
 
 // Oldest first; at least two.
 struct hc_diff *hc_diff_create(const struct hc_snapshot *const *snapshots, size_t count);
 void hc_diff_destroy(struct hc_diff *diff);
 HC_DEFINE_AUTO(hc_diff)
+
+// In bytes, from the first snapshot to the last.
+struct hc_diff_sums {
+	int64_t used;		       // the change in all allocations
+	uint64_t leaking, growing, shrinking; // of the rows of allocations with that trend
+	uint64_t outside;	       // of the growing mappings and stacks
+	uint64_t leaked_at_last;
+};
+struct hc_diff_sums hc_diff_sum(const struct hc_diff *diff);

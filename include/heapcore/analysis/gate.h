@@ -44,7 +44,8 @@ const char *hc_outcome_name(enum hc_outcome outcome);
 struct hc_leak_totals {
 	struct hc_total all;
 	struct hc_total doubtful, suppressed, in_baseline;
-	struct hc_total counted; // against the allowance
+	struct hc_total counted;	   // against the allowance
+	struct hc_total doubtful_anchored; // no part of the others; 0 with --strict
 };
 
 struct hc_verdict {

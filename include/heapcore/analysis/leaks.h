@@ -1,17 +1,21 @@
 // Lost memory by cause: each root, or root cycle, with all that hangs from it; alike ones merged.
 #pragma once
 
+#include <heapcore/analysis/doubts.h>
 #include <heapcore/analysis/naming.h>
 
 struct hc_cause {
 	bool is_cycle;
-	const struct hc_type *type; // of the root, or of a cycle's chief member; NULL where unknown
+	const struct hc_label
+		*type;		    // of the root, or of a cycle's chief member; NULL where unknown
 	uint64_t size;		    // of that; 0 where mixed
 	const struct hc_site *site; // where it was allocated, if recorded
-	const char *doubt;	    // the reason, for a doubtful one
+	enum hc_doubt doubt_kind;
+	const char *doubt; // the example's reason, for a doubtful one
 
 	uint64_t instances;
 	struct hc_total total;
+	uint64_t untouched; // bytes in whole pages that were not resident
 	hc_id example;
 	hc_u32s roots; // of all instances; for a cycle, all its members
 
@@ -24,7 +28,7 @@ struct hc_cause {
 struct hc_causes {
 	HC_VEC(struct hc_cause) list; // largest first
 	struct hc_total total;
-	uint32_t *origins; // by id; for hc_cause_of()
+	uint32_t *chiefs; // by id; for hc_cause_of()
 };
 
 // For any set of used allocations; every member is counted once. NULL if cancelled.
@@ -34,6 +38,8 @@ HC_DEFINE_AUTO(hc_causes)
 // The cause that counts a member, and the root, or the cycle's chief member, that it hangs from.
 const struct hc_cause *hc_cause_of(const struct hc_causes *causes, hc_id member, hc_id *chief);
 
-// For all that is leaked, and for all that is doubtful.
+// For what is leaked without a doubt, and for all that is doubtful.
 const struct hc_causes *hc_analysis_leak_causes(struct hc_analysis *analysis);
 const struct hc_causes *hc_analysis_doubtful_causes(struct hc_analysis *analysis);
+// The one of those two that counts a leaked allocation.
+const struct hc_causes *hc_analysis_causes_with(struct hc_analysis *analysis, hc_id leaked);

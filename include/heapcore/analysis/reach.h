@@ -1,8 +1,14 @@
 // What the roots reach, how, and how surely. Bitmaps are by id, and belong to the analysis.
 #pragma once
 
-#include <heapcore/analysis/analysis.h>
+#include <heapcore/analysis/doubts.h>
+#include <heapcore/graph/mark.h>
 #include <heapcore/graph/paths.h>
+
+// Marks the heap with these weak slots. The analysis keeps the result, and takes what is anchored
+// from it, which spares a second marking.
+const struct hc_marks *hc_analysis_mark(struct hc_analysis *analysis,
+					const struct hc_weak_slots *weak);
 
 const uint64_t *hc_analysis_anchored(struct hc_analysis *analysis);
 const uint64_t *hc_analysis_leaked(struct hc_analysis *analysis);
@@ -11,17 +17,6 @@ const uint64_t *hc_analysis_unreferenced(struct hc_analysis *analysis);
 const hc_anchors *hc_analysis_anchors(struct hc_analysis *analysis);
 // Between used allocations, with the weak ones marked.
 const struct hc_edges *hc_analysis_edges(struct hc_analysis *analysis);
-// The same among `members` alone; the caller destroys the result.
-struct hc_edges *hc_analysis_edges_among(struct hc_analysis *analysis, const uint64_t *members);
-
-struct hc_doubts {
-	uint64_t *anchored; // every path to it has a weak edge
-	uint64_t *leaked;   // a disguised pointer holds it, or its holder
-	uint64_t *tagged;   // those of the leaked where that pointer has high tag bits
-};
-const struct hc_doubts *hc_analysis_doubts(struct hc_analysis *analysis);
-// Why an allocation is doubtful, or NULL.
-const char *hc_doubt_reason(const struct hc_doubts *doubts, hc_id id);
 
 // One reference on the way to an allocation.
 struct hc_step {

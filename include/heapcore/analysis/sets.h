@@ -49,8 +49,9 @@ void hc_set_keep_sizes(const struct hc_heap *heap, struct hc_set *set, uint64_t 
 		       uint64_t largest);
 // Keeps the first member, and those whose number is a power of `base`, which is at least 2.
 void hc_set_keep_sample(const struct hc_heap *heap, struct hc_set *set, uint64_t base);
-// Puts the largest first.
-void hc_set_sort_by_size(const struct hc_heap *heap, struct hc_set *set);
+// Puts the largest first, or those with the most resident bytes. Only `limit` are sure of a place.
+void hc_set_sort_by_size(struct hc_analysis *analysis, struct hc_set *set, bool by_resident,
+			 uint64_t limit);
 
 // A bound on how many other allocations a member points into, or is pointed into by.
 struct hc_link_bound {

@@ -1,7 +1,8 @@
 // Counts of allocations under each key that is known: enough to compare, and none of the data.
 #pragma once
 
-#include <heapcore/analysis/analysis.h>
+#include <heapcore/analysis/outside.h>
+#include <heapcore/util/text.h>
 
 enum {
 	HC_SNAPSHOT_VERSION = 1
@@ -24,6 +25,9 @@ struct hc_snapshot {
 	bool has_sites, has_fills;
 	hc_strs warnings; // why the counts cannot be trusted
 	HC_VEC(struct hc_snapshot_row) rows;
+	bool has_outside; // false for one that an earlier release saved
+	struct hc_outside_figures outside[HC_OUTSIDE_USES];
+	const char *runtime; // whose own heap is among the anonymous mappings; or ""
 	struct hc_names strings;
 };
 

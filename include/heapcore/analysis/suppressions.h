@@ -6,7 +6,7 @@
 #pragma once
 
 #include <heapcore/util/error.h>
-#include <heapcore/util/vec.h>
+#include <heapcore/util/range.h>
 
 struct hc_rule {
 	char *text;  // as written, without its comment
@@ -25,7 +25,7 @@ void hc_rules_deinit(hc_rules *rules);
 
 // "" stands for a leak without any name, which only a bare * matches.
 bool hc_rule_matches_name(const struct hc_rule *rule, const char *name);
-// Whether malloc would round some size that the rule allows up to `usable`.
-bool hc_rule_matches_size(const struct hc_rule *rule, uint64_t usable);
+// Whether the rule allows any of these sizes: those that malloc would round up to the block's.
+bool hc_rule_matches_size(const struct hc_rule *rule, struct hc_range sizes);
 // A pattern that matches this whole name, and that reads back as it was written.
 char *hc_rule_pattern_for(const char *name);

@@ -13,13 +13,16 @@ struct hc_edges {
 	uint32_t *heads;
 	uint32_t **lists;
 	HC_VEC(void *) slabs;
+	bool has_weak;
 };
 
 struct hc_edge_rules {
 	const uint64_t *members; // both ends of an edge are among these, and differ
-	// Sets `weak[i]` for each link; NULL where all are strong. Called from several threads.
+	// Sets `weak[i]` for each link; NULL to take its own `is_weak`. Called from several threads.
 	void (*weigh)(const void *context, const struct hc_link *links, size_t count, bool *weak);
 	const void *context;
+	const struct hc_weak_slots *weak_slots; // these two are as in hc_scan_rules
+	uint64_t *passed;
 };
 
 struct hc_edges *hc_edges_create(const struct hc_roots *roots, const struct hc_edge_rules *rules);
@@ -56,3 +59,5 @@ static inline const void *hc_edges_from_early(const struct hc_edges *edges, hc_i
 // `pending` empty.
 void hc_edges_flood(const struct hc_edges *edges, bool follow_weak, hc_u32s *pending,
 		    uint64_t *reached);
+// Likewise from all that is in `reached`.
+void hc_edges_spread(const struct hc_edges *edges, bool follow_weak, uint64_t *reached);

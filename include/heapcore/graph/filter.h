@@ -26,6 +26,8 @@ typedef size_t hc_word_filter(const uint8_t *bytes, size_t count, const struct h
 struct hc_filter {
 	const char *name;
 	hc_word_filter *words64, *words32;
+	// Of `count` lines: the index of the first with a 64-bit word in the window; else `count`.
+	size_t (*skip_lines)(const uint8_t *bytes, size_t count, const struct hc_window *window);
 	// Of `count` lines, each of which may be read 8 bytes past its end: the index of the first
 	// where a 64-bit word lies in the window at an odd offset, or only once masked; else
 	// `count`.

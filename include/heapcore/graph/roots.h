@@ -9,7 +9,7 @@ enum hc_root_kind {
 	HC_ROOT_TLS,	   // thread-local storage and the control block
 	HC_ROOT_OTHER,	   // memory that the program mapped for itself
 	HC_ROOT_LOST,	   // heap behind a broken header
-	HC_ROOT_ALLOCATOR, // a pin
+	HC_ROOT_ALLOCATOR, // a pin, or a pointer that the kernel holds
 	HC_ROOT_STACK,
 	HC_ROOT_REGISTER,
 };
@@ -33,7 +33,7 @@ struct hc_root_value {
 	enum hc_root_kind kind;
 	const struct hc_thread *thread; // NULL for a pin
 	int register_index;		// in the architecture's table, or -1
-	char name[28];
+	char name[48];
 };
 
 struct hc_roots {
@@ -41,6 +41,7 @@ struct hc_roots {
 	const struct hc_heap *heap;
 	HC_VEC(struct hc_root_range) ranges; // sorted and disjoint
 	HC_VEC(struct hc_root_value) values;
+	const struct hc_thread *exiting; // as in the limits
 	hc_ranges dead; // normalized: stale stack, also where it lies within an allocation
 };
 

@@ -25,6 +25,7 @@ enum {
 struct hc_record_stack {
 	size_t first_frame;
 	uint32_t depth;
+	const char *function; // that it called, such as "calloc"; NULL where not recorded
 	uint64_t first_time;
 	struct hc_total allocated, live; // bytes as requested
 };

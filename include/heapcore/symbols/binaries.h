@@ -25,6 +25,7 @@ void hc_binaries_destroy(struct hc_binaries *binaries);
 struct hc_symbol {
 	const char *name;
 	struct hc_range range;
+	const char *mangled;
 };
 
 // The function or variable that holds the address. Opens no DWARF.
@@ -50,8 +51,9 @@ enum hc_knowledge hc_binaries_knowledge(struct hc_binaries *binaries,
 
 struct hc_frame {
 	uint64_t pc;
-	const struct hc_module *module; // NULL where unknown, as are the next two
+	const struct hc_module *module; // NULL where unknown, as are the next four
 	const char *function, *file;
+	const char *symbol, *folder; // the function's mangled name, and where it was compiled
 	unsigned line;
 	bool is_inlined;       // into the frame that follows
 	struct hc_range stack; // its part of the stack; empty where it does not come from unwinding
@@ -64,3 +66,10 @@ void hc_binaries_frames_at(struct hc_binaries *binaries, uint64_t pc, hc_frames 
 // The thread's calls, innermost first, as far as they can be unwound. Kept by the binaries.
 const hc_frames *hc_binaries_backtrace(struct hc_binaries *binaries,
 				       const struct hc_thread *thread);
+// The function in whose frame an address of the thread's stack lies, or NULL.
+const char *hc_binaries_function_holding(struct hc_binaries *binaries,
+					 const struct hc_thread *thread, uint64_t address);
+
+// The first module that takes this function from another, or NULL.
+const struct hc_module *hc_binaries_find_importer(struct hc_binaries *binaries,
+						  const char *function);

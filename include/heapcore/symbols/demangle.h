@@ -11,6 +11,8 @@ enum hc_language {
 
 // A C, C++ or Rust symbol, simplified, and without parameters, version or ".isra.0".
 char *hc_demangle(const char *symbol);
+// A C++ symbol with its return type, parameters and all else, as the sanitizers show it.
+char *hc_demangle_in_full(const char *symbol);
 // The name in a C++ typeinfo object, such as "N4shop4PageE", in full. A copy where it is none.
 char *hc_demangle_type(const char *mangled);
 // Drops default template arguments and the standard library's inner names, which leaves

@@ -29,8 +29,16 @@ __attribute__((returns_nonnull)) HC_PRINTF(1, 2) char *hc_format(const char *for
 __attribute__((returns_nonnull)) HC_PRINTF(1, 0) char *hc_vformat(const char *format, va_list args);
 #define HC_NEW(type) ((type *)hc_alloc(1, sizeof(type)))
 
-// As hc_alloc, in huge pages: for tables with an entry an allocation, which are read at random.
+// As hc_alloc, for tables with an entry for each allocation. They are read at random, so they get
+// huge pages; where memory is short, they lie in a temporary file instead.
 __attribute__((returns_nonnull)) void *hc_alloc_table(size_t count, size_t size);
+// The only way to release one. Accepts NULL.
+void hc_free_table(void *table);
+#define HC_FREE_TABLE __attribute__((cleanup(hc_free_table_owner)))
+static inline void hc_free_table_owner(void *owner)
+{
+	hc_free_table(*(void **)owner);
+}
 
 // `HC_AUTO(hc_core) *core = ...;` calls hc_core_destroy() when the scope ends. A type opts in
 // with HC_DEFINE_AUTO, and its destructor accepts NULL.

@@ -32,3 +32,6 @@ const char *hc_progress_read(int *percent);
 uint64_t hc_memory_available(void);
 // Whether this much of a file can stay in the page cache.
 bool hc_fits_in_memory(uint64_t bytes);
+// Whether this much more private memory would leave too little for all the rest, under the limits
+// of the machine, the cgroup and RLIMIT_DATA.
+bool hc_memory_is_short_for(uint64_t bytes);

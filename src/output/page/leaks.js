@@ -47,7 +47,7 @@ function causeList({causes, cause_count: count}, shown, tone) {
       `${grouped(count)}. For all, run `, element("code", {}, `leaks /limit ${count}`))];
 }
 
-export function leaksSection({leaks, doubtful, reliable}) {
+export function leaksSection({leaks, doubtful, leaks_are_sure: reliable}) {
   const lost = leaks.count
     ? `${size(leaks.bytes)} ${reliable ? "is" : "may be"} lost, from ${counted(leaks.cause_count, "cause")}.`
     : reliable ? "Nothing is lost." : "None shows in what could be read.";

@@ -2,12 +2,9 @@
 import {element, explainCommand, firstFew, legend, section} from "./dom.js";
 import {counted, percent, sentence, size, sum} from "./format.js";
 
-function isAllDoubtful({causes, cause_count: count}) {
-  return count > 0 && causes.filter(cause => cause.doubt).length === count;
-}
-
 // The tone, the headline, and a sentence. Doubt outranks all but damage.
-function judge({finding_count: findings, leaks, doubtful, growth, memory, warnings, reliable}) {
+function judge({finding_count: findings, leaks, doubtful, growth, memory, warnings, reliable,
+  leaks_are_sure: isSure}) {
   const lost = `${size(leaks.bytes)} in ${counted(leaks.count, "allocation")}`;
   const grown = growth && growth.growing
     ? `${size(growth.growing)} more is held than in ${growth.moments[0].name}.` : "";
@@ -16,8 +13,9 @@ function judge({finding_count: findings, leaks, doubtful, growth, memory, warnin
   if (!reliable)
     return ["warn", "Cannot tell", leaks.count ? `${lost} may be lost, but any count below may be off.`
       : "No leak shows in what could be read, but any count below may be off."];
-  if (isAllDoubtful(leaks))
-    return ["warn", `Perhaps leaking: ${lost}`, `Only tagged or unaligned pointers reach it. ${grown}`];
+  if (!isSure)
+    return leaks.count ? ["warn", `Perhaps leaking: ${lost}`, `Memory that the core lacks may hold it. ${grown}`]
+      : ["warn", "Cannot tell", `No leak shows, but a layer above malloc would hide one. ${grown}`];
   if (leaks.count && grown && growth.growing > 100 * leaks.bytes)
     return ["warn", "Growing, though little is lost", `${grown} Lost: ${lost}.`];
   if (leaks.count)
@@ -31,7 +29,7 @@ function judge({finding_count: findings, leaks, doubtful, growth, memory, warnin
     return ["warn", "Fragmented, though nothing is lost",
       `malloc holds ${size(memory.parts.free)} of free memory for ${size(memory.parts.used)} in use.`];
   return ["good", "Nothing is lost", doubtful.count
-    ? `Every allocation can be reached, but ${size(doubtful.bytes)} only by words that look stale.`
+    ? `No allocation is lost for certain, but ${size(doubtful.bytes)} is doubtful; see Leaks.`
     : "Every allocation can be reached from a root, and the heap is intact."];
 }
 
@@ -48,10 +46,9 @@ function tile(title, figure, remark, tone = "") {
     element("dd.muted", {title: remark}, remark));
 }
 
-function tiles({memory, leaks, largest_owner: owner, reliable}) {
+function tiles({memory, leaks, largest_owner: owner, leaks_are_sure: isSure}) {
   const used = memory.parts.used;
-  const none = reliable ? ["none", "all is reachable", "good"] : ["unknown", "none shows", "warn"];
-  const isSure = reliable && !isAllDoubtful(leaks);
+  const none = isSure ? ["none", "all is reachable", "good"] : ["unknown", "none shows", "warn"];
   return element("div.tiles", {},
     tile("In use", size(used), counted(memory.allocations, "allocation")),
     leaks.count ? tile(isSure ? "Leaked" : "Perhaps leaked", size(leaks.bytes),
