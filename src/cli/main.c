@@ -1,6 +1,7 @@
 #include "cli/batch.h"
 #include "cli/pager.h"
 
+#include <heapcore/commands/table.h>
 #include <heapcore/output/status.h>
 #include <heapcore/util/work.h>
 
@@ -86,6 +87,7 @@ int main(int argc, char **argv)
 	struct hc_options options = {0};
 	enum hc_status status = HC_ERROR;
 
+	hc_commands_install();
 	hc_alloc_on_failure(die_of_no_memory);
 	survive(SIGPIPE);
 	survive(SIGXFSZ);

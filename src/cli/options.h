@@ -1,7 +1,7 @@
 // The command line.
 #pragma once
 
-#include <heapcore/commands/command.h>
+#include <heapcore/shell/command.h>
 
 // One -c, -f or command option.
 struct hc_request {

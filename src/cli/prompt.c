@@ -2,8 +2,8 @@
 
 #include "cli/pager.h"
 
-#include <heapcore/commands/command.h>
 #include <heapcore/output/status.h>
+#include <heapcore/shell/command.h>
 #include <heapcore/util/work.h>
 
 #include <signal.h>

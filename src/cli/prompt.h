@@ -1,6 +1,6 @@
 // The interactive prompt.
 #pragma once
 
-#include <heapcore/commands/session.h>
+#include <heapcore/shell/session.h>
 
 void hc_prompt_run(struct hc_session *session);

@@ -1,8 +1,8 @@
 // The gate's verdicts, in each form.
 #pragma once
 
-#include <heapcore/analysis/gate.h>
-#include <heapcore/commands/command.h>
+#include <heapcore/gate/gate.h>
+#include <heapcore/shell/command.h>
 
 void hc_check_write_text(struct hc_session *session, const struct hc_gate *gate);
 void hc_check_write_json(struct hc_session *session, const struct hc_gate *gate);

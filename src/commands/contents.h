@@ -1,7 +1,7 @@
 // The bytes of memory, as words.
 #pragma once
 
-#include <heapcore/commands/command.h>
+#include <heapcore/shell/command.h>
 
 // Rows of hexadecimal words; or the field "contents", the bytes as one hexadecimal string in which
 // an absent byte is "??".

@@ -4,7 +4,7 @@
 
 #include <heapcore/analysis/naming.h>
 #include <heapcore/analysis/reach.h>
-#include <heapcore/commands/command.h>
+#include <heapcore/shell/command.h>
 
 // "state", "doubt" and "type".
 void hc_write_description(struct hc_session *session, const struct hc_allocation *allocation);

@@ -1,7 +1,7 @@
 // A file that a command writes for people or for other tools.
 #pragma once
 
-#include <heapcore/commands/command.h>
+#include <heapcore/shell/command.h>
 
 // Refuses a path that must not be overwritten, lets `write` fill the file, and answers with its
 // name. After an error or a cancellation, whatever was there before stays.

@@ -100,7 +100,7 @@ static const struct topic {
 	      {"switches", write_switches},
 	      {"extend", write_extend}};
 
-const char *hc_help_topic_at(size_t index)
+static const char *topic_at(size_t index)
 {
 	return index < HC_LENGTH(topics) ? topics[index].name : NULL;
 }
@@ -187,4 +187,5 @@ const struct hc_command hc_command_help = {
 	.group = HC_GROUP_SESSION,
 	.needs_no_core = true,
 	.run = run_help,
+	.topic_at = topic_at,
 };

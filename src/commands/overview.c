@@ -37,8 +37,8 @@ void hc_describe_dump(const struct hc_analysis *analysis, struct hc_text *out)
 		hc_text_printf(out, " at address 0x%" PRIx64, core->fault_address);
 	if (name && core->crashed)
 		hc_text_printf(out, " in thread %" PRIu32, core->threads.items[0].tid);
-	if (analysis->heap->last_words.message)
-		hc_text_printf(out, ": %s", analysis->heap->last_words.message);
+	if (hc_heap_abort_message(analysis->heap).text)
+		hc_text_printf(out, ": %s", hc_heap_abort_message(analysis->heap).text);
 }
 
 struct overview {

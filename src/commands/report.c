@@ -20,12 +20,12 @@ static void write_process(const struct hc_session *session, struct hc_out *out)
 {
 	const struct hc_core *core = session->analysis->core;
 	const struct hc_module *executable = hc_core_executable(core);
-	const char *last_words = session->analysis->heap->last_words.message;
+	const char *abort_message = hc_heap_abort_message(session->analysis->heap).text;
 	bool with_contents = session->settings->with_contents;
 	HC_AUTO_TEXT dump = {0};
 
 	hc_describe_dump(session->analysis, &dump);
-	if (last_words && !with_contents)
+	if (abort_message && !with_contents)
 		hc_text_truncate(&dump, strcspn(dump.chars, ":"));
 	hc_json_object(out, "process");
 	hc_page_name(out, "name", executable ? executable->name : core->command);

@@ -3,7 +3,7 @@
 
 #include <heapcore/analysis/diff.h>
 #include <heapcore/analysis/memory.h>
-#include <heapcore/commands/command.h>
+#include <heapcore/shell/command.h>
 
 // "owners", and with the recorder "sites" and "timeline".
 void hc_report_flames(struct hc_analysis *analysis, struct hc_out *out);

@@ -5,7 +5,7 @@
 #include <heapcore/analysis/leaks.h>
 #include <heapcore/analysis/memory.h>
 #include <heapcore/analysis/ownership.h>
-#include <heapcore/commands/command.h>
+#include <heapcore/shell/command.h>
 
 // Appends "1,200 x cycle  A.next -> B.prev -> A".
 void hc_cause_headline(const struct hc_cause *cause, struct hc_text *out);

@@ -5,7 +5,7 @@
 //     struct link_map { bias; char *name; dynamic; next; previous; link_map *itself; ... }
 //
 // The fields after `previous` are glibc's own, and most move between releases.
-#include "core/link_map.h"
+#include <heapcore/core/link_map.h>
 
 #include <heapcore/util/map.h>
 

@@ -4,7 +4,7 @@
 // of the segments.
 #include "core/loader.h"
 
-#include "core/link_map.h"
+#include <heapcore/core/link_map.h>
 
 #include <heapcore/core/elf.h>
 #include <heapcore/util/text.h>

@@ -31,15 +31,16 @@ struct hc_scanner {
 	unsigned word;
 	hc_ranges live;
 
-	size_t stretch_count, count;
+	hc_precise_references precise;
+	size_t placed_from; // the first id in `places`; SIZE_MAX where there is none
+
+	size_t stretch_count, count, link_count;
 	struct stretch stretches[HC_LINK_BATCH + 1];
 	uint32_t candidates[HC_LINK_BATCH + 1]; // a stretch's index, above an offset into it
 	const struct hc_region *regions[HC_LINK_BATCH];
 	struct hc_link links[HC_LINK_BATCH];
 
-	// The block of ids whose places are in `offsets`; its region is NULL where there is none.
-	struct hc_allocation listed;
-	uint32_t offsets[HC_BLOCK_IDS + 64];
+	struct hc_offset_table places;
 	hc_id ids[HC_BLOCK_IDS];
 };
 
@@ -74,14 +75,16 @@ struct hc_scanner *hc_scanner_create(const struct hc_scan_rules *rules)
 	scanner->heap = rules->roots->heap;
 	scanner->window = hc_heap_window(scanner->heap);
 	scanner->word = scanner->heap->mem->word;
-	scanner->listed = (struct hc_allocation){0};
+	scanner->placed_from = SIZE_MAX;
 	return scanner;
 }
 
 void hc_scanner_destroy(struct hc_scanner *scanner)
 {
-	if (scanner)
-		free(scanner->live.items);
+	if (!scanner)
+		return;
+	free(scanner->live.items);
+	free(scanner->precise.items);
 	free(scanner);
 }
 
@@ -100,11 +103,21 @@ static bool is_weak_slot(const struct hc_weak_slots *weak, uint64_t slot)
 	return before && weak->slots.items[before - 1] == slot;
 }
 
-static void flush(struct hc_scanner *scanner)
+static void deliver(struct hc_scanner *scanner)
 {
+	if (scanner->link_count)
+		scanner->rules.visit(scanner->rules.context, scanner->links, scanner->link_count);
+	scanner->link_count = 0;
+}
+
+static void resolve_candidates(struct hc_scanner *scanner)
+{
+	if (scanner->link_count + scanner->count > HC_LINK_BATCH)
+		deliver(scanner);
+
 	const struct hc_heap *heap = scanner->heap;
 	uint64_t mask = scanner->window.mask, values[HC_LINK_BATCH];
-	size_t count = scanner->count, kept = 0;
+	size_t count = scanner->count, kept = scanner->link_count;
 	unsigned word = scanner->word;
 
 	for (size_t i = 0; i < count; i++) {
@@ -137,8 +150,36 @@ static void flush(struct hc_scanner *scanner)
 			is_to_start,	       is_weak};
 	}
 	scanner->count = scanner->stretch_count = 0;
-	if (kept)
-		scanner->rules.visit(scanner->rules.context, scanner->links, kept);
+	scanner->link_count = kept;
+}
+
+static void flush(struct hc_scanner *scanner)
+{
+	resolve_candidates(scanner);
+	deliver(scanner);
+}
+
+// A runtime knows which words of its objects are references.
+static void add_precise(struct hc_scanner *scanner, const struct hc_allocation *object)
+{
+	resolve_candidates(scanner);
+	scanner->precise.count = 0;
+	hc_heap_references(scanner->heap, object, &scanner->precise);
+	HC_EACH(reference, &scanner->precise) {
+		const struct hc_region *region = hc_heap_region(scanner->heap, reference->value);
+		hc_id target = region ? hc_region_id(region, reference->value) : HC_NO_ID;
+		if (target == HC_NO_ID)
+			continue;
+		if (scanner->link_count == HC_LINK_BATCH)
+			deliver(scanner);
+		scanner->links[scanner->link_count++] =
+			(struct hc_link){hc_allocation_range(object),
+					 reference->slot ?: object->address,
+					 reference->value,
+					 object->id,
+					 target,
+					 .is_to_start = true};
+	}
 }
 
 // Without a branch, since pointers and other words alternate unpredictably.
@@ -218,7 +259,11 @@ static inline void add_allocation(struct hc_scanner *scanner, hc_id id, uint64_t
 				  id,
 				  weak && hc_bit_test(weak->holders, id)};
 
-	if (bytes && size <= STRETCH)
+	if (scanner->heap->precise && hc_bit_test(scanner->heap->precise, id))
+		add_precise(scanner,
+			    &(struct hc_allocation){id, address, size, bytes,
+						    hc_heap_region(scanner->heap, address)});
+	else if (bytes && size <= STRETCH)
 		add_stretch(scanner, stretch, size);
 	else
 		add_large(scanner, stretch);
@@ -245,17 +290,15 @@ static void add_scattered(struct hc_scanner *scanner, const hc_id *ids, size_t c
 
 static void add_listed(struct hc_scanner *scanner, const hc_id *ids, size_t count)
 {
-	const struct hc_allocation first = scanner->listed;
-	uint64_t gap = first.region->gap;
+	const struct hc_offset_table *places = &scanner->places;
 
 	for (size_t i = 0; i < count; i++) {
-		const uint32_t
-			*soon = &scanner->offsets[ids[HC_MIN(i + AHEAD, count - 1)] - first.id],
-			*now = &scanner->offsets[ids[i] - first.id];
-		__builtin_prefetch(first.bytes + soon[0]);
-		__builtin_prefetch(first.bytes + soon[0] + HC_LINE);
-		add_allocation(scanner, ids[i], first.address + now[0], now[1] - now[0] - gap,
-			       first.bytes + now[0]);
+		size_t now = ids[i] - scanner->placed_from,
+		       soon = ids[HC_MIN(i + AHEAD, count - 1)] - scanner->placed_from;
+		__builtin_prefetch(places->bytes + places->offsets[soon]);
+		__builtin_prefetch(places->bytes + places->offsets[soon] + HC_LINE);
+		add_allocation(scanner, ids[i], places->address + places->offsets[now],
+			       places->sizes[now], places->bytes + places->offsets[now]);
 	}
 }
 
@@ -276,14 +319,14 @@ static void add_block(struct hc_scanner *scanner, const uint64_t *members, size_
 			count += scanner->ids[count] - from < to - from;
 		}
 	}
-	bool is_listed = scanner->listed.region && scanner->listed.id == first;
-	if (!is_listed && count >= DENSE) {
-		scanner->listed = hc_heap_list_offsets(
-			scanner->heap, first, HC_MIN(first + HC_BLOCK_IDS, scanner->heap->count),
-			scanner->offsets);
-		is_listed = scanner->listed.region;
+	if (scanner->placed_from != first && count >= DENSE) {
+		size_t end = HC_MIN(first + HC_BLOCK_IDS, scanner->heap->count);
+		scanner->placed_from =
+			hc_offset_table_fill(&scanner->places, scanner->heap, first, end)
+				? first
+				: SIZE_MAX;
 	}
-	(is_listed ? add_listed : add_scattered)(scanner, scanner->ids, count);
+	(scanner->placed_from == first ? add_listed : add_scattered)(scanner, scanner->ids, count);
 }
 
 void hc_scan_members(struct hc_scanner *scanner, const uint64_t *members, size_t from, size_t to)

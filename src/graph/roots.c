@@ -157,6 +157,8 @@ struct hc_roots *hc_roots_create(const struct hc_process *process, const struct 
 	HC_EACH(pin, &heap->pins)
 		add_external(roots, hc_heap_get(heap, pin->id).address,
 			     pin->name ? "malloc's own state" : "a thread inside malloc");
+	HC_EACH(root, &heap->runtime_roots)
+		add_external(roots, root->value, root->name);
 	for (size_t i = 0, count = hc_capture_kernel_pointer_count(process->core); i < count; i++) {
 		struct hc_kernel_pointer pointer = hc_capture_kernel_pointer(process->core, i);
 		HC_FREE char *holder = hc_format("the kernel's %s", pointer.holder);

@@ -60,21 +60,6 @@ void hc_out_decimal(struct hc_out *out, uint64_t value)
 	write_digits(out, value, 10);
 }
 
-void hc_escape(const char *text, struct hc_text *out)
-{
-	while (*text) {
-		const char *start = text;
-		for (size_t length; (length = hc_printable_length(text));)
-			text += length;
-		hc_text_append(out, start, text - start);
-		if (*text == '\n' || *text == '\t' || *text == '\r')
-			hc_text_add(out, *text == '\n' ? "\\n" : *text == '\t' ? "\\t" : "\\r");
-		else if (*text)
-			hc_text_printf(out, "\\x%02x", (unsigned char)*text);
-		text += *text != '\0';
-	}
-}
-
 static HC_PRINTF(2, 0) void write_formatted(struct hc_out *out, const char *format, va_list args)
 {
 	HC_FREE char *text = hc_vformat(format, args);

@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include <heapcore/commands/table.h>
 #include <heapcore/util/work.h>
 
 #include <sys/mman.h>
@@ -40,6 +41,7 @@ struct hc_session fuzz_session(bool json)
 			fopencookie(&written, "w", (cookie_io_functions_t){.write = check_answer});
 	clearerr(checker);
 	written = 0;
+	hc_commands_install();
 	hc_set_threads(1);
 	settings = (struct hc_settings){.json = json, .with_contents = true, .binaries.none = true};
 	out = (struct hc_out){.file = checker};

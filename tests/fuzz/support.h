@@ -1,7 +1,7 @@
 // What the fuzz targets share.
 #pragma once
 
-#include <heapcore/commands/command.h>
+#include <heapcore/shell/command.h>
 
 // libFuzzer's interface.
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,5 +1,5 @@
 #include "../../tools/recorder/format.h"
-#include "analysis/site_table.h"
+#include "analysis/sites/table.h"
 #include "support/unit.h"
 
 TEST(stamps_keep_order_and_26_bits)

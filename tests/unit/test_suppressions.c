@@ -1,6 +1,6 @@
 #include "support/unit.h"
 
-#include <heapcore/analysis/suppressions.h>
+#include <heapcore/gate/suppressions.h>
 
 #define AUTO_RULES __attribute__((cleanup(hc_rules_deinit))) hc_rules
 

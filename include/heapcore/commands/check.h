@@ -2,8 +2,8 @@
 // sessions share, and the command, run in a session without a core, then sums them up.
 #pragma once
 
-#include <heapcore/analysis/gate.h>
-#include <heapcore/commands/command.h>
+#include <heapcore/gate/gate.h>
+#include <heapcore/shell/command.h>
 
 extern const struct hc_command hc_command_check;
 

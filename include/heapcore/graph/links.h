@@ -1,5 +1,6 @@
 // The one scanner of references. Marking, edges and listings all see the heap through it, so they
-// agree on what counts: aligned words outside dead stack that point into an allocation.
+// agree on what counts: aligned words outside dead stack that point into an allocation, or what a
+// runtime says of its objects.
 #pragma once
 
 #include <heapcore/graph/roots.h>
@@ -8,7 +9,7 @@ struct hc_link {
 	struct hc_range source_range;
 	uint64_t slot, value;
 	hc_id source, target; // the source is HC_NO_ID for a root
-	bool is_to_start;
+	bool is_to_start;     // or the runtime vouches for it
 	// The word looks stale: it is the address of a chunk's header, or lies in a weak slot.
 	bool is_weak;
 };

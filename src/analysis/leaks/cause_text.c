@@ -1,0 +1,118 @@
+#include "analysis/leaks/cause_text.h"
+
+#include <heapcore/analysis/places.h>
+#include <heapcore/analysis/reach.h>
+#include <heapcore/naming/contents.h>
+
+// Searches are bounded, so that the words cost little however many causes there are.
+enum {
+	MOST_SAMPLED = 32,
+	MOST_SEARCHED = 4096,
+	MOST_STEPS_SHOWN = 4
+};
+
+struct visit {
+	hc_id id;
+	uint32_t from; // an index among the visits
+};
+typedef HC_VEC(struct visit) visits;
+
+// Breadth first from the example. With `components`, stays in the example's, and stops at the
+// visit that leads back to it; true if it got there.
+static bool explore(const struct hc_edges *edges, const uint32_t *components, hc_id start,
+		    size_t most, visits *out)
+{
+	HC_AUTO_MAP seen = {0};
+
+	HC_PUSH(out, {start, 0});
+	for (size_t at = 0; at < out->count; at++) {
+		struct hc_edge_list list = hc_edges_from(edges, out->items[at].id);
+		for (size_t i = 0; i < list.count && (components || out->count < most); i++) {
+			hc_id id = list.items[i];
+			if (id == start && components) {
+				out->count = at + 1;
+				return true;
+			}
+			if (id < HC_WEAK && id != start && out->count < most &&
+			    (!components || components[id] == components[start]) &&
+			    !(*hc_map_at(&seen, id))++)
+				HC_PUSH(out, {id, at});
+		}
+	}
+	return false;
+}
+
+static void write_title(const struct hc_naming *naming, const struct hc_allocation *allocation,
+			struct hc_text *out)
+{
+	const char *type = hc_label_type(hc_naming_label(naming, allocation->id));
+
+	if (type)
+		hc_text_add(out, type);
+	else
+		hc_text_printf(out, "[%s bytes]", hc_grouped(allocation->size).text);
+}
+
+static char *describe_cycle(const struct hc_naming *naming, const struct hc_edges *edges,
+			    const uint32_t *components, hc_id start)
+{
+	const struct hc_heap *heap = naming->heap;
+	HC_FREE_VEC visits found = {0};
+	HC_FREE_VEC hc_u32s ring = {0};
+	struct hc_text text = {0};
+	bool is_closed = explore(edges, components, start, MOST_SEARCHED, &found);
+
+	if (is_closed)
+		HC_PUSH(&ring, start);
+	for (size_t at = found.count - 1; at; at = found.items[at].from)
+		HC_PUSH(&ring, found.items[at].id);
+	HC_PUSH(&ring, start);
+	for (size_t shown = 0; ring.count > 1 && shown < MOST_STEPS_SHOWN; shown++) {
+		struct hc_allocation source = hc_heap_get(heap, HC_POP(&ring));
+		write_title(naming, &source, &text);
+		hc_member_write(
+			naming, &source,
+			hc_find_step(naming->roots, &naming->spare_words, source.id, HC_LAST(&ring))
+				.slot,
+			&text);
+		hc_text_add(&text, " -> ");
+	}
+	if (ring.count > 1 || !is_closed)
+		hc_text_add(&text, "... -> ");
+	struct hc_allocation first = hc_heap_get(heap, start);
+	write_title(naming, &first, &text);
+	return hc_text_take(&text);
+}
+
+// Text says the most, even where it is in a block further down.
+static char *take_sample(const struct hc_heap *heap, const struct hc_edges *edges,
+			 const struct hc_cause *cause)
+{
+	HC_FREE_VEC visits found = {0};
+	HC_AUTO_TEXT text = {0};
+	struct hc_allocation root = hc_heap_get(heap, cause->example);
+
+	explore(edges, NULL, cause->example, MOST_SAMPLED, &found);
+	HC_EACH(visit, &found) {
+		struct hc_allocation allocation = hc_heap_get(heap, visit->id);
+		if (hc_contents_sample(heap, &allocation, &text))
+			return hc_text_take(&text);
+		hc_text_truncate(&text, 0);
+	}
+	if (!cause->type)
+		hc_contents_sample(heap, &root, &text);
+	return text.length ? hc_text_take(&text) : NULL;
+}
+
+void hc_cause_describe(const struct hc_naming *naming, const struct hc_edges *edges,
+		       const uint32_t *components, struct hc_cause *cause)
+{
+	if (cause->type)
+		cause->name = hc_format("%s%s", cause->type->name, hc_label_caveat(cause->type));
+	else
+		cause->name = cause->size ? hc_format("%s-byte block", hc_grouped(cause->size).text)
+					  : hc_strdup("text");
+	if (cause->is_cycle)
+		cause->cycle = describe_cycle(naming, edges, components, cause->example);
+	cause->sample = take_sample(naming->heap, edges, cause);
+}

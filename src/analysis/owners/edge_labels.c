@@ -1,0 +1,312 @@
+// Two passes in address order: the first names the link by which each allocation hangs from its
+// dominator, and the second numbers the distinct kinds. Threads remember what they have seen, and
+// take the lock only for what is new. The numbers depend on timing, but no answer does.
+#include "analysis/owners/edge_labels.h"
+
+#include <heapcore/analysis/owning.h>
+
+#include <heapcore/util/work.h>
+
+#include <pthread.h>
+
+// Without a type, a larger block is taken for an array.
+enum {
+	LARGEST_STRUCT = 512,
+	LARGEST_CACHED_OFFSET = 4096
+};
+// An index among the members, or one of these; and a flag beside it.
+enum {
+	NO_MEMBER,
+	WITHIN_CONTAINER,
+	STALE_WORD,
+	SECONDARY = 1 << 30
+};
+
+struct member {
+	uint32_t text, declared_type; // among the strings
+	enum hc_step_kind first_step;
+};
+
+struct finder {
+	const struct hc_naming *naming;
+	const uint64_t *anchored;
+	uint32_t *dominator_of, *member_of;
+	// For each thread: what it found for a label and an offset, and for a path's hash.
+	struct hc_map seen[HC_MAX_THREADS], seen_paths[HC_MAX_THREADS];
+
+	pthread_mutex_t lock;
+	struct hc_names *strings;
+	HC_VEC(struct member) members;
+	struct hc_map member_by_text, number_by_key;
+	struct hc_text text;
+	struct hc_edge_labels edge_labels;
+};
+
+struct block {
+	struct finder *finder;
+	struct hc_map *seen, *seen_paths;
+	uint64_t last_container;
+};
+
+static uint32_t add_member(struct finder *finder, const char *text, const char *declared_type,
+			   enum hc_step_kind first_step)
+{
+	struct member member = {hc_names_add(finder->strings, text),
+				declared_type ? hc_names_add(finder->strings, declared_type) : 0,
+				first_step};
+	uint64_t *index = hc_map_at(&finder->member_by_text,
+				    (uint64_t)member.text << 32 | member.declared_type);
+
+	if (!*index) {
+		*index = finder->members.count;
+		HC_PUSH(&finder->members, member);
+	}
+	return *index;
+}
+
+static uint32_t member_for_path(struct block *block, const struct hc_member_path *path)
+{
+	struct finder *finder = block->finder;
+	uint64_t *member = hc_map_at(block->seen_paths, hc_member_path_hash(path));
+
+	if (*member)
+		return *member;
+	pthread_mutex_lock(&finder->lock);
+	hc_text_truncate(&finder->text, 0);
+	hc_member_path_write(path, 0, &finder->text);
+	*member = add_member(finder, hc_text_get(&finder->text), path->type,
+			     hc_member_path_first(path));
+	pthread_mutex_unlock(&finder->lock);
+	return *member;
+}
+
+// Blocks with one label have the same member at an offset, unless a union or an enum lies there.
+static uint32_t member_at(struct block *block, hc_id source, uint64_t offset, bool is_array)
+{
+	const struct hc_naming *naming = block->finder->naming;
+	uint64_t key =
+		(uint64_t)hc_labels_number(&naming->labels, source) << 32 | offset << 1 | is_array;
+	const uint64_t *known =
+		offset < LARGEST_CACHED_OFFSET ? hc_map_find(block->seen, key) : NULL;
+	struct hc_member_path path;
+
+	if (known)
+		return *known;
+	struct hc_allocation allocation = hc_heap_get(naming->heap, source);
+	if (!hc_naming_member_path(naming, &allocation, offset, &path) && is_array)
+		hc_member_path_set(&path, HC_STEP_ANY_INDEX, 0);
+	hc_member_path_merge_indexes(&path);
+	uint32_t member = member_for_path(block, &path);
+	if (offset < LARGEST_CACHED_OFFSET && !path.depends_on_contents)
+		*hc_map_at(block->seen, key) = member;
+	return member;
+}
+
+static uint32_t member_of_link(struct block *block, const struct hc_link *link)
+{
+	const struct hc_naming *naming = block->finder->naming;
+	uint64_t container = hc_naming_header(naming, link->target);
+
+	if (container && container == hc_naming_header(naming, link->source))
+		return WITHIN_CONTAINER;
+	uint32_t flag = container && container == block->last_container ? SECONDARY : 0;
+	block->last_container = container;
+
+	const struct hc_label *type = hc_naming_label(naming, link->source);
+	const struct hc_pattern *pattern = hc_naming_pattern(naming, link->source);
+	bool is_described = hc_naming_has_members(naming, link->source);
+	bool is_array =
+		pattern ? !pattern->is_node
+			: (type->source != HC_FROM_VTABLE || type->confidence != HC_SURE_TYPE) &&
+				  hc_range_size(link->source_range) > LARGEST_STRUCT;
+	// Without DWARF, a container is known by its first word, whichever one points.
+	uint64_t slot = !is_described && hc_range_has(link->source_range, container) ? container
+										     : link->slot;
+	uint64_t offset = is_array && !is_described ? 0 : slot - link->source_range.start;
+	return member_at(block, link->source, offset, is_array) | flag;
+}
+
+// Only the thread that scans an allocation's dominator writes its member.
+static void note_links(void *context, const struct hc_link *links, size_t count)
+{
+	struct block *block = context;
+	struct finder *finder = block->finder;
+	bool weak[HC_LINK_BATCH];
+
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(&finder->dominator_of[links[i].target]);
+	hc_weigh_links(finder->naming->heap, &finder->naming->spare_words, links, count, weak);
+	for (size_t i = 0; i < count; i++) {
+		if (finder->dominator_of[links[i].target] != links[i].source)
+			continue;
+		hc_naming_prefetch(finder->naming, links[i].target);
+		__builtin_prefetch(&finder->member_of[links[i].target]);
+	}
+	for (const struct hc_link *link = links; link < links + count; link++) {
+		uint32_t *member = &finder->member_of[link->target];
+		if (finder->dominator_of[link->target] == link->source &&
+		    (*member == NO_MEMBER || *member == STALE_WORD))
+			*member = weak[link - links] ? STALE_WORD : member_of_link(block, link);
+	}
+}
+
+static void note_block(void *context, size_t from, size_t to, unsigned worker)
+{
+	struct finder *finder = context;
+
+	hc_scan_links(
+		finder->naming->roots, finder->anchored, from, to, note_links,
+		&(struct block){finder, &finder->seen[worker], &finder->seen_paths[worker], 0});
+}
+
+// Memory that several roots hold directly is named after the first few of them.
+static void label_shared_root_links(struct finder *finder, const struct hc_dominance *dominance,
+				    const struct hc_root_link *first,
+				    const struct hc_root_link *end)
+{
+	enum {
+		MOST_NAMED = 3
+	};
+	size_t named = 0;
+
+	hc_text_truncate(&finder->text, 0);
+	for (const struct hc_root_link *link = first; link < end; link++)
+		if ((link == first || link[-1].holder != link->holder) && ++named <= MOST_NAMED)
+			hc_text_printf(&finder->text, "%s%s", named == 1 ? "held by " : ", ",
+				       dominance->strings.list
+					       .items[dominance->holders.items[link->holder].name]);
+	hc_text_add(&finder->text, named == 1 || named > MOST_NAMED ? " and others" : "");
+	finder->member_of[first->target] =
+		add_member(finder, finder->text.chars, NULL, HC_STEP_NONE);
+}
+
+static void label_root_links(struct finder *finder, const struct hc_dominance *dominance)
+{
+	char *const *strings = dominance->strings.list.items;
+	size_t id_count = finder->naming->heap->count;
+	HC_AUTO_MAP containers = {0};
+
+	HC_EACH(link, &dominance->root_links) {
+		uint32_t dominator = finder->dominator_of[link->target];
+		uint64_t container = hc_naming_header(finder->naming, link->target);
+		const struct hc_root_link *end = link;
+		if (finder->member_of[link->target])
+			continue;
+		if (dominator == id_count + link->holder)
+			finder->member_of[link->target] =
+				add_member(finder, strings[link->member],
+					   link->type ? strings[link->type] : NULL,
+					   link->first_step) |
+				(container && (*hc_map_at(&containers, container))++ ? SECONDARY
+										     : 0);
+		if (dominator != HC_NO_ID)
+			continue;
+		while (end < dominance->root_links.items + dominance->root_links.count &&
+		       end->target == link->target)
+			end++;
+		label_shared_root_links(finder, dominance, link, end);
+	}
+}
+
+static struct hc_edge_label edge_label_of(struct finder *finder,
+					  const struct hc_allocation *allocation,
+					  uint32_t flagged_member)
+{
+	const struct hc_label *type = hc_naming_label(finder->naming, allocation->id);
+	const struct hc_pattern *pattern = hc_naming_pattern(finder->naming, allocation->id);
+	uint32_t index = flagged_member & ~SECONDARY;
+	struct member member = finder->members.items[index];
+	struct hc_edge_label edge = {.member = member.text,
+				     .first_step = member.first_step,
+				     .is_guess = type->confidence == HC_GUESSED_TYPE,
+				     .is_container =
+					     hc_naming_header(finder->naming, allocation->id),
+				     .is_node = pattern && pattern->is_node,
+				     .is_secondary = flagged_member & SECONDARY,
+				     .follows_container = index == WITHIN_CONTAINER,
+				     .is_stale = index == STALE_WORD,
+				     .is_indirect = index == NO_MEMBER};
+
+	if (edge.is_container && member.declared_type)
+		edge.type = member.declared_type;
+	else if (pattern)
+		edge.type = hc_names_add(finder->strings, pattern->container);
+	else if (hc_label_type(type))
+		edge.type = hc_names_add(finder->strings, type->name);
+	else
+		edge.size = allocation->size;
+	return edge;
+}
+
+static void classify_block(void *context, size_t from, size_t to, unsigned worker)
+{
+	struct finder *finder = context;
+	const struct hc_naming *naming = finder->naming;
+
+	HC_EACH_ALLOCATION(allocation, naming->heap, finder->anchored, from, to) {
+		hc_id id = allocation.id;
+		const struct hc_pattern *pattern = hc_naming_pattern(naming, id);
+		bool has_name = pattern || hc_label_type(hc_naming_label(naming, id));
+		uint64_t key = hc_hash_mix(
+			(uint64_t)finder->member_of[id] << 32 |
+				hc_labels_number(&naming->labels, id),
+			(has_name ? (uintptr_t)pattern : allocation.size << 1 | 1) << 1 |
+				!hc_naming_header(naming, id));
+		uint64_t *kind = hc_map_at(&finder->seen[worker], key);
+		if (!*kind) {
+			pthread_mutex_lock(&finder->lock);
+			uint64_t *shared = hc_map_at(&finder->number_by_key, key);
+			if (!*shared) {
+				HC_PUSH(&finder->edge_labels.list,
+					edge_label_of(finder, &allocation, finder->member_of[id]));
+				*shared = finder->edge_labels.list.count;
+			}
+			*kind = *shared;
+			pthread_mutex_unlock(&finder->lock);
+		}
+		finder->member_of[id] = *kind - 1;
+	}
+}
+
+static void run_pass(struct finder *finder,
+		     void (*task)(void *context, size_t from, size_t to, unsigned worker))
+{
+	hc_heap_parallel(finder->naming->heap, "naming the owners", task, finder);
+	for (unsigned worker = 0; worker < HC_MAX_THREADS; worker++) {
+		hc_map_deinit(&finder->seen[worker]);
+		hc_map_deinit(&finder->seen_paths[worker]);
+	}
+}
+
+struct hc_edge_labels hc_edge_labels_find(const struct hc_naming *naming,
+					  const struct hc_dominance *dominance,
+					  const uint64_t *anchored, struct hc_names *strings)
+{
+	const struct hc_dominators *tree = &dominance->tree;
+	size_t count = naming->heap->count;
+	struct finder finder = {.naming = naming,
+				.anchored = anchored,
+				.dominator_of = hc_alloc_table(count, sizeof(uint32_t)),
+				.member_of = hc_alloc_table(count, sizeof(uint32_t)),
+				.lock = PTHREAD_MUTEX_INITIALIZER,
+				.strings = strings};
+
+	HC_PUSH(&finder.members, {0});
+	HC_PUSH(&finder.members, {0});
+	HC_PUSH(&finder.members,
+		{hc_names_add(strings, "(by a word that looks stale)"), 0, HC_STEP_NONE});
+	memset(finder.dominator_of, 0xff, count * sizeof(uint32_t));
+	for (size_t at = 1; at < tree->count; at++)
+		if (tree->nodes[at] < count)
+			finder.dominator_of[tree->nodes[at]] = tree->nodes[tree->dominators[at]];
+	label_root_links(&finder, dominance);
+	run_pass(&finder, note_block);
+	free(finder.dominator_of);
+	run_pass(&finder, classify_block);
+	free(finder.members.items);
+	free(finder.text.chars);
+	hc_map_deinit(&finder.member_by_text);
+	hc_map_deinit(&finder.number_by_key);
+	finder.edge_labels.number_of = finder.member_of;
+	return finder.edge_labels;
+}
