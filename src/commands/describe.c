@@ -73,10 +73,10 @@ static void write_json_fill(struct hc_out *out, const struct hc_naming *naming,
 static void write_origin(struct hc_session *session, const struct hc_allocation *allocation)
 {
 	const struct hc_sites *sites = hc_analysis_sites(session->analysis);
-	struct hc_origin origin;
+	struct hc_recorded origin;
 	HC_AUTO_TEXT site = {0};
 
-	if (!sites || !hc_sites_origin(sites, allocation, &origin))
+	if (!sites || !hc_sites_recorded(sites, allocation, &origin))
 		return;
 	hc_sites_describe(sites, origin.site, &site);
 	if (session->settings->json) {

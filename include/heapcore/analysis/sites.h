@@ -57,14 +57,14 @@ const struct hc_record_tables *hc_sites_tables(const struct hc_sites *sites);
 // NULL where the allocation is free or was not recorded, and where `sites` is NULL.
 const struct hc_site *hc_sites_of(const struct hc_sites *sites, hc_id id);
 
-struct hc_origin {
+struct hc_recorded {
 	const struct hc_site *site;
 	uint64_t requested, age;
 	uint64_t weight; // the blocks that it stands for, in units of HC_RECORD_ONE
 };
 // False where hc_sites_of() gives NULL.
-bool hc_sites_origin(const struct hc_sites *sites, const struct hc_allocation *allocation,
-		     struct hc_origin *out);
+bool hc_sites_recorded(const struct hc_sites *sites, const struct hc_allocation *allocation,
+		       struct hc_recorded *out);
 
 const struct hc_site_frame *hc_sites_frame(const struct hc_sites *sites, const struct hc_site *site,
 					   size_t depth);

@@ -74,10 +74,10 @@ void hc_sites_keep_function(const struct hc_sites *sites, const char *text, uint
 void hc_sites_keep_ages(const struct hc_sites *sites, uint64_t least, uint64_t most,
 			uint64_t *members)
 {
-	struct hc_origin origin;
+	struct hc_recorded origin;
 
 	HC_EACH_ALLOCATION(allocation, sites->heap, members, 0, sites->heap->count)
-		if (!hc_sites_origin(sites, &allocation, &origin) || origin.age < least ||
+		if (!hc_sites_recorded(sites, &allocation, &origin) || origin.age < least ||
 		    origin.age > most)
 			hc_bit_clear(members, allocation.id);
 }
@@ -90,7 +90,7 @@ struct tally {
 };
 
 static void add_member(struct tally *tally, const struct hc_allocation *allocation,
-		       struct hc_origin origin, bool is_leaked)
+		       struct hc_recorded origin, bool is_leaked)
 {
 	struct hc_site_row *row = &tally->row;
 	struct hc_total part = {origin.weight, origin.weight * allocation->size / HC_RECORD_ONE};
@@ -140,13 +140,13 @@ struct hc_site_rows hc_sites_group(const struct hc_sites *sites, const uint64_t 
 {
 	HC_FREE struct tally *tallies = hc_alloc(sites->list.count + 1, sizeof(*tallies));
 	struct hc_site_rows out = {0};
-	struct hc_origin origin;
+	struct hc_recorded origin;
 
 	HC_EACH_ALLOCATION(allocation, sites->heap, members, 0, sites->heap->count) {
 		if (hc_cancelled())
 			break;
 		hc_total_add(&out.all, (struct hc_total){1, allocation.size});
-		if (hc_sites_origin(sites, &allocation, &origin))
+		if (hc_sites_recorded(sites, &allocation, &origin))
 			add_member(&tallies[origin.site->index], &allocation, origin,
 				   leaked && hc_bit_test(leaked, allocation.id));
 		else

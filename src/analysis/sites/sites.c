@@ -196,15 +196,15 @@ const struct hc_site *hc_sites_of(const struct hc_sites *sites, hc_id id)
 	return &sites->list.items[sites->stacks[stack].site];
 }
 
-bool hc_sites_origin(const struct hc_sites *sites, const struct hc_allocation *allocation,
-		     struct hc_origin *out)
+bool hc_sites_recorded(const struct hc_sites *sites, const struct hc_allocation *allocation,
+		       struct hc_recorded *out)
 {
 	struct hc_record_block block;
 
 	if (!sites || !hc_record_find(sites->tables, allocation, &block))
 		return false;
-	*out = (struct hc_origin){hc_sites_of(sites, allocation->id), block.requested,
-				  sites->tables->latest_time - block.time, block.weight};
+	*out = (struct hc_recorded){hc_sites_of(sites, allocation->id), block.requested,
+				    sites->tables->latest_time - block.time, block.weight};
 	return true;
 }
 

@@ -33,7 +33,7 @@ void hc_timeline_of(const struct hc_sites *sites, const struct hc_heap *heap,
 {
 	struct hc_site_rows grouped = hc_sites_group(sites, heap->used, NULL, false);
 	HC_AUTO_MAP series_of = {0};
-	struct hc_origin origin;
+	struct hc_recorded origin;
 
 	*out = (struct hc_timeline){.duration = hc_sites_tables(sites)->latest_time};
 	choose_series(&grouped, &series_of, out);
@@ -42,7 +42,7 @@ void hc_timeline_of(const struct hc_sites *sites, const struct hc_heap *heap,
 	HC_EACH_ALLOCATION(allocation, heap, heap->used, 0, heap->count) {
 		if (hc_cancelled())
 			return;
-		if (!hc_sites_origin(sites, &allocation, &origin))
+		if (!hc_sites_recorded(sites, &allocation, &origin))
 			continue;
 		const uint64_t *named = hc_map_find(&series_of, origin.site->index);
 		uint64_t time = out->duration - HC_MIN(origin.age, out->duration);
