@@ -98,7 +98,7 @@ static void classify(void *state)
 	}
 	HC_PUSH(&plan->own->pins, {hc_bitmap_next(plan->own->used, 0, plan->own->count), "first"});
 	if (plan->precise)
-		HC_PUSH(&plan->own->runtime_roots, {0, plan->precise, "globals"});
+		HC_PUSH(&plan->own->runtime_roots, {0, plan->precise, "globals", NULL});
 }
 
 static void destroy(void *state)
@@ -127,7 +127,7 @@ static void account(const void *state, struct hc_account *out, struct hc_arena_m
 	arenas[0].pinned_by = ((const struct plan *)state)->rows.items[0].start;
 }
 
-static void mark_precise(const void *state, const struct hc_heap *heap, uint64_t *ids)
+static void mark_precise(void *state, struct hc_heap *heap, uint64_t *ids)
 {
 	const struct plan *plan = state;
 

@@ -44,10 +44,13 @@ struct hc_allocator_ops {
 	// Makes a finding of an abort message that has a meaning.
 	struct hc_damage (*explain_abort)(const void *state, const struct hc_failed_call *call);
 	// For a runtime: sets the ids that `references` answers for. They may be any allocator's,
-	// since a large object is often a plain block of malloc's.
-	void (*mark_precise)(const void *state, const struct hc_heap *heap, uint64_t *ids);
+	// since a large object is often a plain block of malloc's. It runs once, when the ids are
+	// final, and `heap` lasts as long as the state. It may add to `heap->runtime_roots`, and
+	// move the dead objects that the runtime keeps for reuse from `used` to `free`.
+	void (*mark_precise)(void *state, struct hc_heap *heap, uint64_t *ids);
 	void (*references)(const void *state, const struct hc_allocation *allocation,
 			   hc_precise_references *out);
+	const struct hc_runtime_ops *runtime; // see runtime/runtime.h
 };
 
 // Only where hc_heap_abort_message() has a meaning. The caller owns the finding's message.

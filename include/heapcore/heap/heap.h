@@ -44,11 +44,16 @@ struct hc_pin {
 	const char *name; // NULL for one that a thread is in the middle of taking or returning
 };
 
-// A pointer that a runtime holds where no scan of memory would see it.
+// A variable of a script, or a pointer that a runtime holds where no scan of memory would see it.
+// The runtime leaves it out of the references of the table that it lies in.
 struct hc_runtime_root {
 	uint64_t slot; // 0 where it is not stored as a plain word
 	uint64_t value;
-	const char *name; // lasts as long as the heap
+	// Both last as long as the heap.
+	const char *name; // "app.SESSIONS", "Store::SESSIONS", "backlog"
+	// "global", "constant", "in frame worker, thread 71". NULL for a root of the runtime's own,
+	// which owns only what no variable of the script leads to.
+	const char *where;
 };
 
 // From an address to the first region that ends after it, in two steps. The more regions a part
