@@ -155,8 +155,10 @@ static size_t add_mapped_file(struct hc_core *core, size_t first, bool may_guess
 		if (!may_guess || (!strstr(head->path, ".so") &&
 				   !hc_range_has(mapped, hc_core_auxv(core, AT_ENTRY))))
 			return next;
-		module = (struct hc_module){.range = mapped, .bias = mapped.start};
+		module = (struct hc_module){.range = mapped, .bias = mapped.start - head->offset};
 		guess_data(&core->mem, 0, &module);
+		if (head->offset && !hc_range_size(module.data))
+			return next;
 	}
 	add_module(core, module, head->path);
 	return next;
@@ -190,15 +192,14 @@ static const char *listed_path(const struct hc_core *core, const struct hc_modul
 static void add_linked(struct hc_core *core, struct hc_link_entry entry, const char *name)
 {
 	struct hc_module module = {0};
-	uint64_t start = entry.range.end ? entry.range.start : entry.bias;
 
-	if (!read_headers(&core->mem, start, &module)) {
+	if (!entry.range.end)
+		entry.range = (struct hc_range){entry.bias, guess_end(&core->mem, entry.bias)};
+	if (!read_headers(&core->mem, entry.range.start, &module)) {
 		module = (struct hc_module){.range = entry.range,
 					    .bias = entry.bias,
 					    .tls_size = entry.tls_size,
 					    .tls_align = entry.tls_align};
-		if (!entry.range.end)
-			module.range = (struct hc_range){start, guess_end(&core->mem, start)};
 		guess_data(&core->mem, entry.dynamic, &module);
 	}
 	const char *path = listed_path(core, &module) ?: name;
@@ -243,7 +244,13 @@ static void add_mapped_files(struct hc_core *core, bool may_guess)
 
 	for (size_t i = 0; i < core->mappings.count;) {
 		const struct hc_mapping *head = &core->mappings.items[i];
-		bool is_new = !head->offset && !is_known(core, known, head->range.start);
+		bool is_new = !is_known(core, known, head->range.start);
+		// Without the link map, a library that is listed by its data alone still gets its
+		// name.
+		if (head->offset)
+			is_new = may_guess &&
+				 !hc_range_find(core->modules.items, known,
+						sizeof(struct hc_module), head->range.start);
 		i = is_new ? add_mapped_file(core, i, may_guess) : i + 1;
 	}
 }
@@ -251,10 +258,15 @@ static void add_mapped_files(struct hc_core *core, bool may_guess)
 // A static program has no link map. Its program headers lie in its first page.
 static void add_executable(struct hc_core *core, const char *program)
 {
+	enum {
+		FIXED_BELOW = 1 << 28 // the kernel puts no movable program this low
+	};
 	uint64_t start = hc_align_down(hc_core_auxv(core, AT_PHDR), HC_PAGE);
+	struct hc_link_entry entry = {.bias = start < FIXED_BELOW ? 0 : start,
+				      .range = {start, guess_end(&core->mem, start)}};
 
 	if (start && !hc_core_executable(core))
-		add_linked(core, (struct hc_link_entry){.bias = start}, program);
+		add_linked(core, entry, program);
 }
 
 static void sort_modules(struct hc_core *core)

@@ -61,9 +61,9 @@ def modules(core):
     return [(row["start"], row["end"]) for row in ask(core, "list modules")["ranges"]]
 
 
-def types(core, *options):
-    return {(group["type"], group["count"]) for group in ask(core, "summarize used", *options)["groups"]
-            if group["type_source"] in ("dwarf", "vtable", "pattern")}
+def types(core, sources=("dwarf", "vtable", "pattern")):
+    return {(group["type"], group["count"]) for group in ask(core, "summarize used")["groups"]
+            if group["type_source"] in sources}
 
 
 @pytest.mark.parametrize("release", ["2.17", "i386-2.31"])
@@ -88,5 +88,15 @@ def test_exact_with_all_modules(scenario, target, habit, tmp_path):
 @pytest.mark.parametrize("source, flags", [("typed/containers.cpp", ("-O2", "-g")), ("names/objects.cpp", ()),
                                            ("names/containers.cpp", ("-static-libstdc++", "-no-pie"))])
 def test_names_are_those_of_a_whole_core(source, flags, habit, tmp_path):
-    whole = core_of([build(source, *flags)])
+    whole = core_of([build(source, *flags), "all"])
     assert types(as_old_gdb(whole, tmp_path, **habit)) == types(whole) != set()
+
+
+def test_containers_are_found_without_the_link_map(tmp_path):
+    whole = core_of([build("names/containers.cpp"), "all"])
+    (loader,) = (row for row in ask(whole, "list modules")["ranges"] if "/ld-" in row["name"])
+    core = Core(as_old_gdb(whole, tmp_path))
+    core.segments = [s for s in core.segments if not int(loader["start"], 16) <= s.address < int(loader["end"], 16)]
+    core.save(tmp_path / "core")
+    assert any("libstdc++" in row["name"] for row in ask(tmp_path / "core", "list modules")["ranges"])
+    assert {name for name, _ in types(tmp_path / "core", ["pattern"])} >= {"%VectorBody", "%MapOrSetNode", "%LongString"}

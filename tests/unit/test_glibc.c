@@ -250,6 +250,24 @@ TEST(mcheck_is_known_by_its_header)
 	}
 }
 
+TEST(gslice_counts_only_once_it_has_a_slab)
+{
+	for (uint64_t has_slab = 0; has_slab < 2; has_slab++) {
+		struct arena_image image;
+		begin(&image);
+		uint64_t table = allocate(&image, 1000), slab = allocate(&image, 1024 - 16);
+		uint64_t record = slab + 1024 - 48, variables = AT(0x3000);
+		put(&image, variables, 128);
+		put(&image, variables + 8, 8192);
+		put(&image, variables + 96, table);
+		put(&image, table + 40, has_slab ? record : 0);
+		put(&image, record + 16, record);
+		put(&image, record + 24, record);
+		assert_int_equal(build(&image)->hidden_leaks.list.count, has_slab);
+		end(&image);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -258,7 +276,8 @@ int main(void)
 		cmocka_unit_test(a_mapped_chunk_stands_for_a_page_of_requests),
 		cmocka_unit_test(an_overflow_costs_one_chunk_and_names_its_culprit),
 		cmocka_unit_test(an_abort_is_blamed_on_the_block_that_fits_its_message),
-		cmocka_unit_test(mcheck_is_known_by_its_header)};
+		cmocka_unit_test(mcheck_is_known_by_its_header),
+		cmocka_unit_test(gslice_counts_only_once_it_has_a_slab)};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
