@@ -89,7 +89,6 @@ struct hc_error *hc_heap_create(const struct hc_process *process,
 	mark_precise(heap);
 	hc_heap_check_server(heap, process->core, caveats);
 	hc_heap_find_layers(heap, process->core);
-	heap->last_words.message = hc_heap_abort_message(heap).text;
 	if (hc_cancelled())
 		return hc_error_cancelled();
 	*out = HC_TAKE(heap);

@@ -27,6 +27,22 @@ static void list_starts(const struct hc_allocation *first, size_t count, uint32_
 	}
 }
 
+// In groups of a fixed size, which compilers turn into vector instructions.
+static void subtract_neighbours(const uint32_t *restrict offsets, size_t count, uint32_t gap,
+				uint32_t *restrict sizes)
+{
+	enum {
+		GROUP = 8
+	};
+	size_t done = 0;
+
+	for (; done + GROUP <= count; done += GROUP)
+		for (size_t i = 0; i < GROUP; i++)
+			sizes[done + i] = offsets[done + i + 1] - offsets[done + i] - gap;
+	for (; done < count; done++)
+		sizes[done] = offsets[done + 1] - offsets[done] - gap;
+}
+
 // `count` allocations of one region, from `first` on, go to the table's rows from `row` on.
 static void list_region(struct hc_offset_table *table, size_t row, const struct hc_heap *heap,
 			const struct hc_allocation *first, size_t count)
@@ -43,8 +59,7 @@ static void list_region(struct hc_offset_table *table, size_t row, const struct 
 		return;
 	}
 	list_starts(first, count, offsets);
-	for (size_t i = 0; i + 1 < count; i++)
-		sizes[i] = offsets[i + 1] - offsets[i] - gap;
+	subtract_neighbours(offsets, count - 1, gap, sizes);
 	for (size_t i = 0; first_offset && i < count; i++)
 		offsets[i] += first_offset;
 	sizes[count - 1] = hc_heap_get(heap, first->id + count - 1).size;
@@ -65,18 +80,4 @@ bool hc_offset_table_fill(struct hc_offset_table *table, const struct hc_heap *h
 		list_region(table, id - from, heap, &first, count);
 	}
 	return table->bytes;
-}
-
-struct hc_allocation hc_heap_list_offsets(const struct hc_heap *heap, size_t from, size_t to,
-					  uint32_t *offsets)
-{
-	struct hc_allocation first = hc_heap_get(heap, from), last = hc_heap_get(heap, to - 1);
-	const struct hc_region *region = first.region;
-	uint64_t span = last.address + last.size + region->gap - first.address;
-
-	if (region != last.region || !region->bytes || !region->cells || span > UINT32_MAX)
-		return (struct hc_allocation){0};
-	list_starts(&first, to - from, offsets);
-	offsets[to - from] = span;
-	return first;
 }

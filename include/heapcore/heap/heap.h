@@ -106,9 +106,6 @@ struct hc_heap {
 	HC_VEC(void *) tables; // what the cells, the samples and the bitmaps of states lie in
 
 	const uint64_t *unmerged; // superseded by hc_heap_where_free()
-	struct {
-		const char *message;
-	} last_words; // superseded by hc_heap_abort_message()
 };
 
 void hc_heap_destroy(struct hc_heap *heap);
@@ -215,9 +212,6 @@ struct hc_offset_table {
 // The ids in [from, to) may lie in many regions. False unless their bytes are in one piece.
 bool hc_offset_table_fill(struct hc_offset_table *table, const struct hc_heap *heap, size_t from,
 			  size_t to);
-// Superseded by hc_offset_table_fill(); its `region` is NULL unless all lie in one bitmap.
-struct hc_allocation hc_heap_list_offsets(const struct hc_heap *heap, size_t from, size_t to,
-					  uint32_t *offsets);
 
 // The used allocation that starts at the pointer. A small one ends at the next bit of the same
 // cells, which spares the way back from its id.
