@@ -20,17 +20,6 @@ void hc_write_title(const struct hc_naming *naming, const struct hc_allocation *
 		hc_text_printf(out, "%s bytes", hc_grouped(allocation->size).text);
 }
 
-static const char *where_free(const struct hc_heap *heap, const struct hc_allocation *allocation)
-{
-	if (hc_bit_test(heap->thread_cached, allocation->id))
-		return "in a thread's cache";
-	if (hc_bit_test(heap->unmerged, allocation->id))
-		return "in a fast bin";
-	return heap->arenas.items[allocation->region->arena].top == allocation->id
-		       ? "the top of its arena"
-		       : "in a bin";
-}
-
 static void write_type(struct hc_out *out, const struct hc_naming *naming,
 		       const struct hc_allocation *allocation)
 {
@@ -117,7 +106,7 @@ void hc_write_description(struct hc_session *session, const struct hc_allocation
 		write_origin(session, allocation);
 		return;
 	}
-	const char *detail = is_free ? where_free(analysis->heap, allocation) : doubt;
+	const char *detail = is_free ? hc_heap_where_free(analysis->heap, allocation) : doubt;
 	hc_out_line(out, "  state:   %s%s%s", state,
 		    !detail   ? ""
 		    : is_free ? ", "

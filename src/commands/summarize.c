@@ -104,11 +104,9 @@ static void summarize_allocations(struct hc_session *session, const struct hc_qu
 	const struct hc_naming *naming =
 		query->total.count ? hc_analysis_naming(session->analysis) : NULL;
 
-	if (naming) {
-		hc_summarize(naming, query->set.members, &groups);
-		hc_summary_add_details(naming, hc_analysis_sites(session->analysis),
+	if (naming)
+		hc_summarize_in_detail(naming, hc_analysis_sites(session->analysis),
 				       query->set.members, &groups);
-	}
 	if (query->sorting == HC_SORT_COUNT)
 		HC_SORT(&groups, more_first);
 	hc_groups shown = {groups.items, HC_MIN(groups.count, query->limit), 0};

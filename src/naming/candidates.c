@@ -1,62 +1,60 @@
-// The structs that a block of some size may be, and what live blocks of each look like.
-#include "naming/spread.h"
+#include "naming/candidates.h"
 
+#include <heapcore/containers/fit.h>
+#include <heapcore/debuginfo/plan.h>
 #include <heapcore/util/text.h>
 
 enum {
-	LARGEST_CANDIDATE = 1 << 20,
-	MOST_SIZES = 4096,
-	STUDIED_BLOCKS = 256, // of each role
-	STUDIED_WORDS = 32
+	LARGEST_CANDIDATE = 1 << 20
 };
 
-enum word_class {
-	WORD_SMALL = 1,
-	WORD_PAIR = 2, // of small halves
-	WORD_TEXT = 4,
-	WORD_ADDRESS = 8,
-	WORD_OTHER = 16,
-	WORD_ZERO = 32,
-};
-
-struct profile {
-	struct hc_layout *type;
-	uint8_t classes[STUDIED_WORDS];
+struct sized_definition {
+	uint64_t size;
+	struct hc_index *index;
+	struct hc_definition *definition;
 };
 
 struct hc_candidates {
-	HC_VEC(hc_candidate_list) lists;
+	const struct hc_naming *naming;
+	const struct hc_live_types *live;
+	bool has_definitions;
+	HC_VEC(struct sized_definition) definitions; // sorted
+	HC_VEC(struct hc_candidate_list *) lists;
 	struct hc_map lists_by_size;
-	HC_VEC(struct profile) profiles;
-	struct hc_map profiles_by_type;
-	hc_candidate_list none;
 };
 
-static void forget_lists(struct hc_candidates *candidates)
+// A candidate, before it has a group.
+struct offer {
+	uint64_t kind; // equal for lookalikes
+	struct hc_layout *type;
+	bool is_live;
+};
+
+struct offers {
+	HC_VEC(struct offer) list;
+	struct hc_map listed;
+};
+
+struct hc_candidates *hc_candidates_create(const struct hc_naming *naming,
+					   const struct hc_live_types *live)
 {
-	HC_EACH(list, &candidates->lists)
-		free(list->items);
-	candidates->lists.count = 0;
-	hc_map_deinit(&candidates->lists_by_size);
-	candidates->lists_by_size = (struct hc_map){0};
+	struct hc_candidates *candidates = HC_NEW(struct hc_candidates);
+
+	*candidates = (struct hc_candidates){naming, .live = live};
+	return candidates;
 }
 
 void hc_candidates_destroy(struct hc_candidates *candidates)
 {
-	if (!candidates)
-		return;
-	forget_lists(candidates);
+	HC_EACH(list, &candidates->lists) {
+		free((*list)->types.items);
+		free((*list)->groups.items);
+		free(*list);
+	}
 	free(candidates->lists.items);
-	free(candidates->profiles.items);
-	hc_map_deinit(&candidates->profiles_by_type);
+	free(candidates->definitions.items);
+	hc_map_deinit(&candidates->lists_by_size);
 	free(candidates);
-}
-
-static struct hc_candidates *candidates_of(struct hc_dwarf *dwarf)
-{
-	if (!dwarf->candidates)
-		dwarf->candidates = HC_NEW(struct hc_candidates);
-	return dwarf->candidates;
 }
 
 // The standard libraries have thousands of helper structs that never get a block of their own.
@@ -79,7 +77,7 @@ static bool is_programs_own(const struct hc_definition *entry, unsigned word)
 }
 
 // A Rust enum's cases are structs inside it, and of its size.
-static bool is_case(struct hc_dwarf *dwarf, const struct hc_layout *type)
+static bool is_case(const struct hc_naming *naming, const struct hc_layout *type)
 {
 	const char *last = strrchr(type->key, ':');
 
@@ -87,160 +85,145 @@ static bool is_case(struct hc_dwarf *dwarf, const struct hc_layout *type)
 	    hc_ends_with(type->key, ">"))
 		return false;
 	HC_FREE char *scope = hc_strndup(type->key, last - 1 - type->key);
-	return hc_catalog_find(&dwarf->catalog, type->index->module, scope);
+	return hc_catalog_find(naming->catalog, type->index->module, scope);
 }
 
-static void offer(struct hc_dwarf *dwarf, hc_candidate_list *list, struct hc_map *listed,
+static void list_definitions(struct hc_candidates *candidates)
+{
+	struct hc_catalog *catalog = candidates->naming->catalog;
+
+	candidates->has_definitions = true;
+	HC_EACH(module, &catalog->core->modules) {
+		if (hc_module_is_glibc(module))
+			continue;
+		struct hc_index *index = hc_catalog_index(catalog, module);
+		HC_EACH(entry, &index->definitions)
+			if (is_programs_own(entry, catalog->core->arch->word))
+				HC_PUSH(&candidates->definitions, {entry->size, index, entry});
+	}
+	HC_SORT(&candidates->definitions, hc_compare_u64);
+}
+
+// All that weighing a block reads of a type. With `is_deep`, of its pointers' targets too.
+static uint64_t hash_evidence(struct hc_catalog *catalog, struct hc_layout *type, bool is_deep)
+{
+	type = hc_layout_complete(catalog, type);
+	if (type->form < HC_FORM_STRUCT || type->is_declaration)
+		return (uintptr_t)type;
+	const struct hc_plan *plan = hc_layout_plan(catalog, type);
+	uint64_t hash = hc_hash_mix(hc_hash_mix(type->size, plan->number_words),
+				    plan->is_polymorphic | !plan->tail << 1);
+
+	HC_EACH(slot, &plan->slots) {
+		uint64_t target = (uintptr_t)slot->type;
+		if (slot->kind == HC_SLOT_POINTER && !is_deep)
+			target = slot->type->form == HC_FORM_FUNCTION;
+		else if (slot->kind == HC_SLOT_POINTER &&
+			 slot->offset / catalog->core->arch->word < 64)
+			target = hash_evidence(catalog, slot->type, false);
+		hash = hc_hash_mix(
+			hc_hash_mix(hc_hash_mix(hash, slot->offset << 3 | slot->kind), slot->count),
+			target);
+	}
+	return hash;
+}
+
+static void offer(const struct hc_candidates *candidates, struct offers *offers,
 		  struct hc_layout *type)
 {
-	if (type->form != HC_FORM_STRUCT || (*hc_map_at(listed, (uintptr_t)type))++)
+	struct hc_catalog *catalog = candidates->naming->catalog;
+
+	if (type->form != HC_FORM_STRUCT || (*hc_map_at(&offers->listed, (uintptr_t)type))++)
 		return;
-	const struct hc_plan *plan = hc_plan(dwarf, type);
-	bool is_live = hc_map_find(&dwarf->candidates->profiles_by_type, (uintptr_t)type);
-	if (plan->is_polymorphic || is_case(dwarf, type))
+	const struct hc_plan *plan = hc_layout_plan(catalog, type);
+	bool is_live = candidates->live && hc_map_find(&candidates->live->by_type, (uintptr_t)type);
+	if (plan->is_polymorphic || is_case(candidates->naming, type))
 		return;
-	HC_PUSH(list, {type, is_live});
+	HC_PUSH(&offers->list,
+		{is_live ? type->number : hash_evidence(catalog, type, true), type, is_live});
 	// A struct that only wraps a container looks just like that container.
 	const struct hc_slot *slot = plan->slots.items;
 	if (!is_live && plan->slots.count == 1 && slot->kind == HC_SLOT_CONTAINER &&
 	    slot->type->size == type->size)
-		offer(dwarf, list, listed, slot->type);
+		offer(candidates, offers, slot->type);
 }
 
-static void list_candidates(struct hc_dwarf *dwarf, const struct hc_allocation *block,
-			    hc_candidate_list *list)
+static int by_kind_then_name(const void *left, const void *right)
 {
-	HC_AUTO_MAP listed = {0};
+	const struct offer *a = left, *b = right;
 
-	HC_EACH(profile, &dwarf->candidates->profiles) {
-		const struct hc_plan *plan = hc_plan(dwarf, profile->type);
-		if (!hc_module_is_glibc(profile->type->index->module) &&
-		    (plan->tail ? plan->tail_offset <= block->size
-				: hc_fit(block, profile->type->size) >= HC_FIT_LOOSE))
-			offer(dwarf, list, &listed, profile->type);
-	}
-	HC_EACH(module, &dwarf->catalog.core->modules) {
-		if (hc_module_is_glibc(module))
-			continue;
-		struct hc_index *index = hc_catalog_index(&dwarf->catalog, module);
-		HC_EACH(entry, &index->definitions)
-			if (hc_fit(block, entry->size) >= HC_FIT_LOOSE &&
-			    is_programs_own(entry, dwarf->mem->word))
-				offer(dwarf, list, &listed,
-				      hc_layout_of(&dwarf->catalog, index, &entry->die));
-	}
+	return a->kind != b->kind ? HC_COMPARE(a->kind, b->kind)
+				  : strcmp(a->type->name, b->type->name);
 }
 
-const hc_candidate_list *hc_candidates_for(struct hc_dwarf *dwarf,
-					   const struct hc_allocation *block)
+// The words at which two lookalikes point to different types.
+static uint64_t differing_words(const struct hc_layout *a, const struct hc_layout *b, unsigned word)
 {
-	struct hc_candidates *candidates = candidates_of(dwarf);
-	const uint64_t *known = hc_map_find(&candidates->lists_by_size, block->size);
+	uint64_t words = 0;
 
-	if (known)
-		return &candidates->lists.items[*known];
-	if (block->size > LARGEST_CANDIDATE || candidates->lists.count >= MOST_SIZES)
-		return &candidates->none;
-	*hc_map_at(&candidates->lists_by_size, block->size) = candidates->lists.count;
-	HC_PUSH(&candidates->lists, {0});
-	list_candidates(dwarf, block, &HC_LAST(&candidates->lists));
-	return &HC_LAST(&candidates->lists);
-}
-
-static enum word_class classify(struct hc_dwarf *dwarf, const struct hc_allocation *block,
-				uint64_t offset)
-{
-	const uint64_t small = 1 << 24;
-	uint64_t value = hc_allocation_word(dwarf->heap, block, offset);
-	struct hc_object place = hc_object_of(block, offset);
-
-	if (value < small)
-		return value ? WORD_SMALL : WORD_ZERO;
-	if ((uint32_t)value < small && value >> 32 < small && !hc_mem_segment(dwarf->mem, value))
-		return WORD_PAIR;
-	if (hc_text_length(dwarf, &place, 4) == 4)
-		return WORD_TEXT;
-	return hc_mem_segment(dwarf->mem, value) ? WORD_ADDRESS : WORD_OTHER;
-}
-
-// The words that are always set: numbers, and where text begins.
-static uint32_t telling_words(struct hc_dwarf *dwarf, struct hc_layout *type)
-{
-	const struct hc_plan *plan = hc_plan(dwarf, type);
-	uint32_t words = plan->number_words;
-	unsigned word = dwarf->mem->word;
-
-	HC_EACH(slot, &plan->slots)
-		if (slot->kind == HC_SLOT_TEXT && slot->offset / word < STUDIED_WORDS)
-			words |= 1U << slot->offset / word;
+	for (size_t i = 0; i < HC_MIN(a->plan.slots.count, b->plan.slots.count); i++)
+		if (a->plan.slots.items[i].type != b->plan.slots.items[i].type)
+			words |= 1ULL << a->plan.slots.items[i].offset / word % 64;
 	return words;
 }
 
-static void study(struct hc_dwarf *dwarf, const struct hc_allocation *block, struct hc_layout *type)
+static void form_groups(struct offers *offers, unsigned word, struct hc_candidate_list *list)
 {
-	struct hc_candidates *candidates = dwarf->candidates;
-	uint64_t *number = hc_map_at(&candidates->profiles_by_type, (uintptr_t)type);
+	HC_SORT(&offers->list, by_kind_then_name);
+	HC_EACH(next, &offers->list) {
+		if (next == offers->list.items || next->kind != next[-1].kind)
+			HC_PUSH(&list->groups,
+				{.first = list->types.count, .is_live = next->is_live});
+		struct hc_lookalikes *group = &HC_LAST(&list->groups);
+		HC_PUSH(&list->types, next->type);
+		group->count++;
+		group->differing_words |=
+			differing_words(list->types.items[group->first], next->type, word);
+		list->number_words |= next->type->plan.number_words;
+		list->pointer_words |= next->type->plan.pointer_words;
+	}
+}
 
+static void fill_list(struct hc_candidates *candidates, struct hc_range sizes,
+		      struct hc_candidate_list *list)
+{
+	const struct hc_naming *naming = candidates->naming;
+	struct offers offers = {0};
+
+	if (!candidates->has_definitions)
+		list_definitions(candidates);
+	if (candidates->live)
+		HC_EACH(profile, &candidates->live->profiles) {
+			struct hc_layout *type = profile->type;
+			if ((type->plan.tail ? type->plan.tail_offset < sizes.end
+					     : hc_range_has(sizes, type->size)) &&
+			    !hc_module_is_glibc(type->index->module))
+				offer(candidates, &offers, type);
+		}
+	for (size_t i = HC_COUNT_UP_TO(&candidates->definitions, sizes.end - 1);
+	     i-- && candidates->definitions.items[i].size >= sizes.start;) {
+		const struct sized_definition *entry = &candidates->definitions.items[i];
+		offer(candidates, &offers,
+		      hc_layout_of(naming->catalog, entry->index, &entry->definition->die));
+	}
+	form_groups(&offers, naming->heap->mem->word, list);
+	free(offers.list.items);
+	hc_map_deinit(&offers.listed);
+}
+
+const struct hc_candidate_list *hc_candidates_for(struct hc_candidates *candidates,
+						  const struct hc_allocation *block)
+{
+	static const struct hc_candidate_list none;
+
+	if (block->size > LARGEST_CANDIDATE)
+		return &none;
+	struct hc_range sizes = hc_heap_requests_for(candidates->naming->heap, block);
+	uint64_t *number = hc_map_at(&candidates->lists_by_size, sizes.start << 32 | sizes.end);
 	if (!*number) {
-		HC_PUSH(&candidates->profiles, {.type = type});
-		*number = candidates->profiles.count;
+		HC_PUSH(&candidates->lists, HC_NEW(struct hc_candidate_list));
+		*number = candidates->lists.count;
+		fill_list(candidates, sizes, HC_LAST(&candidates->lists));
 	}
-	uint32_t words = telling_words(dwarf, type) | (uint32_t)hc_plan(dwarf, type)->pointer_words;
-	for (uint32_t rest = words; rest; rest &= rest - 1) {
-		unsigned at = __builtin_ctz(rest);
-		candidates->profiles.items[*number - 1].classes[at] |=
-			classify(dwarf, block, at * dwarf->mem->word);
-	}
-}
-
-void hc_candidates_study_live(struct hc_dwarf *dwarf)
-{
-	HC_FREE uint32_t *seen = hc_alloc(dwarf->roles.count, sizeof(*seen));
-
-	forget_lists(candidates_of(dwarf));
-	for (size_t id = 0; id < dwarf->heap->count; id++) {
-		uint32_t number = dwarf->role_of[id];
-		const struct hc_role *role = &dwarf->roles.items[number];
-		if (role->shape != HC_SHAPE_OBJECT || role->offset || role->is_dynamic ||
-		    role->type->form != HC_FORM_STRUCT || seen[number] == STUDIED_BLOCKS)
-			continue;
-		seen[number]++;
-		struct hc_allocation block = hc_heap_get(dwarf->heap, id);
-		study(dwarf, &block, role->type);
-	}
-}
-
-enum hc_likeness hc_likeness_to_live(struct hc_dwarf *dwarf, const struct hc_allocation *block,
-				     struct hc_layout *type)
-{
-	const uint64_t *number = hc_map_find(&dwarf->candidates->profiles_by_type, (uintptr_t)type);
-	enum hc_likeness likeness = number ? HC_NO_DIFFERENCE : HC_UNLIKE;
-
-	for (uint32_t rest = telling_words(dwarf, type); number && rest; rest &= rest - 1) {
-		unsigned at = __builtin_ctz(rest);
-		unsigned seen = dwarf->candidates->profiles.items[*number - 1].classes[at];
-		enum word_class own = classify(dwarf, block, at * dwarf->mem->word);
-		if (own != WORD_ZERO && seen & own)
-			likeness = HC_ALIKE;
-		else if (own != WORD_ZERO && !(own == WORD_SMALL && seen & (WORD_ZERO | WORD_PAIR)))
-			return HC_UNLIKE;
-	}
-	return likeness;
-}
-
-bool hc_has_nulls_like_live(struct hc_dwarf *dwarf, const struct hc_allocation *block,
-			    struct hc_layout *type)
-{
-	const uint64_t *number = hc_map_find(&dwarf->candidates->profiles_by_type, (uintptr_t)type);
-
-	for (uint32_t rest = hc_plan(dwarf, type)->pointer_words; number && rest;
-	     rest &= rest - 1) {
-		unsigned at = __builtin_ctz(rest);
-		unsigned seen = dwarf->candidates->profiles.items[*number - 1].classes[at];
-		if (!(seen &
-		      (hc_allocation_word(dwarf->heap, block, at * dwarf->mem->word) ? ~WORD_ZERO
-										     : WORD_ZERO)))
-			return false;
-	}
-	return number;
+	return candidates->lists.items[*number - 1];
 }

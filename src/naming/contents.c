@@ -1,11 +1,12 @@
-// What a block's bytes look like.
-#include "shape.h"
+#include <heapcore/naming/contents.h>
 
+#include <heapcore/containers/fit.h>
 #include <heapcore/util/files.h>
 
 enum {
-	HEAD = 256,    // bytes that are looked at, but for zeros
-	ROUNDING = 24, // the most that malloc usually adds to a request
+	HEAD = 256, // bytes that are looked at, but for zeros
+	SMALL = 24, // bytes at the end of a block that are too few to say anything
+	FEWEST_POINTERS = 4,
 	SHORTEST_TEXT = 4,
 	SAMPLE = 40
 };
@@ -68,16 +69,16 @@ static bool is_text(const struct hc_heap *heap, const struct hc_allocation *bloc
 
 	if (!length || length >= SURELY)
 		return length;
-	if (length + ROUNDING > block->size)
+	if (length + SMALL > block->size || hc_request_fit(heap, block, length + 1) == HC_FIT_TIGHT)
 		return length >= LIKELY || !head->bytes[HC_MIN(length, head->size - 1)];
 	return length >= LIKELY && hc_is_zero(head->bytes + length, head->size - length);
 }
 
-// The last word is often malloc's rounding, which nobody clears.
+// The last word is often the allocator's rounding, which nobody clears.
 static bool is_zeros(const struct hc_heap *heap, const struct hc_allocation *block,
 		     const struct head *head)
 {
-	uint64_t size = block->size - (block->size > ROUNDING ? heap->mem->word : 0);
+	uint64_t size = block->size - (block->size > SMALL ? heap->mem->word : 0);
 	struct hc_range range = {block->address, block->address + size};
 
 	if (!hc_is_zero(head->bytes, HC_MIN(head->size, size)))
@@ -94,7 +95,6 @@ static bool is_zeros(const struct hc_heap *heap, const struct hc_allocation *blo
 static bool is_pointers(const struct hc_heap *heap, const struct hc_allocation *block)
 {
 	enum {
-		FEWEST = 4,
 		ENOUGH = 32,
 		FARTHEST = 1 << 20
 	};
@@ -109,7 +109,7 @@ static bool is_pointers(const struct hc_heap *heap, const struct hc_allocation *
 			return false;
 		found[count++] = value;
 	}
-	if (count < FEWEST)
+	if (count < FEWEST_POINTERS)
 		return false;
 	while (count--)
 		if (hc_heap_find(heap, found[count]) == HC_NO_ID)
@@ -117,10 +117,28 @@ static bool is_pointers(const struct hc_heap *heap, const struct hc_allocation *
 	return true;
 }
 
+// The quick answer for the commonest block: a small struct that starts with a pointer or a null,
+// and has too few other words to be an array of pointers.
+static bool is_sparse(const struct hc_heap *heap, const struct hc_allocation *block)
+{
+	unsigned nonzero = 0;
+
+	if (!block->bytes || block->size > HEAD || block->size < 8 || heap->mem->word != 8)
+		return false;
+	uint64_t first = hc_load(block->bytes, 8);
+	if (first && !hc_range_has(block->region->range, first) && !hc_heap_region(heap, first))
+		return false;
+	for (uint64_t at = 0; at + 8 < block->size; at += 8)
+		nonzero += hc_load(block->bytes + at, 8) != 0;
+	return nonzero - 1 < FEWEST_POINTERS - 1;
+}
+
 enum hc_contents hc_contents_of(const struct hc_heap *heap, const struct hc_allocation *allocation)
 {
 	struct head head;
 
+	if (is_sparse(heap, allocation))
+		return HC_CONTENTS_MIXED;
 	read_head(heap, allocation, &head);
 	if (!head.size)
 		return HC_CONTENTS_MIXED;
@@ -152,26 +170,30 @@ static void quote(const uint8_t *text, size_t length, struct hc_text *out)
 	hc_text_add(out, shown < length ? "...\"" : "\"");
 }
 
-// Quotes the text of a std::string at the offset, if it has enough of it.
+// Quotes the text of a string at the offset, if it has enough of it. Any pointer with a length and
+// a capacity will do, or one to a buffer right behind those two words.
 static bool quote_string(const struct hc_heap *heap, const struct hc_allocation *block,
 			 uint64_t offset, struct hc_text *out)
 {
+	enum {
+		INLINE_BYTES = 16
+	};
 	unsigned word = heap->mem->word;
 	uint64_t pointer = hc_allocation_word(heap, block, offset);
 	uint64_t length = hc_allocation_word(heap, block, offset + word);
-	uint8_t text[SAMPLE + 4];
+	uint8_t text[SAMPLE + 4], end;
 	struct hc_allocation body;
 
 	if (length < SHORTEST_TEXT)
 		return false;
 	bool is_string =
 		pointer == block->address + offset + 2 * word
-			? length < HC_INLINE_BYTES
-			: hc_heap_used_at(heap, pointer, &body) &&
-				  hc_block_fits(&body,
-						hc_allocation_word(heap, block, offset + 2 * word) +
-							1) &&
-				  hc_block_has_string(heap, &body, 0, length, 1);
+			? length < INLINE_BYTES
+			: hc_heap_used_at(heap, pointer, &body) && length < body.size &&
+				  hc_request_fits(
+					  heap, &body,
+					  hc_allocation_word(heap, block, offset + 2 * word) + 1) &&
+				  hc_mem_read(heap->mem, body.address + length, &end, 1) && !end;
 	size_t size = HC_MIN(length, sizeof(text));
 	if (!is_string || !hc_mem_read(heap->mem, pointer, text, size) ||
 	    text_length(text, size) < HC_MIN(size, SAMPLE))

@@ -2,7 +2,9 @@
 // PyObject does to PyList_Type. Where the descriptor's name and the base's make up the name of a
 // struct that starts with that base (PyList + Object, or file_ops and stream for file_stream), the
 // descriptor serves as a vtable does in C++.
-#include "naming/spread.h"
+#include "naming/descriptors.h"
+
+#include "naming/evidence.h"
 
 #include <heapcore/util/text.h>
 #include <heapcore/util/work.h>
@@ -61,28 +63,28 @@ static void list_names(struct hc_descriptors *descriptors, struct hc_index *inde
 	}
 }
 
-static struct hc_layout *find_named(struct hc_dwarf *dwarf, struct hc_index *index, uint64_t hash,
+static struct hc_layout *find_named(struct hc_flow *flow, struct hc_index *index, uint64_t hash,
 				    const struct hc_layout *base)
 {
-	const uint64_t *position = hc_map_find(&dwarf->descriptors->by_plain_name, hash);
-	struct hc_layout *type = position ? hc_layout_of(&dwarf->catalog, index,
+	const uint64_t *position = hc_map_find(&flow->descriptors->by_plain_name, hash);
+	struct hc_layout *type = position ? hc_layout_of(flow->catalog, index,
 							 &index->definitions.items[*position].die)
 					  : NULL;
 
-	return type && type != base && hc_layout_contains(&dwarf->catalog, type, 0, base) ? type
-											  : NULL;
+	return type && type != base && hc_layout_contains(flow->catalog, type, 0, base) ? type
+											: NULL;
 }
 
-static struct hc_layout *match_names(struct hc_dwarf *dwarf, const struct hc_layout *base,
+static struct hc_layout *match_names(struct hc_flow *flow, const struct hc_layout *base,
 				     uint64_t descriptor)
 {
 	struct hc_symbol symbol;
 
-	if (!hc_binaries_symbol(dwarf->catalog.binaries, descriptor, &symbol) ||
+	if (!hc_binaries_symbol(flow->catalog->binaries, descriptor, &symbol) ||
 	    symbol.range.start != descriptor || !strrchr(symbol.name, '_'))
 		return NULL;
 	struct hc_index *index =
-		hc_catalog_index(&dwarf->catalog, hc_core_module(dwarf->catalog.core, descriptor));
+		hc_catalog_index(flow->catalog, hc_core_module(flow->catalog->core, descriptor));
 	const char *stem = symbol.name, *base_name = strrchr(base->name, ' ')
 							     ? strrchr(base->name, ' ') + 1
 							     : base->name;
@@ -90,44 +92,45 @@ static struct hc_layout *match_names(struct hc_dwarf *dwarf, const struct hc_lay
 	       base_length = strnlen(base_name, LONGEST_NAME);
 	uint64_t after_stem = hash_plainly((uintptr_t)index, stem, stem_length);
 
-	list_names(dwarf->descriptors, index);
+	list_names(flow->descriptors, index);
 	struct hc_layout *found =
-		find_named(dwarf, index,
+		find_named(flow, index,
 			   hash_plainly(hash_plainly((uintptr_t)index, base_name, base_length),
 					stem, stem_length),
 			   base);
 	for (size_t skipped = 0; !found && skipped <= base_length; skipped++)
 		found = find_named(
-			dwarf, index,
+			flow, index,
 			hash_plainly(after_stem, base_name + skipped, base_length - skipped), base);
 	return found;
 }
 
-static struct hc_layout *derived_type(struct hc_dwarf *dwarf, struct family family,
+static struct hc_layout *derived_type(struct hc_flow *flow, struct family family,
 				      uint64_t descriptor)
 {
-	if (descriptor < HC_PAGE || hc_heap_region(dwarf->heap, descriptor) ||
-	    !hc_core_module(dwarf->catalog.core, descriptor))
+	if (descriptor < HC_PAGE || hc_heap_region(flow->heap, descriptor) ||
+	    !hc_core_module(flow->catalog->core, descriptor))
 		return NULL;
 	uint64_t key = hc_hash_mix(hc_hash_mix(family.offset, (uintptr_t)family.base), descriptor);
-	const uint64_t *known = hc_map_find(&dwarf->descriptors->derived, key);
+	const uint64_t *known = hc_map_find(&flow->descriptors->derived, key);
 	if (known)
 		return (struct hc_layout *)(uintptr_t)*known;
-	struct hc_layout *type = match_names(dwarf, family.base, descriptor);
-	*hc_map_at(&dwarf->descriptors->derived, key) = (uintptr_t)type;
+	struct hc_layout *type = match_names(flow, family.base, descriptor);
+	*hc_map_at(&flow->descriptors->derived, key) = (uintptr_t)type;
 	return type;
 }
 
-static bool take(struct hc_dwarf *dwarf, const struct hc_allocation *block, uint64_t offset,
+static bool take(struct hc_flow *flow, const struct hc_allocation *block, uint64_t offset,
 		 struct hc_layout *type, enum hc_tier tier)
 {
-	struct hc_role role = {HC_SHAPE_PART, tier, type, .offset = offset};
+	struct hc_role role = {HC_ROLE_INNER, tier, .type = type, .offset = offset};
 
 	if (type->size > block->size - offset)
 		return false;
-	if (!offset && (hc_plan(dwarf, type)->tail || hc_fit(block, type->size) >= HC_FIT_LOOSE))
-		role.shape = HC_SHAPE_OBJECT;
-	hc_take_object(dwarf, block, hc_role_add(dwarf, role));
+	if (!offset && (hc_layout_plan(flow->catalog, type)->tail ||
+			hc_request_fit(flow->heap, block, type->size) >= HC_FIT_LOOSE))
+		role.kind = HC_ROLE_OBJECT;
+	hc_flow_take_object(flow, block, hc_role_add(flow->naming, role));
 	return true;
 }
 
@@ -140,27 +143,27 @@ static void remember(struct hc_descriptors *descriptors, struct family family)
 		HC_PUSH(&descriptors->families, family);
 }
 
-bool hc_take_by_descriptor(struct hc_dwarf *dwarf, const struct hc_allocation *block,
-			   const struct hc_role *part)
+bool hc_take_by_descriptor(struct hc_flow *flow, const struct hc_allocation *block,
+			   const struct hc_role *base)
 {
-	const struct hc_plan *plan = hc_plan(dwarf, part->type);
+	const struct hc_plan *plan = hc_layout_plan(flow->catalog, base->type);
 
-	if (part->type->language == HC_LANGUAGE_RUST || part->type->form != HC_FORM_STRUCT)
+	if (base->type->language == HC_LANGUAGE_RUST || base->type->form != HC_FORM_STRUCT)
 		return false;
-	if (!dwarf->descriptors)
-		dwarf->descriptors = HC_NEW(struct hc_descriptors);
+	if (!flow->descriptors)
+		flow->descriptors = HC_NEW(struct hc_descriptors);
 	for (size_t i = 0;
 	     i < plan->slots.count && plan->slots.items[i].offset < FARTHEST_DESCRIPTOR; i++) {
 		const struct hc_slot *slot = &plan->slots.items[i];
 		if (slot->kind != HC_SLOT_POINTER || slot->type->form != HC_FORM_STRUCT)
 			continue;
-		struct family family = {part->type, slot->offset};
+		struct family family = {base->type, slot->offset};
 		struct hc_layout *type = derived_type(
-			dwarf, family,
-			hc_allocation_word(dwarf->heap, block, part->offset + slot->offset));
+			flow, family,
+			hc_allocation_word(flow->heap, block, base->offset + slot->offset));
 		if (type &&
-		    take(dwarf, block, part->offset, type, HC_MAX(part->tier, HC_TIER_LIKELY))) {
-			remember(dwarf->descriptors, family);
+		    take(flow, block, base->offset, type, HC_MAX(base->tier, HC_TIER_LIKELY))) {
+			remember(flow->descriptors, family);
 			return true;
 		}
 	}
@@ -168,62 +171,64 @@ bool hc_take_by_descriptor(struct hc_dwarf *dwarf, const struct hc_allocation *b
 }
 
 // Tells a base from other places that keep a descriptor's address, such as a table of them.
-static bool is_base(struct hc_dwarf *dwarf, uint64_t address, struct hc_layout *base)
+static bool is_base(struct hc_flow *flow, uint64_t address, struct hc_layout *base)
 {
-	struct hc_object object = hc_object_at(dwarf, address, base->size);
+	struct hc_object object = hc_object_at(flow->mem, address, base->size);
 
-	for (uint64_t rest = hc_plan(dwarf, base)->number_words; rest; rest &= rest - 1)
-		if (hc_mem_segment(dwarf->mem,
-				   hc_mem_peek(dwarf->mem,
-					       address + __builtin_ctzll(rest) * dwarf->mem->word)))
+	for (uint64_t rest = hc_layout_plan(flow->catalog, base)->number_words; rest;
+	     rest &= rest - 1)
+		if (hc_mem_segment(flow->mem,
+				   hc_mem_peek(flow->mem,
+					       address + __builtin_ctzll(rest) * flow->mem->word)))
 			return false;
-	return hc_is_plausible(dwarf, &object, base);
+	return hc_is_plausible(flow->naming, &object, base);
 }
 
-static void sweep_blocks(struct hc_dwarf *dwarf, struct family family)
+static void sweep_blocks(struct hc_flow *flow, struct family family)
 {
-	HC_EACH_ALLOCATION(block, dwarf->heap, dwarf->heap->used, 0, dwarf->heap->count) {
-		if (dwarf->role_of[block.id] != HC_NO_ROLE || hc_cancelled())
+	HC_EACH_BLOCK(block, flow->heap, flow->naming->scope, 0, flow->heap->count) {
+		if (hc_role_of(flow->naming, block.id) != flow->naming->typing->none ||
+		    hc_cancelled())
 			continue;
 		for (uint64_t offset = 0; offset <= LONGEST_HEADER && offset < block.size;
-		     offset += dwarf->mem->word) {
+		     offset += flow->mem->word) {
 			struct hc_layout *type = derived_type(
-				dwarf, family,
-				hc_allocation_word(dwarf->heap, &block, offset + family.offset));
-			if (type && is_base(dwarf, block.address + offset, family.base) &&
-			    take(dwarf, &block, offset, type, HC_TIER_GUESS))
+				flow, family,
+				hc_allocation_word(flow->heap, &block, offset + family.offset));
+			if (type && is_base(flow, block.address + offset, family.base) &&
+			    take(flow, &block, offset, type, HC_TIER_GUESS))
 				break;
 		}
-		hc_finish_tasks(dwarf);
+		hc_flow_finish(flow);
 	}
 }
 
 // A runtime keeps its small objects in mappings of its own, and they own blocks too.
-static void sweep_range(struct hc_dwarf *dwarf, struct family family, struct hc_range range)
+static void sweep_range(struct hc_flow *flow, struct family family, struct hc_range range)
 {
-	struct hc_words words = {.mem = dwarf->mem, .rest = range};
+	struct hc_words words = {.mem = flow->mem, .rest = range};
 
 	while (hc_words_next(&words)) {
-		struct hc_layout *type = derived_type(dwarf, family, words.value);
+		struct hc_layout *type = derived_type(flow, family, words.value);
 		uint64_t address = words.address - family.offset;
-		if (!type || !is_base(dwarf, address, family.base))
+		if (!type || !is_base(flow, address, family.base))
 			continue;
 		if (hc_cancelled())
 			return;
-		struct hc_object object = hc_object_at(dwarf, address, type->size);
-		hc_scan_doubtful(dwarf, &object, type, 1, HC_TIER_GUESS);
-		hc_finish_tasks(dwarf);
+		struct hc_object object = hc_object_at(flow->mem, address, type->size);
+		hc_flow_scan_doubtful(flow, &object, type, 1, HC_TIER_GUESS);
+		hc_flow_finish(flow);
 	}
 }
 
-void hc_sweep_for_descriptors(struct hc_dwarf *dwarf)
+bool hc_sweep_for_descriptors(struct hc_flow *flow, size_t index)
 {
-	for (size_t i = 0; dwarf->descriptors && i < dwarf->descriptors->families.count; i++) {
-		struct family family = dwarf->descriptors->families.items[i];
-		sweep_blocks(dwarf, family);
-		HC_EACH(root, &dwarf->types->roots->ranges)
-			if (root->kind == HC_ROOT_OTHER)
-				sweep_range(dwarf, family, root->range);
-		hc_resolve_parts(dwarf);
-	}
+	if (!flow->descriptors || index >= flow->descriptors->families.count)
+		return false;
+	struct family family = flow->descriptors->families.items[index];
+	sweep_blocks(flow, family);
+	HC_EACH(root, &flow->naming->roots->ranges)
+		if (root->kind == HC_ROOT_OTHER)
+			sweep_range(flow, family, root->range);
+	return true;
 }

@@ -1,5 +1,6 @@
-// A typed block's fields, with values as source code would show them.
-#include "naming/spread.h"
+#include <heapcore/naming/fields.h>
+
+#include "naming/evidence.h"
 
 #include <heapcore/util/text.h>
 
@@ -14,24 +15,23 @@ enum {
 };
 
 struct listing {
-	struct hc_dwarf *dwarf;
+	const struct hc_naming *naming;
 	uint64_t block;
-	void (*visit)(void *context, uint64_t offset, const char *name, const char *type,
-		      const char *value);
+	hc_field_visitor *visit;
 	void *context;
 	struct hc_text name;
 	unsigned shown, steps, depth;
 };
 
 // Text that is not counted ends at a null byte.
-static void write_text(struct hc_dwarf *dwarf, uint64_t address, uint64_t room, bool is_counted,
-		       struct hc_text *out)
+static void write_text(const struct hc_naming *naming, uint64_t address, uint64_t room,
+		       bool is_counted, struct hc_text *out)
 {
 	uint8_t byte;
 	uint64_t i = 0;
 
 	hc_text_add(out, "\"");
-	for (; i < room && hc_binaries_read(dwarf->catalog.binaries, address + i, &byte, 1) &&
+	for (; i < room && hc_binaries_read(naming->catalog->binaries, address + i, &byte, 1) &&
 	       (byte || is_counted);
 	     i++) {
 		if (i == LONGEST_TEXT) {
@@ -53,12 +53,12 @@ static const char *enumerator(struct hc_layout *type, uint64_t value, uint64_t m
 	uint64_t own;
 
 	HC_EACH_CHILD(child, &type->die)
-	if (hc_die_number(&child, DW_AT_const_value, &own) && (own & mask) == value)
-		return dwarf_diename(&child);
+		if (hc_die_number(&child, DW_AT_const_value, &own) && (own & mask) == value)
+			return dwarf_diename(&child);
 	return NULL;
 }
 
-static void write_number(struct hc_dwarf *dwarf, const struct hc_object *object,
+static void write_number(const struct hc_naming *naming, const struct hc_object *object,
 			 const struct hc_member *member, struct hc_text *out)
 {
 	struct hc_layout *type = member->type;
@@ -66,7 +66,8 @@ static void write_number(struct hc_dwarf *dwarf, const struct hc_object *object,
 	uint64_t value;
 
 	if (!bits || member->first_bit + bits > 64 ||
-	    !hc_object_read(dwarf, object, 0, (member->first_bit + bits + 7) / 8, &value))
+	    !hc_object_read(naming->heap->mem, object, 0, (member->first_bit + bits + 7) / 8,
+			    &value))
 		return hc_text_add(out, "?");
 	uint64_t mask = UINT64_MAX >> (64 - bits);
 	value = value >> member->first_bit & mask;
@@ -89,56 +90,49 @@ static void write_number(struct hc_dwarf *dwarf, const struct hc_object *object,
 		hc_text_printf(out, "%" PRIu64, value);
 }
 
-static void write_pointer(struct hc_dwarf *dwarf, const struct hc_object *object,
+static void write_pointer(const struct hc_naming *naming, const struct hc_object *object,
 			  const struct hc_layout *type, struct hc_text *out)
 {
 	struct hc_symbol symbol;
 	uint64_t value;
 	uint8_t byte;
 
-	if (!hc_object_word(dwarf, object, 0, &value) || !value)
+	if (!hc_object_word(naming->heap->mem, object, 0, &value) || !value)
 		return hc_text_add(out, value || object->size < type->size ? "?" : "null");
 	hc_text_printf(out, "0x%" PRIx64, value);
 	if (!strcmp(type->target->name, "char") &&
-	    hc_binaries_read(dwarf->catalog.binaries, value, &byte, 1)) {
+	    hc_binaries_read(naming->catalog->binaries, value, &byte, 1)) {
 		hc_text_add(out, " ");
-		write_text(dwarf, value, UINT64_MAX, false, out);
-	} else if (hc_binaries_symbol(dwarf->catalog.binaries, value, &symbol)) {
+		write_text(naming, value, UINT64_MAX, false, out);
+	} else if (hc_binaries_symbol(naming->catalog->binaries, value, &symbol)) {
 		hc_text_printf(out, " <%s>", symbol.name);
-	} else if (hc_heap_is_free(dwarf->heap, hc_heap_find(dwarf->heap, value))) {
+	} else if (hc_heap_is_free(naming->heap, hc_heap_find(naming->heap, value))) {
 		hc_text_add(out, " (freed)");
 	}
 }
 
-static bool holds_text(const struct hc_layout *type)
+static void write_container(const struct hc_naming *naming, const struct hc_object *object,
+			    const struct hc_binding *binding, struct hc_text *out)
 {
-	return (type->container->kind == HC_STD_STRING && type->container->element->size == 1) ||
-	       !strcmp(type->name, "String") || !strcmp(type->name, "PathBuf") ||
-	       !strcmp(type->name, "OsString") || !strcmp(type->name, "&str") ||
-	       hc_ends_with(type->container->name, "<str>");
-}
+	struct hc_container container;
+	enum hc_container_state state =
+		hc_container_read(naming->heap, binding, object, &container);
 
-static void write_container(struct hc_dwarf *dwarf, const struct hc_object *object,
-			    const struct hc_layout *type, struct hc_text *out)
-{
-	struct hc_extent extent;
-	enum hc_state state = hc_extent_read(dwarf, object, type->container, &extent);
-
-	if (state <= HC_STATE_UNKNOWN)
-		return hc_text_add(out, state == HC_STATE_BROKEN ? "(not valid)" : "?");
-	if (holds_text(type))
-		write_text(dwarf, extent.data, extent.length, true, out);
-	else if (type->container->kind == HC_RUST_DYN)
-		hc_text_add(out, extent.element->name);
-	else if (extent.knows_length || state == HC_STATE_EMPTY)
-		hc_text_printf(out, "length %s", hc_grouped(extent.length).text);
+	if (state <= HC_CONTAINER_UNKNOWN)
+		return hc_text_add(out, state == HC_CONTAINER_BROKEN ? "(not valid)" : "?");
+	if (binding->holds_text)
+		write_text(naming, container.data, container.length, true, out);
+	else if (binding->decoder->is_dynamic)
+		hc_text_add(out, container.element->name);
+	else if (container.knows_length || state == HC_CONTAINER_EMPTY)
+		hc_text_printf(out, "length %s", hc_grouped(container.length).text);
 	else
 		hc_text_add(out, "elements");
-	if (state != HC_STATE_HOLDS)
+	if (state != HC_CONTAINER_HOLDS)
 		return;
-	if (extent.capacity != extent.length)
-		hc_text_printf(out, ", capacity %s", hc_grouped(extent.capacity).text);
-	hc_text_printf(out, " at 0x%" PRIx64, extent.block.address);
+	if (container.capacity != container.length)
+		hc_text_printf(out, ", capacity %s", hc_grouped(container.capacity).text);
+	hc_text_printf(out, " at 0x%" PRIx64, container.block.address);
 }
 
 static void list(struct listing *listing, const struct hc_object *object,
@@ -177,12 +171,13 @@ static void list_member(struct listing *listing, const struct hc_object *object,
 }
 
 // Of a library's type, such as a smart pointer or a mutex, only the part that the user put in.
-static const struct hc_member *payload_of(struct hc_dwarf *dwarf, const struct hc_layout *type)
+static const struct hc_member *payload_of(const struct hc_naming *naming,
+					  const struct hc_layout *type)
 {
 	const struct hc_member *best = NULL;
 
 	HC_EACH(member, &type->members) {
-		bool leads = hc_plan(dwarf, member->type)->has_pointers;
+		bool leads = hc_layout_plan(naming->catalog, member->type)->has_pointers;
 		if (!best || (leads && !best->type->plan.has_pointers) ||
 		    (!best->type->plan.has_pointers && member->type->size >= best->type->size))
 			best = member;
@@ -197,17 +192,17 @@ static void list_struct(struct listing *listing, const struct hc_object *object,
 	const struct hc_member *only = NULL;
 
 	if (type->cases.count) {
-		only = hc_active_case(listing->dwarf, object, type);
+		only = hc_active_case(listing->naming->heap->mem, object, type);
 		if (only && only->name &&
-		    !hc_layout_open(&listing->dwarf->catalog, only->type)->members.count &&
+		    !hc_layout_open(listing->naming->catalog, only->type)->members.count &&
 		    (!only->is_default || only->type->form == HC_FORM_STRUCT) &&
-		    !only->type->cases.count && !only->type->container)
+		    !only->type->cases.count && !only->type->binding)
 			return hc_text_add(value, only->name);
 	} else if (type->form == HC_FORM_UNION && !type->is_library) {
-		only = hc_active_member(listing->dwarf, object, type) ?: type->members.items;
+		only = hc_active_member(listing->naming, object, type) ?: type->members.items;
 	} else if (type->is_library && !hc_starts_with(type->key, "std::pair<") &&
 		   !hc_starts_with(type->key, "std::tuple<")) {
-		only = payload_of(listing->dwarf, type);
+		only = payload_of(listing->naming, type);
 	} else {
 		HC_EACH(member, &type->members)
 			list_member(listing, object, type, member, declared);
@@ -219,8 +214,8 @@ static void list_struct(struct listing *listing, const struct hc_object *object,
 static void list(struct listing *listing, const struct hc_object *object,
 		 const struct hc_member *member, const char *declared)
 {
-	struct hc_dwarf *dwarf = listing->dwarf;
-	struct hc_layout *type = hc_layout_open(&dwarf->catalog, member->type);
+	const struct hc_naming *naming = listing->naming;
+	struct hc_layout *type = hc_layout_open(naming->catalog, member->type);
 	HC_AUTO_TEXT value = {0};
 
 	if (listing->shown == MOST_FIELDS || ++listing->steps > MOST_STEPS ||
@@ -228,13 +223,13 @@ static void list(struct listing *listing, const struct hc_object *object,
 		return;
 	listing->depth++;
 	if (hc_layout_is_number(type))
-		write_number(dwarf, object, member, &value);
+		write_number(naming, object, member, &value);
 	else if (type->form == HC_FORM_POINTER)
-		write_pointer(dwarf, object, type, &value);
-	else if (type->container)
-		write_container(dwarf, object, type, &value);
+		write_pointer(naming, object, type, &value);
+	else if (type->binding)
+		write_container(naming, object, type->binding, &value);
 	else if (type->form == HC_FORM_ARRAY && hc_layout_is_byte(type->target))
-		write_text(dwarf, object->address,
+		write_text(naming, object->address,
 			   HC_MIN(type->count > 1 ? type->count : UINT64_MAX, object->size),
 			   strcmp(type->target->name, "char") != 0, &value);
 	else if (type->form == HC_FORM_ARRAY)
@@ -250,41 +245,38 @@ static void list(struct listing *listing, const struct hc_object *object,
 }
 
 // A ring, a hash table or a deque's block has gaps, where anything may lie.
-static uint64_t leading_elements(struct hc_dwarf *dwarf, const struct hc_allocation *block,
+static uint64_t leading_elements(const struct hc_naming *naming, const struct hc_allocation *block,
 				 const struct hc_role *role)
 {
 	struct hc_fill fill;
 
-	if (role->shape < HC_SHAPE_ELEMENTS)
+	if (role->kind < HC_ROLE_ELEMENTS)
 		return UINT64_MAX;
-	enum hc_container_kind kind = role->type->container->kind;
-	if (kind != HC_STD_VECTOR && kind != HC_RUST_VEC && kind != HC_RUST_SLICE)
-		return 0;
-	return hc_dwarf_fill(dwarf, block, &fill) ? fill.elements : 0;
+	return role->type->binding->decoder->is_sequence && hc_naming_fill(naming, block, &fill)
+		       ? fill.elements
+		       : 0;
 }
 
 void hc_naming_fields(const struct hc_naming *naming, const struct hc_allocation *allocation,
 		      hc_field_visitor *visit, void *context)
 {
-	struct hc_dwarf *dwarf = naming->flow;
-	struct listing listing = {dwarf, allocation->address, visit, .context = context};
-	struct hc_role role = hc_role_of(dwarf, allocation->id);
+	struct listing listing = {naming, allocation->address, visit, .context = context};
+	const struct hc_role *role = hc_role_of(naming, allocation->id);
+	const struct hc_binding *nodes = role->kind == HC_ROLE_NODE ? role->type->binding : NULL;
 	uint64_t first;
-	struct hc_layout *type = role.type ? hc_role_element(dwarf, &role, &first) : NULL;
+	struct hc_layout *type = hc_role_element(role, &first);
 
-	if (!type || hc_layout_is_byte(type))
+	if (!type || hc_layout_is_byte(type) || (nodes && nodes->decoder->has_arrays))
 		return;
-	struct hc_object object = hc_object_of(allocation, first);
-	enum hc_container_kind kind =
-		role.shape == HC_SHAPE_NODE ? role.type->container->kind : HC_STD_LIST;
-	if (kind == HC_RUST_LIST) {
-		object = hc_object_of(allocation, role.type->container->values_at);
-		type = role.type->container->value;
+	if (nodes && nodes->values->type) {
+		type = nodes->values->type;
+		first = nodes->values->offset;
 	}
-	if (role.shape == HC_SHAPE_BYTES || role.shape == HC_SHAPE_ARRAY ||
-	    role.shape == HC_SHAPE_ELEMENTS)
-		list_elements(&listing, &object, type, leading_elements(dwarf, allocation, &role));
-	else if (kind != HC_STD_DEQUE && kind != HC_RUST_BTREE)
+	struct hc_object object = hc_block_object(allocation, first);
+	if (role->kind == HC_ROLE_BYTES || role->kind == HC_ROLE_ARRAY ||
+	    role->kind == HC_ROLE_ELEMENTS)
+		list_elements(&listing, &object, type, leading_elements(naming, allocation, role));
+	else
 		list(&listing, &object, &(struct hc_member){.type = type}, type->name);
 	free(listing.name.chars);
 }

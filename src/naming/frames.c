@@ -1,6 +1,4 @@
-// The variables of each frame. An optimized one may be in pieces: in registers, in the slots where
-// callees saved those, or gone. Several may share a slot, as an argument does with its source.
-#include "naming/variables.h"
+#include "naming/frames.h"
 
 #include <dwarf.h>
 
@@ -10,7 +8,6 @@ enum {
 };
 
 struct frame {
-	struct hc_dwarf *dwarf;
 	struct hc_variables *variables;
 	const struct hc_thread *thread;
 	const struct hc_module *module;
@@ -36,18 +33,19 @@ static bool locate(struct frame *frame, Dwarf_Die *die, unsigned name, struct hc
 }
 
 // An owner beats a plain pointer, and that a buffer in which the word was left behind.
-static unsigned merit_of(struct hc_dwarf *dwarf, struct hc_placed_variable *variable,
+static unsigned merit_of(struct hc_variables *variables, struct hc_placed_variable *variable,
 			 uint64_t offset)
 {
-	const struct hc_plan *plan = hc_plan(dwarf, variable->type);
+	const struct hc_plan *plan = hc_layout_plan(variables->catalog, variable->type);
 
 	HC_EACH(slot, &plan->slots) {
 		if (slot->kind != HC_SLOT_CONTAINER || offset - slot->offset >= slot->type->size)
 			continue;
 		struct hc_object place = hc_object_from(&variable->object, slot->offset);
-		struct hc_extent extent;
-		enum hc_state state = hc_extent_read(dwarf, &place, slot->type->container, &extent);
-		return state == HC_STATE_HOLDS ? 4 : state == HC_STATE_BROKEN ? 1 : 2;
+		struct hc_container container;
+		enum hc_container_state state =
+			hc_container_read(variables->heap, slot->type->binding, &place, &container);
+		return state == HC_CONTAINER_HOLDS ? 4 : state == HC_CONTAINER_BROKEN ? 1 : 2;
 	}
 	if (variable->type->form == HC_FORM_POINTER)
 		return 2;
@@ -55,23 +53,24 @@ static unsigned merit_of(struct hc_dwarf *dwarf, struct hc_placed_variable *vari
 }
 
 // Frames and scopes come innermost first, and the outer variable wins a tie.
-static void add_tenant(struct frame *frame, uint64_t home, uint64_t value,
-		       struct hc_placed_variable *variable, uint64_t offset)
+static void add_word(struct frame *frame, uint64_t home, uint64_t value,
+		     struct hc_placed_variable *variable, uint64_t offset)
 {
 	struct hc_variables *variables = frame->variables;
-	const struct hc_heap *heap = frame->dwarf->heap;
+	const struct hc_heap *heap = frame->variables->heap;
 
 	if (home == HC_NO_HOME || !hc_heap_is_used(heap, hc_heap_find(heap, value)))
 		return;
 	if (home < HC_MAX_REGISTERS)
-		home = hc_register_key(frame->dwarf, frame->thread, home);
-	struct hc_tenant tenant = {variable, offset, merit_of(frame->dwarf, variable, offset)};
-	uint64_t *number = hc_map_at(&variables->tenants_by_home, home);
+		home = hc_register_key(frame->variables, frame->thread, home);
+	struct hc_variable_word word = {variable, offset,
+					merit_of(frame->variables, variable, offset)};
+	uint64_t *number = hc_map_at(&variables->words_by_home, home);
 	if (!*number) {
-		HC_PUSH(&variables->tenants, tenant);
-		*number = variables->tenants.count;
-	} else if (tenant.merit >= variables->tenants.items[*number - 1].merit) {
-		variables->tenants.items[*number - 1] = tenant;
+		HC_PUSH(&variables->words, word);
+		*number = variables->words.count;
+	} else if (word.merit >= variables->words.items[*number - 1].merit) {
+		variables->words.items[*number - 1] = word;
 	}
 }
 
@@ -98,35 +97,36 @@ static struct hc_object gather(const struct hc_mem *mem, const struct hc_locatio
 	return (struct hc_object){.size = size, .bytes = bytes, .known = known};
 }
 
-static void add_tenants(struct frame *frame, const struct hc_location *location,
-			struct hc_placed_variable *variable)
+static void add_words(struct frame *frame, const struct hc_location *location,
+		      struct hc_placed_variable *variable)
 {
 	uint64_t offset = 0, size = variable->type->size;
 
 	for (unsigned i = 0; i < location->count && offset < size; i++) {
 		const struct hc_piece *piece = &location->pieces[i];
 		uint64_t length = HC_MIN(piece->size ?: size, size - offset);
-		struct hc_words words = {.mem = frame->dwarf->mem,
+		struct hc_words words = {.mem = frame->variables->mem,
 					 .rest = {piece->value, piece->value + length}};
 		if (piece->kind == HC_PIECE_VALUE)
-			add_tenant(frame, piece->home, piece->value, variable, offset);
+			add_word(frame, piece->home, piece->value, variable, offset);
 		while (piece->kind == HC_PIECE_MEMORY && hc_words_next(&words))
-			add_tenant(frame, words.address, words.value, variable,
-				   offset + words.address - piece->value);
+			add_word(frame, words.address, words.value, variable,
+				 offset + words.address - piece->value);
 		offset += length;
 	}
 }
 
 // Spares reading the type of a counter or a flag.
-static bool may_hold_a_pointer(const struct hc_dwarf *dwarf, const struct hc_location *location)
+static bool may_hold_a_pointer(const struct hc_variables *variables,
+			       const struct hc_location *location)
 {
 	for (unsigned i = 0; i < location->count; i++) {
 		const struct hc_piece *piece = &location->pieces[i];
-		uint64_t address = piece->value & dwarf->mem->address_mask;
+		uint64_t address = piece->value & variables->mem->address_mask;
 		if (piece->kind != HC_PIECE_UNKNOWN &&
-		    (hc_heap_region(dwarf->heap, address) ||
-		     (hc_mem_segment(dwarf->mem, address) &&
-		      !hc_core_module(dwarf->catalog.core, address))))
+		    (hc_heap_region(variables->heap, address) ||
+		     (hc_mem_segment(variables->mem, address) &&
+		      !hc_core_module(variables->catalog->core, address))))
 			return true;
 	}
 	return false;
@@ -134,16 +134,16 @@ static bool may_hold_a_pointer(const struct hc_dwarf *dwarf, const struct hc_loc
 
 static void add_variable(struct frame *frame, Dwarf_Die *die)
 {
-	struct hc_dwarf *dwarf = frame->dwarf;
+	struct hc_variables *variables = frame->variables;
 	struct hc_location location;
 	const char *name = dwarf_diename(die);
 
 	if (!name || !locate(frame, die, DW_AT_location, &location) ||
-	    !may_hold_a_pointer(dwarf, &location))
+	    !may_hold_a_pointer(variables, &location))
 		return;
-	struct hc_index *index = hc_catalog_index(&dwarf->catalog, frame->module);
+	struct hc_index *index = hc_catalog_index(variables->catalog, frame->module);
 	struct hc_layout *type = hc_layout_complete(
-		&dwarf->catalog, hc_layout_of_entry(&dwarf->catalog, index, die));
+		variables->catalog, hc_layout_of_entry(variables->catalog, index, die));
 	const struct hc_piece *first = &location.pieces[0];
 	bool is_in_memory =
 		first->kind == HC_PIECE_MEMORY && (!first->size || first->size >= type->size);
@@ -152,15 +152,14 @@ static void add_variable(struct frame *frame, Dwarf_Die *die)
 	struct hc_placed_variable placed = {
 		.shown = {.name = name, .function = frame->function, .depth = frame->depth},
 		.type = type,
-		.object = is_in_memory ? hc_object_at(dwarf, first->value, type->size)
-				       : gather(dwarf->mem, &location, type->size)};
-	add_tenants(frame, &location, hc_variables_add(frame->variables, placed));
+		.object = is_in_memory ? hc_object_at(variables->mem, first->value, type->size)
+				       : gather(variables->mem, &location, type->size)};
+	add_words(frame, &location, hc_variables_add(frame->variables, placed));
 }
 
 static void add_scope(struct frame *frame, Dwarf_Die *scope)
 {
-	HC_EACH_CHILD(child, scope)
-	{
+	HC_EACH_CHILD(child, scope) {
 		int tag = dwarf_tag(&child);
 		if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
 			add_variable(frame, &child);
@@ -170,7 +169,7 @@ static void add_scope(struct frame *frame, Dwarf_Die *scope)
 // The real function is named as in a backtrace, by its symbol.
 static const char *function_of(const struct frame *frame, const hc_dies *scopes, size_t position)
 {
-	struct hc_binaries *binaries = frame->dwarf->catalog.binaries;
+	struct hc_binaries *binaries = frame->variables->catalog->binaries;
 	struct hc_symbol symbol;
 
 	while (position && dwarf_tag(&scopes->items[position]) != DW_TAG_inlined_subroutine)
@@ -180,12 +179,11 @@ static const char *function_of(const struct frame *frame, const hc_dies *scopes,
 	return hc_binaries_function_name(binaries, &scopes->items[position]) ?: "?";
 }
 
-void hc_variables_add_frames(struct hc_dwarf *dwarf, struct hc_variables *variables,
-			     const struct hc_thread *thread)
+void hc_variables_add_frames(struct hc_variables *variables, const struct hc_thread *thread)
 {
-	struct hc_binaries *binaries = dwarf->catalog.binaries;
+	struct hc_binaries *binaries = variables->catalog->binaries;
 	const hc_calls *calls = hc_binaries_unwind(binaries, thread);
-	struct frame frame = {.dwarf = dwarf, .variables = variables, .thread = thread};
+	struct frame frame = {.variables = variables, .thread = thread};
 	HC_FREE_VEC hc_dies scopes = {0};
 	struct hc_location base;
 
@@ -194,9 +192,9 @@ void hc_variables_add_frames(struct hc_dwarf *dwarf, struct hc_variables *variab
 		hc_binaries_scopes(binaries, call->code, &scopes);
 		if (!scopes.count)
 			continue;
-		frame.module = hc_core_module(dwarf->catalog.core, call->code);
+		frame.module = hc_core_module(variables->catalog->core, call->code);
 		frame.setting =
-			(struct hc_setting){dwarf->catalog.core, call,
+			(struct hc_setting){variables->catalog->core, call,
 					    .bias = hc_binaries_bias(binaries, frame.module)};
 		if (locate(&frame, &scopes.items[0], DW_AT_frame_base, &base) &&
 		    base.pieces[0].kind != HC_PIECE_UNKNOWN)

@@ -1,11 +1,13 @@
-// Names for blocks that no typed pointer reaches: those that are leaked, or held by a `void *`.
-//
 // Each struct of the right size is weighed against the block. One word that cannot be what the
 // struct says rules it out. Of the rest, one is named only if something speaks for it, such as a
 // pointer that leads to the right type or a likeness to live blocks; and only alone if it leads
 // clearly. This goes wrong where the true type has no DWARF and a known one looks the same, so it
 // takes more evidence in a process that has such libraries.
-#include "naming/spread.h"
+#include "naming/guess.h"
+
+#include "naming/candidates.h"
+#include "naming/evidence.h"
+#include "naming/inner.h"
 
 #include <heapcore/util/text.h>
 #include <heapcore/util/work.h>
@@ -16,69 +18,107 @@ enum {
 	CLEAR_LEAD = 2,
 	MOST_IN_A_NAME = 3,
 	MOST_IN_A_REMARK = 12,
-	// After so many misses in a row at one size, only every so manieth block is tried.
+	// Past these first weighings, and after PATIENCE misses in a row at one size, only one
+	// block in SAMPLING is tried.
+	UNHURRIED_WEIGHINGS = 1 << 19,
 	PATIENCE = 1024,
 	SAMPLING = 64,
 	MOST_WEIGHINGS = 30 << 20,
-	// Beyond this many, anchored blocks are left to be named after their owners, which is
-	// quicker.
+	// Beyond this many, anchored blocks are left to be named after their owners.
 	MOST_ANCHORED = 1 << 19
 };
 
+// Lookalikes that fit a block.
 struct match {
-	struct hc_layout *type;
+	struct hc_layout *const *types;
+	size_t count;
 	unsigned points; // from the block alone
 	bool is_convincing, is_live;
 };
 
 struct guesser {
-	struct hc_dwarf *dwarf;
+	struct hc_flow *flow;
+	struct hc_naming *naming;
+	struct hc_live_types live;
+	struct hc_candidates *candidates;
+	const uint64_t *anchored;
 	unsigned caution;
 	uint64_t weighings;
+	uint64_t untried, unweighed; // blocks that the patience and the weighings did not last for
 	HC_VEC(struct match) matches;
-	struct hc_map misses; // by size
+	struct hc_map misses;	   // by size
+	struct hc_map rival_roles; // by a hash of the leading matches
 };
 
-struct survey {
-	uint64_t pointers, others; // bits for the first words; zeros and markers are in neither
-};
-
-static struct survey survey_block(const struct hc_dwarf *dwarf, const struct hc_allocation *block)
+// The words of a block, among those in the mask, that are neither null nor in the heap.
+static bool has_numbers(const struct hc_heap *heap, const struct hc_allocation *block,
+			uint64_t words)
 {
-	struct survey survey = {0};
-	unsigned word = dwarf->mem->word;
-
-	for (unsigned i = 0; i < HC_MIN(block->size / word, 64); i++) {
-		uint64_t value = hc_allocation_word(dwarf->heap, block, i * word);
-		if (hc_heap_region(dwarf->heap, value & dwarf->mem->address_mask))
-			survey.pointers |= 1ULL << i;
-		else if (value)
-			survey.others |= 1ULL << i;
-	}
-	return survey;
+	for (; words; words &= words - 1)
+		if (!hc_heap_region(heap, hc_block_word(heap, block, __builtin_ctzll(words)) &
+						  heap->mem->address_mask))
+			return true;
+	return false;
 }
 
-static void weigh_candidate(struct guesser *guesser, const struct hc_allocation *block,
-			    const struct hc_candidate *candidate, struct survey survey,
-			    unsigned needed)
+static void weigh(struct guesser *guesser, const struct hc_allocation *block,
+		  uint64_t nonzero_words, struct match match)
 {
-	struct hc_dwarf *dwarf = guesser->dwarf;
-	struct hc_layout *type = candidate->type;
-	const struct hc_plan *plan = hc_plan(dwarf, type);
-	struct hc_evidence evidence = hc_weigh_block(dwarf, block, 0, type);
+	const struct hc_heap *heap = guesser->naming->heap;
+	struct hc_layout *type = *match.types;
+	struct hc_evidence evidence = hc_weigh_block(guesser->naming, block, 0, type);
 
-	if (evidence.against || (evidence.odd && !candidate->is_live))
+	guesser->weighings++;
+	if (evidence.against || (evidence.odd && !match.is_live))
 		return;
-	bool has_numbers = survey.others & plan->number_words;
-	bool is_tight = !plan->tail && hc_fit(block, type->size) == HC_FIT_TIGHT;
+	bool has_number = has_numbers(heap, block, nonzero_words & type->plan.number_words);
+	bool is_tight = !type->plan.tail && hc_request_fit(heap, block, type->size) == HC_FIT_TIGHT;
 	unsigned points = evidence.typed + evidence.plain;
 	// Pointers of no particular type, and nothing else, may as well be an array of pointers.
-	unsigned support = evidence.typed || has_numbers ? points + (points && has_numbers) : 0;
-	if (candidate->is_live && (points || is_tight) &&
-	    hc_likeness_to_live(dwarf, block, type) >= (points ? HC_NO_DIFFERENCE : HC_ALIKE))
+	unsigned support = evidence.typed || has_number ? points + (points && has_number) : 0;
+	if (match.is_live && (points || is_tight) &&
+	    hc_likeness_to_live(&guesser->live, block, type) >=
+		    (points ? HC_NO_DIFFERENCE : HC_ALIKE))
 		support = HC_MAX(support, points) + LIVE_POINTS;
-	HC_PUSH(&guesser->matches, {type, points + is_tight * CLEAR_LEAD,
-				    support >= needed + !is_tight, candidate->is_live});
+	match.points = points + is_tight * CLEAR_LEAD;
+	match.is_convincing = support >= ENOUGH_POINTS + guesser->caution +
+						 hc_bit_test(guesser->anchored, block->id) +
+						 !is_tight;
+	HC_PUSH(&guesser->matches, match);
+}
+
+// A pointer to a block that has a type can tell lookalikes apart.
+static bool points_to_typed(const struct hc_naming *naming, const struct hc_allocation *block,
+			    uint64_t words)
+{
+	for (; words; words &= words - 1) {
+		hc_id id = hc_heap_find(naming->heap,
+					hc_block_word(naming->heap, block, __builtin_ctzll(words)));
+		if (id != HC_NO_ID && hc_role_of(naming, id)->kind >= HC_ROLE_OBJECT)
+			return true;
+	}
+	return false;
+}
+
+static void weigh_candidates(struct guesser *guesser, const struct hc_allocation *block,
+			     const struct hc_candidate_list *list)
+{
+	struct hc_misfits misfits =
+		hc_find_misfits(guesser->naming, block, list->number_words, list->pointer_words);
+
+	guesser->matches.count = 0;
+	guesser->weighings++;
+	HC_EACH(group, &list->groups) {
+		struct hc_layout *const *types = &list->types.items[group->first];
+		if (!misfits.nonzero || hc_rules_out(misfits, &(*types)->plan))
+			continue;
+		size_t step = points_to_typed(guesser->naming, block, group->differing_words)
+				      ? 1
+				      : group->count;
+		for (size_t i = 0; i < group->count; i += step)
+			weigh(guesser, block, misfits.nonzero,
+			      (struct match){types + i, step, .is_live = group->is_live});
+	}
 }
 
 static int compare_matches(const void *left, const void *right)
@@ -88,172 +128,240 @@ static int compare_matches(const void *left, const void *right)
 	if (a->points != b->points)
 		return HC_COMPARE(b->points, a->points);
 	return a->is_convincing != b->is_convincing ? HC_COMPARE(b->is_convincing, a->is_convincing)
-						    : strcmp(a->type->name, b->type->name);
+						    : strcmp((*a->types)->name, (*b->types)->name);
 }
 
 // Live blocks can settle a tie only where every rival has some to be compared with.
-static size_t break_tie(struct guesser *guesser, const struct hc_allocation *block, size_t leading)
+static void break_tie(struct guesser *guesser, const struct hc_allocation *block)
 {
-	struct match *matches = guesser->matches.items, *alike = NULL;
+	const struct match *alike = NULL;
 
-	for (struct match *match = matches; match < matches + leading; match++) {
+	HC_EACH(match, &guesser->matches) {
 		if (!match->is_live)
-			return leading;
-		if (!hc_has_nulls_like_live(guesser->dwarf, block, match->type) ||
-		    hc_likeness_to_live(guesser->dwarf, block, match->type) == HC_UNLIKE)
+			return;
+		if (!hc_has_nulls_like_live(&guesser->live, block, *match->types) ||
+		    hc_likeness_to_live(&guesser->live, block, *match->types) == HC_UNLIKE)
 			continue;
 		if (alike)
-			return leading;
+			return;
 		alike = match;
 	}
-	if (!alike || !alike->is_convincing)
-		return leading;
-	matches[0] = *alike;
-	return 1;
+	if (alike && alike->is_convincing) {
+		guesser->matches.items[0] = *alike;
+		guesser->matches.count = 1;
+	}
 }
 
-// Returns how many of the matches are in the lead, or 0 where none convinces.
-static size_t find_matches(struct guesser *guesser, const struct hc_allocation *block)
+// Leaves the matches that are in the lead, and returns how many types they have; 0 where none
+// convinces.
+static size_t find_leaders(struct guesser *guesser, const struct hc_allocation *block,
+			   const struct hc_candidate_list *list)
 {
-	const hc_candidate_list *candidates = hc_candidates_for(guesser->dwarf, block);
-	bool is_anchored = hc_bit_test(guesser->dwarf->anchored, block->id);
-	size_t leading = 0;
-
-	if (!candidates->count || guesser->weighings > MOST_WEIGHINGS)
-		return 0;
-	struct survey survey = survey_block(guesser->dwarf, block);
-	if (!survey.pointers && !survey.others)
-		return 0;
-	guesser->matches.count = 0;
-	guesser->weighings += candidates->count;
-	HC_EACH(candidate, candidates)
-		weigh_candidate(guesser, block, candidate, survey,
-				ENOUGH_POINTS + guesser->caution + is_anchored);
-	HC_SORT(&guesser->matches, compare_matches);
-
+	size_t leading = 0, types = 0;
 	bool is_convincing = false;
+
+	if (guesser->weighings > MOST_WEIGHINGS) {
+		guesser->unweighed++;
+		return 0;
+	}
+	weigh_candidates(guesser, block, list);
+	HC_SORT(&guesser->matches, compare_matches);
 	for (const struct match *matches = guesser->matches.items;
 	     leading < guesser->matches.count &&
 	     matches[leading].points + CLEAR_LEAD > matches[0].points;)
 		is_convincing |= matches[leading++].is_convincing;
-	if (!is_convincing)
-		return 0;
-	return leading > 1 ? break_tie(guesser, block, leading) : 1;
+	guesser->matches.count = is_convincing ? leading : 0;
+	if (guesser->matches.count > 1)
+		break_tie(guesser, block);
+	HC_EACH(match, &guesser->matches)
+		types += match->count;
+	return types;
 }
 
-static const char *list_names(struct guesser *guesser, const char *opening, size_t from, size_t to)
+static void take_leader(struct guesser *guesser, const struct hc_allocation *block)
 {
-	HC_AUTO_TEXT text = {0};
-	size_t shown = HC_MIN(to, from + MOST_IN_A_REMARK);
+	hc_flow_take_object(guesser->flow, block,
+			    hc_role_for(guesser->naming, HC_ROLE_OBJECT, HC_TIER_GUESS,
+					*guesser->matches.items->types));
+	hc_resolve_inner_objects(guesser->flow);
+}
 
-	hc_text_add(&text, opening);
-	for (size_t i = from; i < shown; i++) {
-		const struct hc_layout *type = guesser->matches.items[i].type;
-		hc_text_printf(&text, "%s%s", i == from ? "" : " or ",
-			       type->block_name ?: type->name);
+static const struct hc_role *role_for_rivals(struct guesser *guesser, size_t count)
+{
+	struct hc_catalog *catalog = guesser->naming->catalog;
+	HC_FREE_VEC HC_VEC(struct match) singles = {0};
+	HC_AUTO_TEXT names = {0};
+
+	HC_EACH(match, &guesser->matches)
+		for (size_t i = 0; i < HC_MIN(match->count, MOST_IN_A_REMARK); i++) {
+			HC_PUSH(&singles, *match);
+			HC_LAST(&singles).types += i;
+		}
+	HC_SORT(&singles, compare_matches);
+	for (size_t i = 0; i < HC_MIN(singles.count, MOST_IN_A_REMARK); i++) {
+		const struct hc_layout *type = *singles.items[i].types;
+		hc_text_printf(&names, "%s%s", i ? " or " : "", type->block_name ?: type->name);
 	}
-	if (shown < to)
-		hc_text_printf(&text, " or %zu more", to - shown);
-	return hc_names_intern(&guesser->dwarf->catalog.strings, text.chars);
-}
-
-static void take_best(struct guesser *guesser, const struct hc_allocation *block)
-{
-	struct hc_role role = {HC_SHAPE_OBJECT, HC_TIER_GUESS,
-			       .type = guesser->matches.items[0].type};
-
-	hc_take_object(guesser->dwarf, block, hc_role_add(guesser->dwarf, role));
-	hc_resolve_parts(guesser->dwarf);
+	if (count > MOST_IN_A_REMARK)
+		hc_text_printf(&names, " or %zu more", count - MOST_IN_A_REMARK);
+	return hc_role_add(
+		guesser->naming,
+		(struct hc_role){
+			HC_ROLE_BYTES, HC_TIER_GUESS, hc_catalog_void(catalog),
+			.name = count <= MOST_IN_A_NAME
+					? hc_catalog_text(catalog, "%s", hc_text_get(&names))
+					: hc_catalog_text(catalog, "one of %zu types", count),
+			.remark = hc_catalog_text(catalog, "its size and pointers fit %s",
+						  hc_text_get(&names))});
 }
 
 static void name_rivals(struct guesser *guesser, const struct hc_allocation *block, size_t count)
 {
-	struct hc_dwarf *dwarf = guesser->dwarf;
-	struct hc_role role = {HC_SHAPE_BYTES, HC_TIER_GUESS, hc_catalog_void(&dwarf->catalog),
-			       .remark =
-				       list_names(guesser, "its size and pointers fit ", 0, count)};
+	uint64_t key = count;
 
-	role.name = count <= MOST_IN_A_NAME
-			    ? list_names(guesser, "", 0, count)
-			    : hc_catalog_text(&dwarf->catalog, "one of %zu types", count);
-	hc_claim(dwarf, block->id, hc_role_add(dwarf, role));
+	HC_EACH(match, &guesser->matches)
+		key = hc_hash_mix(hc_hash_mix(key, (uintptr_t)match->types),
+				  2 * match->points + match->is_convincing);
+	uint64_t *number = hc_map_at(&guesser->rival_roles, key);
+	if (!*number)
+		*number = role_for_rivals(guesser, count)->number;
+	hc_claim_block(guesser->flow, block->id, guesser->naming->typing->roles.items[*number]);
 }
 
-static bool is_unknown(const struct hc_dwarf *dwarf, hc_id id)
+static bool is_unknown(const struct hc_label *label)
 {
-	if (dwarf->types->labels.numbers[id] &&
-	    hc_naming_label(dwarf->types, id)->confidence == HC_SURE_TYPE)
-		return false;
-	return dwarf->role_of[id] == HC_NO_ROLE;
+	return label->confidence != HC_SURE_TYPE && !label->role->type && !label->role->is_disputed;
 }
 
-// The blocks to guess at, as a bitmap to free().
-static uint64_t *list_unknown(struct hc_dwarf *dwarf)
+static void guess_at(struct guesser *guesser, const uint64_t *unknown)
 {
-	uint64_t *unknown = hc_bitmap_create(dwarf->heap->count);
-	size_t anchored = 0;
-
-	HC_EACH_BIT(id, dwarf->heap->used, dwarf->heap->count) {
-		if (is_unknown(dwarf, id)) {
-			hc_bit_set(unknown, id);
-			anchored += hc_bit_test(dwarf->anchored, id);
-		}
-	}
-	dwarf->spares_anchored = anchored > MOST_ANCHORED;
-	if (dwarf->spares_anchored)
-		hc_bitmap_subtract(unknown, dwarf->anchored, dwarf->heap->count);
-	return unknown;
-}
-
-static unsigned caution_for(struct hc_dwarf *dwarf)
-{
-	HC_EACH(module, &dwarf->catalog.core->modules)
-		if (!hc_module_is_glibc(module) && !hc_starts_with(module->name, "libstdc++") &&
-		    !hc_starts_with(module->name, "libgcc_s") &&
-		    !hc_catalog_index(&dwarf->catalog, module)->definitions.count)
-			return 2;
-	return 0;
-}
-
-void hc_guess_the_rest(struct hc_dwarf *dwarf)
-{
-	HC_FREE uint64_t *unknown = list_unknown(dwarf);
-
-	if (!hc_bitmap_count(unknown, dwarf->heap->count))
-		return;
-	struct guesser guesser = {.dwarf = dwarf, .caution = caution_for(dwarf)};
+	const struct hc_naming *naming = guesser->naming;
 	HC_FREE_VEC hc_u32s undecided = {0};
-	struct hc_allocation block = {0};
 
-	hc_candidates_study_live(dwarf);
-	HC_EACH_BIT(id, unknown, dwarf->heap->count) {
-		if (!is_unknown(dwarf, id) || hc_cancelled())
+	HC_EACH_BLOCK(block, naming->heap, unknown, 0, naming->heap->count) {
+		if (hc_cancelled())
+			return;
+		if (!is_unknown(hc_naming_label(naming, block.id)))
 			continue;
-		hc_heap_seek(dwarf->heap, &block, id);
-		uint64_t *misses = hc_map_at(&guesser.misses,
-					     2 * block.size + hc_bit_test(dwarf->anchored, id));
-		if (++*misses > PATIENCE && *misses % SAMPLING)
+		const struct hc_candidate_list *list =
+			hc_candidates_for(guesser->candidates, &block);
+		bool is_anchored = hc_bit_test(guesser->anchored, block.id);
+		if (!list->types.count)
 			continue;
-		size_t leading = find_matches(&guesser, &block);
-		if (leading == 1) {
-			*misses = 0;
-			take_best(&guesser, &block);
-		} else if (leading && !hc_bit_test(dwarf->anchored, id)) {
-			*misses = 0;
-			HC_PUSH(&undecided, id);
+		uint64_t *misses = hc_map_at(&guesser->misses, 2 * block.size + is_anchored);
+		if (++*misses > PATIENCE && *misses % SAMPLING &&
+		    guesser->weighings > UNHURRIED_WEIGHINGS) {
+			guesser->untried++;
+			continue;
 		}
+		size_t leading = find_leaders(guesser, &block, list);
+		if (leading == 1 || (leading && !is_anchored))
+			*misses = 0;
+		if (leading == 1)
+			take_leader(guesser, &block);
+		else if (leading && !is_anchored)
+			HC_PUSH(&undecided, block.id);
 	}
 	// By now a neighbour's guess may have settled them.
+	struct hc_allocation block = {0};
 	HC_EACH(id, &undecided) {
-		hc_heap_seek(dwarf->heap, &block, *id);
-		size_t leading = is_unknown(dwarf, *id) && !hc_cancelled()
-					 ? find_matches(&guesser, &block)
-					 : 0;
+		hc_block_advance(naming->heap, &block, *id);
+		size_t leading =
+			is_unknown(hc_naming_label(naming, *id)) && !hc_cancelled()
+				? find_leaders(guesser, &block,
+					       hc_candidates_for(guesser->candidates, &block))
+				: 0;
 		if (leading == 1)
-			take_best(&guesser, &block);
+			take_leader(guesser, &block);
 		else if (leading)
-			name_rivals(&guesser, &block, leading);
+			name_rivals(guesser, &block, leading);
 	}
+}
+
+// Whether the program has any types, and whether one of its libraries lacks them.
+static void look_at_modules(struct hc_catalog *catalog, bool *has_types, bool *lacks_types)
+{
+	*has_types = *lacks_types = false;
+	HC_EACH(module, &catalog->core->modules) {
+		if (hc_module_is_glibc(module))
+			continue;
+		bool has_own = hc_catalog_index(catalog, module)->definitions.count;
+		*has_types |= has_own;
+		*lacks_types |= !has_own && !hc_starts_with(module->name, "libstdc++") &&
+				!hc_starts_with(module->name, "libgcc_s");
+	}
+}
+
+static void note_limits(const struct guesser *guesser, size_t left_anchored)
+{
+	struct hc_caveats *caveats = guesser->naming->survey->caveats;
+
+	if (left_anchored)
+		hc_caveats_note(caveats,
+				"%s anchored blocks have no type, which is too many to guess at; "
+				"only leaked blocks were tried.",
+				hc_grouped(left_anchored).text);
+	if (guesser->untried)
+		hc_caveats_note(caveats,
+				"No type was guessed for %s block%s, since the %s before of the "
+				"same size fitted no struct.",
+				hc_grouped(guesser->untried).text, hc_plural(guesser->untried),
+				hc_grouped(PATIENCE).text);
+	if (guesser->unweighed)
+		hc_caveats_note(caveats,
+				"No type was guessed for %s block%s, since too many structs have "
+				"the same size.",
+				hc_grouped(guesser->unweighed).text, hc_plural(guesser->unweighed));
+}
+
+static void guess_if_few(struct guesser *guesser, uint64_t *unknown)
+{
+	struct hc_flow *flow = guesser->flow;
+	size_t count = flow->heap->count, all = hc_bitmap_count(unknown, count);
+	HC_FREE uint64_t *leaked = hc_bitmap_copy(flow->heap->used, count);
+	size_t anchored = 0;
+
+	hc_bitmap_subtract(leaked, guesser->anchored, count);
+	for (size_t i = 0; all > MOST_ANCHORED && i < hc_bitmap_words(count); i++)
+		anchored += __builtin_popcountll(unknown[i] & ~leaked[i]);
+	if (anchored > MOST_ANCHORED) {
+		hc_bitmap_intersect(unknown, leaked, count);
+		flow->reach = leaked;
+	}
+	hc_progress_begin("guessing types", 0);
+	guess_at(guesser, unknown);
+	flow->reach = flow->naming->scope;
+	if (!hc_cancelled())
+		note_limits(guesser, anchored > MOST_ANCHORED ? anchored : 0);
+}
+
+void hc_guess_types(struct hc_naming *naming)
+{
+	struct hc_flow *flow = naming->flow;
+	HC_FREE uint64_t *unknown =
+		hc_labels_select(&naming->labels, naming->heap, naming->scope, is_unknown);
+	bool has_types = false, lacks_types;
+
+	if (hc_bitmap_next(unknown, 0, naming->heap->count) < naming->heap->count)
+		look_at_modules(naming->catalog, &has_types, &lacks_types);
+	if (!has_types)
+		return;
+	// Guesses go by the live blocks of the whole heap.
+	if (flow->request.scope) {
+		naming->typing->has_left_scope = true;
+		return;
+	}
+	struct guesser guesser = {flow, naming, .caution = lacks_types ? 2 : 0};
+	struct hc_candidates *without_live = flow->candidates;
+	hc_live_types_init(&guesser.live, naming);
+	flow->candidates = guesser.candidates = hc_candidates_create(naming, &guesser.live);
+	guesser.anchored = flow->request.anchored(flow->request.context);
+	if (guesser.anchored)
+		guess_if_few(&guesser, unknown);
+	flow->candidates = without_live;
+	hc_candidates_destroy(guesser.candidates);
+	hc_live_types_deinit(&guesser.live);
 	free(guesser.matches.items);
 	hc_map_deinit(&guesser.misses);
+	hc_map_deinit(&guesser.rival_roles);
 }

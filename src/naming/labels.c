@@ -1,5 +1,7 @@
 #include <heapcore/naming/labels.h>
 
+#include <assert.h>
+
 const char *hc_label_source_name(const struct hc_label *label)
 {
 	static const char *const names[] = {[HC_FROM_CONTENTS] = "contents",
@@ -16,36 +18,90 @@ const char *hc_label_caveat(const struct hc_label *label)
 	return label->confidence == HC_GUESSED_TYPE ? " (a guess)" : "";
 }
 
-void hc_labels_init(struct hc_labels *labels, size_t id_count)
+void hc_labels_init(struct hc_labels *labels, size_t id_count, const struct hc_role *no_role)
 {
-	*labels = (struct hc_labels){.numbers = hc_alloc_table(id_count, sizeof(uint32_t))};
-	HC_PUSH(&labels->list, {0});
+	*labels = (struct hc_labels){.narrow = hc_alloc_table(id_count, sizeof(uint16_t)),
+				     .id_count = id_count};
+	HC_PUSH(&labels->list, {.role = no_role});
 }
 
 void hc_labels_deinit(struct hc_labels *labels)
 {
 	free(labels->list.items);
-	free(labels->numbers);
+	hc_free_table(labels->narrow);
+	hc_free_table(labels->wide);
 	hc_names_deinit(&labels->strings);
 	hc_map_deinit(&labels->by_key);
 }
 
+static void widen(struct hc_labels *labels)
+{
+	labels->wide = hc_alloc_table(labels->id_count, sizeof(*labels->wide));
+	for (size_t id = 0; id < labels->id_count; id++)
+		labels->wide[id] = labels->narrow[id];
+	hc_free_table(HC_TAKE(labels->narrow));
+}
+
 uint32_t hc_labels_add(struct hc_labels *labels, struct hc_label label)
 {
-	label.name = hc_names_intern(&labels->strings, label.name);
+	bool is_basis = !label.role;
+
+	assert(!label.name == (label.source == HC_FROM_NOTHING) && (label.name || !is_basis));
+	assert((label.confidence == HC_NO_TYPE) == (label.source <= HC_FROM_OWNER));
+	label.name = label.name ? hc_names_intern(&labels->strings, label.name) : NULL;
 	label.remark = label.remark ? hc_names_intern(&labels->strings, label.remark) : NULL;
+	label.role = is_basis ? labels->list.items->role : label.role;
 
 	// Labels whose hashes collide take the keys that follow.
-	for (uint64_t key = hc_hash_mix((uintptr_t)label.name, (uintptr_t)label.details);; key++) {
+	for (uint64_t key = hc_hash_mix((uintptr_t)label.name, (uintptr_t)label.role);; key++) {
 		uint64_t *number = hc_map_at(&labels->by_key, key);
 		if (!*number) {
 			*number = labels->list.count;
 			HC_PUSH(&labels->list, label);
+			HC_LAST(&labels->list).basis = is_basis ? *number : label.basis;
+			if (*number > UINT16_MAX && labels->narrow)
+				widen(labels);
 		}
 		const struct hc_label *known = &labels->list.items[*number];
 		if (known->name == label.name && known->source == label.source &&
 		    known->confidence == label.confidence && known->remark == label.remark &&
-		    known->details == label.details)
+		    known->role == label.role && (is_basis || known->basis == label.basis))
 			return *number;
 	}
+}
+
+struct selection {
+	const struct hc_labels *labels;
+	const uint64_t *within;
+	bool *passes;
+	uint64_t *selected;
+};
+
+static void select_ids(void *context, size_t from, size_t to, unsigned worker)
+{
+	const struct selection *selection = context;
+	const struct hc_labels labels = *selection->labels;
+
+	(void)worker;
+	for (size_t first = from; first < to; first += 64) {
+		uint64_t bits = 0, within = selection->within[first / 64];
+		for (size_t id = within ? HC_MIN(first + 64, to) : first; id-- > first;)
+			bits = 2 * bits + selection->passes[labels.narrow ? labels.narrow[id]
+									  : labels.wide[id]];
+		selection->selected[first / 64] = bits & within;
+	}
+}
+
+uint64_t *hc_labels_select(const struct hc_labels *labels, const struct hc_heap *heap,
+			   const uint64_t *within, bool (*test)(const struct hc_label *label))
+{
+	HC_FREE bool *passes = hc_alloc(labels->list.count, sizeof(bool));
+	struct selection selection = {labels, within, passes, hc_bitmap_create(heap->count)};
+	bool any = false;
+
+	for (size_t i = 0; i < labels->list.count; i++)
+		any |= passes[i] = test(&labels->list.items[i]);
+	if (any)
+		hc_heap_parallel(heap, "comparing names", select_ids, &selection);
+	return selection.selected;
 }

@@ -1,181 +1,175 @@
-// The members of structs, and the cases of Rust's enums.
-#include "naming/layout.h"
+#include "naming/members.h"
 
-#include <dwarf.h>
+#include "naming/evidence.h"
+#include "naming/fill.h"
+#include "naming/variables.h"
 
-// False for a virtual base, whose place depends on the object.
-static bool read_offset(Dwarf_Die *die, uint64_t *offset)
+_Static_assert((int)HC_MOST_MEMBER_STEPS > HC_DEEPEST_TYPE, "an index, then a step for each type");
+
+static const struct hc_member *step_into(const struct hc_naming *naming,
+					 const struct hc_object *object, struct hc_layout *type,
+					 uint64_t offset, struct hc_member_path *path)
 {
-	Dwarf_Attribute attribute;
-	Dwarf_Op *ops;
-	size_t count;
+	const struct hc_member *member;
 
-	*offset = 0;
-	if (!dwarf_attr(die, DW_AT_data_member_location, &attribute))
-		return true;
-	if (dwarf_getlocation(&attribute, &ops, &count) || count != 1 ||
-	    ops[0].atom != DW_OP_plus_uconst)
+	if (type->form == HC_FORM_UNION) {
+		path->depends_on_contents = true;
+		pthread_mutex_lock(&naming->typing->lock);
+		member = hc_active_member(naming, object, type);
+		pthread_mutex_unlock(&naming->typing->lock);
+		return member;
+	}
+	member = hc_members_at(&type->members, offset);
+	if (member || !type->cases.count)
+		return member;
+	path->depends_on_contents = true;
+	member = hc_active_case(naming->heap->mem, object, type);
+	return member && member->offset <= offset ? member : NULL;
+}
+
+void hc_extend_member_path(const struct hc_naming *naming, const struct hc_object *whole,
+			   struct hc_layout *type, uint64_t offset, struct hc_member_path *out)
+{
+	struct hc_object object = *whole;
+
+	out->type = type->name;
+	for (unsigned depth = 0; depth < HC_DEEPEST_TYPE; depth++) {
+		uint64_t skipped;
+		if (type->form == HC_FORM_ARRAY && type->target->size &&
+		    !hc_layout_is_byte(type->target)) {
+			type = type->target;
+			skipped = offset - offset % type->size;
+			out->steps[out->count++] =
+				(struct hc_member_step){HC_STEP_INDEX, offset / type->size, NULL};
+			out->type = type->name;
+		} else {
+			const struct hc_member *member =
+				type->binding ? NULL
+					      : step_into(naming, &object, type, offset, out);
+			if (!member || member->offset > offset)
+				return;
+			const char *name = hc_member_name(type, member);
+			if (name) {
+				out->steps[out->count++] =
+					(struct hc_member_step){HC_STEP_FIELD, 0, name};
+				out->type = member->type->name;
+			}
+			type = member->type;
+			skipped = member->offset;
+		}
+		object = hc_object_from(&object, skipped);
+		offset -= skipped;
+	}
+}
+
+// A ring's elements count from its front.
+static uint64_t index_in_ring(const struct hc_naming *naming, const struct hc_allocation *block,
+			      uint64_t position)
+{
+	struct hc_container ring;
+
+	if (!hc_read_container_of(naming, block, &ring) || position >= ring.capacity)
+		return position;
+	return (position + ring.capacity - ring.first) % ring.capacity;
+}
+
+// The array of a node that holds the byte, or NULL.
+static const struct hc_node_values *array_at(const struct hc_binding *binding, uint64_t offset)
+{
+	for (const struct hc_node_values *array = binding->values;
+	     array < binding->values + HC_LENGTH(binding->values); array++)
+		if (array->type && offset - array->offset < array->count * array->type->size)
+			return array;
+	return NULL;
+}
+
+static bool find_path(const struct hc_naming *naming, const struct hc_allocation *block,
+		      uint64_t offset, struct hc_member_path *out)
+{
+	const struct hc_role *role = hc_role_of(naming, block->id);
+	const struct hc_binding *binding =
+		role->kind >= HC_ROLE_ELEMENTS ? role->type->binding : NULL;
+	bool has_many = role->kind == HC_ROLE_ARRAY || role->kind == HC_ROLE_ELEMENTS ||
+			(binding && binding->decoder->has_arrays);
+	uint64_t first;
+
+	if (role->kind == HC_ROLE_BYTES)
 		return false;
-	*offset = ops[0].number;
+	struct hc_layout *type = hc_role_element(role, &first);
+	if (binding && has_many && binding->values->type) {
+		const struct hc_node_values *array = array_at(binding, offset);
+		type = array ? array->type : NULL;
+		first = array ? array->offset : 0;
+	}
+	if (!type || !type->size || offset < first ||
+	    (!has_many && offset - first >= type->size && !type->plan.tail))
+		return binding || (role->is_dynamic && offset < first); // a link, or a count
+
+	if (has_many) {
+		uint64_t position = (offset - first) / type->size;
+		first += position * type->size;
+		hc_member_path_set(out, HC_STEP_INDEX,
+				   binding && binding->decoder->is_ring
+					   ? index_in_ring(naming, block, position)
+					   : position);
+	}
+	struct hc_object object = hc_block_object(block, first);
+	hc_extend_member_path(naming, &object, type, offset - first, out);
 	return true;
 }
 
-static void read_bit_field(Dwarf_Die *die, uint64_t bits, struct hc_member *member)
+bool hc_naming_member_path(const struct hc_naming *naming, const struct hc_allocation *allocation,
+			   uint64_t offset, struct hc_member_path *out)
 {
-	uint64_t position = 0, from_top, unit = member->type->size;
-
-	if (!hc_die_number(die, DW_AT_data_bit_offset, &position) &&
-	    hc_die_number(die, DW_AT_bit_offset, &from_top)) {
-		hc_die_number(die, DW_AT_byte_size, &unit);
-		position = 8 * unit - from_top - bits;
-	}
-	member->offset += position / 8;
-	member->first_bit = position % 8;
-	member->bits = HC_MIN(bits, 64);
-}
-
-static bool read_member(struct hc_catalog *catalog, const struct hc_layout *owner, Dwarf_Die *die,
-			struct hc_member *out)
-{
-	uint64_t bits;
-
-	*out = (struct hc_member){.name = dwarf_diename(die)};
-	if (dwarf_hasattr(die, DW_AT_declaration) || !read_offset(die, &out->offset))
-		return false;
-	out->type = hc_layout_complete(catalog, hc_layout_of_entry(catalog, owner->index, die));
-	if (hc_die_number(die, DW_AT_bit_size, &bits) && bits)
-		read_bit_field(die, bits, out);
-	// Rust gives an unsized last field the type of its elements.
-	if (owner->language == HC_LANGUAGE_RUST && owner->is_library &&
-	    out->offset == owner->size && out->offset)
+	hc_member_path_clear(out);
+	if (find_path(naming, allocation, offset, out))
 		return true;
-	return out->offset <= owner->size &&
-	       (out->bits ? hc_layout_is_number(out->type)
-			  : out->type->size <= owner->size - out->offset);
-}
-
-static void read_cases(struct hc_catalog *catalog, struct hc_layout *type, Dwarf_Die *part)
-{
-	struct hc_member member;
-	Dwarf_Die tag;
-
-	if (hc_die_follow(part, DW_AT_discr, &tag)) {
-		if (!read_member(catalog, type, &tag, &member))
-			return;
-		type->tag_offset = member.offset;
-		type->tag_size = HC_MIN(member.type->size, sizeof(uint64_t));
-	}
-	HC_EACH_CHILD(variant, part)
-	{
-		Dwarf_Die inner;
-		if (dwarf_tag(&variant) != DW_TAG_variant || dwarf_child(&variant, &inner) ||
-		    !read_member(catalog, type, &inner, &member))
-			continue;
-		member.is_default = !dwarf_hasattr(&variant, DW_AT_discr_value);
-		if (member.is_default || hc_die_number(&variant, DW_AT_discr_value, &member.tag))
-			HC_PUSH(&type->cases, member);
-	}
-}
-
-// Rust lists fields as declared, and lays them out as it likes.
-static void sort_members(hc_members *members)
-{
-	enum {
-		FARTHEST_MOVE = 1024
-	};
-
-	for (size_t i = 1; i < members->count; i++) {
-		struct hc_member moved = members->items[i];
-		size_t at = i;
-		for (; at && i - at < FARTHEST_MOVE && members->items[at - 1].offset > moved.offset;
-		     at--)
-			members->items[at] = members->items[at - 1];
-		members->items[at] = moved;
-	}
-}
-
-struct hc_layout *hc_layout_open(struct hc_catalog *catalog, struct hc_layout *type)
-{
-	struct hc_member member;
-
-	if (type->is_open || type->form < HC_FORM_STRUCT || catalog->depth >= 3 * HC_DEEPEST_TYPE)
-		return type;
-	type->is_open = true;
-	catalog->depth++;
-	HC_EACH_CHILD(child, &type->die)
-	{
-		int tag = dwarf_tag(&child);
-		if (tag == DW_TAG_variant_part)
-			read_cases(catalog, type, &child);
-		else if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
-			 read_member(catalog, type, &child, &member))
-			HC_PUSH(&type->members, member);
-	}
-	sort_members(&type->members);
-	if (type->is_library)
-		hc_library_recognize(catalog, type);
-	catalog->depth--;
-	return type;
-}
-
-// An empty base shares its offset with what follows, and a base's padding may be reused: so the
-// last match wins, unless it is the smaller at one offset.
-const struct hc_member *hc_members_at(const hc_members *members, uint64_t offset)
-{
-	const struct hc_member *found = NULL;
-
-	HC_EACH(member, members) {
-		bool is_open_array = member->type->form == HC_FORM_ARRAY &&
-				     member->type->count <= 1 && member == &HC_LAST(members);
-		if (member->offset <= offset &&
-		    (offset - member->offset < member->type->size || is_open_array) &&
-		    (!found || found->offset < member->offset ||
-		     found->type->size < member->type->size))
-			found = member;
-	}
-	return found;
-}
-
-const struct hc_member *hc_layout_case(const struct hc_layout *type, uint64_t tag)
-{
-	uint64_t mask = type->tag_size < 8 ? (1ULL << 8 * type->tag_size) - 1 : UINT64_MAX;
-	const struct hc_member *fallback = NULL;
-
-	HC_EACH(member, &type->cases) {
-		if (member->is_default)
-			fallback = member;
-		else if ((member->tag & mask) == tag)
-			return member;
-	}
-	return fallback;
-}
-
-static bool search(struct hc_catalog *catalog, struct hc_layout *outer, uint64_t offset,
-		   const struct hc_layout *inner, unsigned *steps_left)
-{
-	if (outer == inner && !offset)
-		return true;
-	if (!*steps_left || offset >= outer->size || inner->size > outer->size - offset)
-		return false;
-	--*steps_left;
-	if (outer->form == HC_FORM_ARRAY)
-		return search(catalog, outer->target, offset % outer->target->size, inner,
-			      steps_left);
-	hc_layout_open(catalog, outer);
-	const hc_members *lists[] = {&outer->members, &outer->cases};
-	for (size_t i = 0; i < HC_LENGTH(lists); i++)
-		HC_EACH(member, lists[i])
-			if (member->offset <= offset &&
-			    search(catalog, member->type, offset - member->offset, inner,
-				   steps_left))
-				return true;
+	hc_member_path_set(out, HC_STEP_OFFSET, offset);
 	return false;
 }
 
-bool hc_layout_contains(struct hc_catalog *catalog, struct hc_layout *outer, uint64_t offset,
-			const struct hc_layout *inner)
+bool hc_naming_has_members(const struct hc_naming *naming, hc_id id)
 {
-	unsigned steps_left = 4 * HC_DEEPEST_TYPE;
+	const struct hc_label *label = hc_naming_label(naming, id);
 
-	return search(catalog, outer, offset, inner, &steps_left);
+	return label->role->is_dynamic ||
+	       (label->source == HC_FROM_DWARF && label->role->kind >= HC_ROLE_OBJECT);
+}
+
+enum hc_access hc_naming_access(const struct hc_naming *naming, hc_id id)
+{
+	const struct hc_role *role = hc_role_of(naming, id);
+
+	if (role->kind > HC_ROLE_ELEMENTS ||
+	    (role->kind == HC_ROLE_ELEMENTS && role->type->binding->decoder->is_keyed))
+		return HC_ACCESS_NODE;
+	return role->type && role->type->language == HC_LANGUAGE_RUST ? HC_ACCESS_DOT
+								      : HC_ACCESS_ARROW;
+}
+
+const struct hc_variable *hc_naming_variable_at(const struct hc_naming *naming, uint64_t slot,
+						struct hc_member_path *path)
+{
+	uint64_t offset;
+	struct hc_placed_variable *variable =
+		hc_variables_find(naming->survey->variables, slot, &offset);
+
+	hc_member_path_clear(path);
+	if (!variable)
+		return NULL;
+	hc_extend_member_path(naming, &variable->object, variable->type, offset, path);
+	return &variable->shown;
+}
+
+const struct hc_variable *hc_naming_variable_in(const struct hc_naming *naming,
+						const struct hc_root_value *value,
+						struct hc_member_path *path)
+{
+	hc_member_path_clear(path);
+	if (!value->thread || value->register_index < 0)
+		return NULL;
+	return hc_naming_variable_at(
+		naming,
+		hc_register_key(naming->survey->variables, value->thread, value->register_index),
+		path);
 }

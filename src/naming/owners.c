@@ -1,129 +1,158 @@
-// Names the blocks that are still unknown, after the place that points at them:
-//
 //     shop::Page+0x8      a member of a known class
+//     struct job.data     the same, where debug information has the member
 //     g_index             a global; g_index+0x10 for a member of one
 //     g_index[]           an element of a container or array there
 //
-// Only pointers to a block's very start count, and no idle word. A block that two different
+// Only pointers to a block's very start count, and no spare word. A block that two different
 // places point at gets no such name, unless one is a global, which is often a mere cursor.
-#include "shape.h"
+#include "naming/owners.h"
+
+#include "naming/members.h"
+#include "naming/roles.h"
 
 #include <heapcore/util/work.h>
 
-// A place, packed so that it can wait in the unknown block's entry of `holders`. The greater rank
-// wins. The low bits are a global's address, or a label and an offset.
-#define PLACE (1ULL << 63)
-#define HIGH_RANK (1ULL << 62)
-#define DISPUTED (1ULL << 61)
-#define IN_GLOBAL (1ULL << 60)
-#define IN_TAIL (1ULL << 59) // where malloc's rounding may be, and so a stale word
-#define ONE_DEEPER (1ULL << 56)
 enum {
-	OFFSET_BITS = 24,
 	DEEPEST = 3,
 	FILTER_BITS = 1 << 18,
 	MOST_MEMBERS = 24 // a variable or class that owns through more is taken for an array
 };
 
-struct owners {
-	struct hc_naming *types;
-	const struct hc_heap *heap;
-	uint64_t *unknown;
-	uint64_t *filter; // has a bit for each unknown block's address; NULL where they are many
-	struct {
-		_Alignas(64) struct hc_map uses; // of each place
-		uint32_t *instances;		 // of each label
-	} counts[HC_MAX_THREADS];
-	struct hc_map labels; // of each place
-	uint32_t contents_labels[HC_CONTENTS_POINTERS + 1];
+struct place {
+	uint32_t label; // of the owner; 0 for a global
+	unsigned depth; // containers on the way from there
+	uint64_t where; // an offset in the owner, or the global's address
 };
 
-static void find_unknown(void *context, size_t from, size_t to, unsigned worker)
-{
-	struct owners *owners = context;
+// What is known of one block's owner. All zeros is nothing.
+union vote {
+	struct {
+		uint32_t place : 30;	 // its number; DISPUTED for several
+		uint32_t is_strong : 1;	 // it is more than a global's plain pointer
+		uint32_t is_in_tail : 1; // where the allocator's rounding may be, and so a stale
+					 // word
+	};
+	uint32_t all;
+};
+enum {
+	DISPUTED = 1,
+	FIRST_PLACE
+};
 
-	for (size_t id = from; id < to; id++)
-		if (owners->types->labels.numbers[id])
-			owners->counts[worker].instances[owners->types->labels.numbers[id]]++;
-		else if (hc_bit_test(owners->heap->used, id) && !owners->types->holders[id])
-			hc_bit_set(owners->unknown, id);
+struct search {
+	struct hc_naming *naming;
+	const struct hc_heap *heap;
+	uint64_t *unknown, *voted;
+	uint64_t *filter;  // has a bit for each unknown block's address; NULL where they are many
+	union vote *votes; // by id
+	pthread_mutex_t lock;
+	HC_VEC(struct place) places; // numbered from FIRST_PLACE
+	struct hc_map numbers;
+	struct worker {
+		_Alignas(64) struct hc_map numbers;
+		uint32_t *instances; // of each label
+	} workers[HC_MAX_THREADS];
+};
+
+static bool has_no_type(const struct hc_label *label)
+{
+	return label->confidence == HC_NO_TYPE;
 }
 
-static bool is_class(const struct hc_naming *types, hc_id id)
+static bool is_class(const struct hc_naming *naming, hc_id id)
 {
-	const struct hc_label *label = hc_naming_label(types, id);
+	const struct hc_label *label = hc_naming_label(naming, id);
 
 	return label->source >= HC_FROM_VTABLE && label->confidence == HC_SURE_TYPE &&
-	       !types->holders[id];
+	       !hc_naming_in_container(naming, id);
 }
 
-// The place that a slot is, or is in a container at; 0 where that has no name.
-static uint64_t place_of(const struct owners *owners, uint64_t slot)
+static uint32_t number_of(struct search *search, struct worker *worker, struct place place)
 {
-	enum {
-		ROUNDING = 16
-	};
-	const struct hc_naming *types = owners->types;
+	uint64_t key = hc_hash_mix(hc_hash_mix(place.label, place.depth), place.where);
+	uint64_t *own = hc_map_at(&worker->numbers, key);
 
-	for (uint64_t depth = 0; slot && depth <= DEEPEST; depth++) {
-		uint64_t place = PLACE | depth * ONE_DEEPER;
-		hc_id id = hc_heap_find(owners->heap, slot);
-		if (id == HC_NO_ID)
-			return hc_core_module(types->roots->process->core, slot)
-				       ? place | IN_GLOBAL | (depth ? HIGH_RANK : 0) | slot
-				       : 0;
-		if (hc_bit_test(owners->unknown, id))
-			return 0;
-		if (is_class(types, id)) {
-			struct hc_allocation owner = hc_heap_get(owners->heap, id);
-			uint64_t offset = slot - owner.address;
-			if (!depth && owner.size - offset < ROUNDING)
-				place |= IN_TAIL;
-			return place | HIGH_RANK |
-			       (uint64_t)types->labels.numbers[id] << OFFSET_BITS |
-			       HC_MIN(offset, (1U << OFFSET_BITS) - 1);
-		}
-		slot = hc_naming_header(types, id);
+	if (*own)
+		return *own;
+	pthread_mutex_lock(&search->lock);
+	uint64_t *shared = hc_map_at(&search->numbers, key);
+	if (!*shared) {
+		*shared = FIRST_PLACE + search->places.count;
+		HC_PUSH(&search->places, place);
 	}
-	return 0;
+	*own = *shared;
+	pthread_mutex_unlock(&search->lock);
+	return *own;
 }
 
-static uint64_t merge(uint64_t held, uint64_t place)
+// For the place that a slot is, or is in a container at; nothing where that has no name.
+static union vote vote_for(struct search *search, struct worker *worker, uint64_t slot)
 {
-	if (!held || (held ^ place) & HIGH_RANK)
-		return HC_MAX(held, place);
-	if (!((held ^ place) & ~IN_TAIL))
-		return held & place;
-	return PLACE | DISPUTED | (held & HIGH_RANK);
+	const struct hc_naming *naming = search->naming;
+
+	for (unsigned depth = 0; slot && depth <= DEEPEST; depth++) {
+		hc_id id = hc_heap_find(search->heap, slot);
+		if (id == HC_NO_ID && hc_core_module(naming->roots->process->core, slot))
+			return (union vote){
+				{number_of(search, worker, (struct place){0, depth, slot}),
+				 depth > 0, false}};
+		if (id == HC_NO_ID || hc_bit_test(search->unknown, id))
+			break;
+		if (is_class(naming, id)) {
+			struct hc_allocation owner = hc_heap_get(search->heap, id);
+			struct place place = {hc_labels_number(&naming->labels, id), depth,
+					      slot - owner.address};
+			bool is_in_tail =
+				!depth && place.where &&
+				hc_request_fit(search->heap, &owner, place.where) == HC_FIT_TIGHT;
+			return (union vote){{number_of(search, worker, place), true, is_in_tail}};
+		}
+		slot = hc_naming_header(naming, id);
+	}
+	return (union vote){0};
 }
 
-static void follow(struct owners *owners, struct hc_words *words)
+// The result does not depend on the order.
+static union vote combine(union vote held, union vote vote)
 {
-	const hc_u64s *idle = &owners->types->spare_words;
+	if (!held.all || held.is_strong != vote.is_strong)
+		return held.is_strong ? held : vote;
+	if (held.place != vote.place)
+		return (union vote){{DISPUTED, vote.is_strong, false}};
+	vote.is_in_tail &= held.is_in_tail;
+	return vote;
+}
 
-	while (hc_words_next(words)) {
-		hc_id id = hc_heap_find_start(owners->heap, words->value);
-		if (id == HC_NO_ID || !hc_bit_test(owners->unknown, id))
+static void follow(struct search *search, struct worker *worker, struct hc_words words)
+{
+	const hc_u64s *spare = &search->naming->spare_words;
+
+	while (hc_words_next(&words)) {
+		hc_id id = hc_heap_find_start(search->heap, words.value);
+		if (id == HC_NO_ID || !hc_bit_test(search->unknown, id))
 			continue;
-		size_t up_to = HC_COUNT_UP_TO(idle, words->address);
-		if (up_to && idle->items[up_to - 1] == words->address)
+		size_t up_to = HC_COUNT_UP_TO(spare, words.address);
+		if (up_to && spare->items[up_to - 1] == words.address)
 			continue;
-		uint64_t place = place_of(owners, words->address), held = 0;
-		while (place && !__atomic_compare_exchange_n(&owners->types->holders[id], &held,
-							     merge(held, place), true,
-							     __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+		union vote vote = vote_for(search, worker, words.address), held = {0};
+		if (!vote.all)
+			continue;
+		hc_bit_set_shared(search->voted, id);
+		while (!__atomic_compare_exchange_n(&search->votes[id].all, &held.all,
+						    combine(held, vote).all, true, __ATOMIC_RELAXED,
+						    __ATOMIC_RELAXED)) {
 		}
 	}
 }
 
 static void follow_globals(void *context, size_t index, unsigned worker)
 {
-	struct owners *owners = context;
-	const struct hc_root_range *root = &owners->types->roots->ranges.items[index];
+	struct search *search = context;
+	const struct hc_root_range *root = &search->naming->roots->ranges.items[index];
 
-	(void)worker;
 	if (root->kind == HC_ROOT_MODULE)
-		follow(owners, &(struct hc_words){.mem = owners->heap->mem, .rest = root->range});
+		follow(search, &search->workers[worker],
+		       (struct hc_words){.mem = search->heap->mem, .rest = root->range});
 }
 
 static size_t filter_bit(uint64_t address)
@@ -131,179 +160,189 @@ static size_t filter_bit(uint64_t address)
 	return (address >> 3) % FILTER_BITS;
 }
 
-// Where most blocks have names, this spares nearly every pointer its look-up.
-static void build_filter(struct owners *owners)
+// Where most blocks have types, this spares nearly every pointer its look-up.
+static uint64_t *build_filter(const struct search *search)
 {
-	if (hc_bitmap_count(owners->unknown, owners->heap->count) > FILTER_BITS / 16)
-		return;
-	owners->filter = hc_bitmap_create(FILTER_BITS);
-	HC_EACH_ALLOCATION(block, owners->heap, owners->unknown, 0, owners->heap->count)
-		hc_bit_set(owners->filter, filter_bit(block.address));
+	if (hc_bitmap_count(search->unknown, search->heap->count) > FILTER_BITS / 16)
+		return NULL;
+	uint64_t *filter = hc_bitmap_create(FILTER_BITS);
+	HC_EACH_ALLOCATION(block, search->heap, search->unknown, 0, search->heap->count)
+		hc_bit_set(filter, filter_bit(block.address));
+	return filter;
 }
 
-static bool may_point_at_unknown(const struct owners *owners, const struct hc_allocation *block)
+static bool may_point_at_unknown(const struct search *search, const struct hc_allocation *block)
 {
-	unsigned word = owners->heap->mem->word;
+	unsigned word = search->heap->mem->word;
+	bool found = false;
 
-	if (!owners->filter || !block->bytes || block->size > HC_PAGE)
+	if (!search->filter || !block->bytes || block->size > HC_PAGE)
 		return true;
 	for (uint64_t at = 0; at + word <= block->size; at += word)
-		if (hc_bit_test(owners->filter, filter_bit(hc_load(block->bytes + at, word))))
-			return true;
-	return false;
+		found |= hc_bit_test(search->filter, filter_bit(hc_load(block->bytes + at, word)));
+	return found;
 }
 
-static void follow_blocks(void *context, size_t from, size_t to, unsigned worker)
+static void follow_blocks(void *context, size_t from, size_t to, unsigned index)
 {
-	struct owners *owners = context;
+	struct search *search = context;
+	struct worker *worker = &search->workers[index];
+	const struct hc_naming *naming = search->naming;
 	struct hc_allocation block = {0};
 
-	(void)worker;
-	for (size_t id = from; id < to; id++) {
-		if (!owners->types->labels.numbers[id])
-			continue;
-		const struct hc_shape *shape = hc_claim_shape(owners->types->holders[id]);
-		if (shape ? shape->pattern.holds_text
-			  : !owners->types->holders[id] && !is_class(owners->types, id))
-			continue;
-		hc_block_advance(owners->heap, &block, id);
-		if (!may_point_at_unknown(owners, &block))
-			continue;
-		struct hc_words words = hc_allocation_words(owners->heap, &block);
-		follow(owners, &words);
+	for (size_t first = from; first < to; first += 64) {
+		for (uint64_t rest = naming->scope[first / 64] & ~search->unknown[first / 64]; rest;
+		     rest &= rest - 1) {
+			hc_id id = first + __builtin_ctzll(rest);
+			const struct hc_pattern *pattern = hc_naming_pattern(naming, id);
+			if (is_class(naming, id))
+				worker->instances[hc_labels_number(&naming->labels, id)]++;
+			else if (pattern ? pattern->holds_text
+					 : !hc_naming_in_container(naming, id))
+				continue;
+			hc_block_advance(search->heap, &block, id);
+			if (may_point_at_unknown(search, &block))
+				follow(search, worker, hc_allocation_words(search->heap, &block));
+		}
 	}
 }
 
-static void count_uses(void *context, size_t from, size_t to, unsigned worker)
-{
-	struct owners *owners = context;
-
-	for (size_t id = from; (id = hc_bitmap_next(owners->unknown, id, to)) < to; id++) {
-		uint64_t place = owners->types->holders[id];
-		if (place && !(place & DISPUTED))
-			++*hc_map_at(&owners->counts[worker].uses, place);
-	}
-}
-
+// A place that has won blocks.
 struct member {
-	uint64_t place, uses;
+	struct place place;
+	union vote vote;
+	uint64_t uses;
 	const char *owner; // NULL where it earns no name
 	uint64_t offset;
 	bool is_whole;
 };
-typedef HC_VEC(struct member) members;
 
-static void identify(struct owners *owners, struct member *member)
+static void identify(const struct search *search, struct member *member)
 {
-	uint64_t where = member->place & (ONE_DEEPER - 1), instances = 0;
+	struct place place = member->place;
+	unsigned word = search->heap->mem->word;
+	uint64_t instances = 0;
 	struct hc_symbol symbol;
 
-	if (member->place & IN_GLOBAL) {
-		if (!hc_binaries_symbol(owners->types->binaries, where, &symbol))
+	if (!place.label) {
+		if (!hc_binaries_symbol(search->naming->survey->binaries, place.where, &symbol))
 			return;
 		member->owner = symbol.name;
-		member->offset = where - symbol.range.start;
+		member->offset = place.where - symbol.range.start;
 		// A container's header is at most a comparator away from its start.
-		member->is_whole = member->place & HIGH_RANK
-					   ? member->offset <= owners->heap->mem->word
-					   : hc_range_size(symbol.range) <= owners->heap->mem->word;
+		member->is_whole =
+			place.depth ? member->offset <= word : hc_range_size(symbol.range) <= word;
 		return;
 	}
 	for (unsigned i = 0; i < hc_threads(); i++)
-		instances += owners->counts[i].instances[where >> OFFSET_BITS];
-	if (member->place & IN_TAIL && 2 * member->uses < instances)
+		instances += search->workers[i].instances[place.label];
+	if (member->vote.is_in_tail && 2 * member->uses < instances)
 		return;
-	member->owner = owners->types->labels.list.items[where >> OFFSET_BITS].name;
-	member->offset = where & ((1U << OFFSET_BITS) - 1);
+	member->owner = search->naming->labels.list.items[place.label].name;
+	member->offset = place.where;
 }
 
-static void label_member(struct owners *owners, const struct member *member, bool is_array)
+static void write_name(const struct hc_naming *naming, const struct member *member, bool is_array,
+		       struct hc_text *out)
 {
+	const struct hc_role *role = naming->labels.list.items[member->place.label].role;
+	struct hc_member_path path = {0};
+
+	if (role->kind == HC_ROLE_INNER && !role->is_dynamic)
+		return hc_text_printf(out, "owned by a block with %s", role->type->name);
+	// The name stands for many blocks, so no one's bytes may choose a union's member.
+	if (!is_array && role->kind == HC_ROLE_OBJECT &&
+	    member->offset - role->offset < role->type->size)
+		hc_extend_member_path(naming, &(struct hc_object){0}, role->type,
+				      member->offset - role->offset, &path);
+	if (!is_array && !member->is_whole && !path.count)
+		hc_member_path_set(&path, HC_STEP_OFFSET, member->offset);
+	hc_text_add(out, member->owner);
+	hc_member_path_write(&path, 0, out);
+	for (unsigned depth = member->place.depth + is_array; depth; depth--)
+		hc_text_add(out, "[]");
+}
+
+static int by_place(const void *left, const void *right)
+{
+	const struct place *a = left, *b = right;
+
+	if (a->label != b->label)
+		return HC_COMPARE(a->label, b->label);
+	return a->where != b->where ? HC_COMPARE(a->where, b->where)
+				    : HC_COMPARE(a->depth, b->depth);
+}
+
+static size_t index_of(union vote vote)
+{
+	return 2 * vote.place + vote.is_in_tail;
+}
+
+static void apply_votes(struct search *search)
+{
+	struct hc_naming *naming = search->naming;
+	// By index_of(): first how many blocks each vote has won, and then its label.
+	HC_FREE uint32_t *results =
+		hc_alloc(2 * (FIRST_PLACE + search->places.count), sizeof(*results));
+	HC_FREE_VEC HC_VEC(struct member) members = {0};
+	HC_AUTO_MAP members_of = {0};
 	HC_AUTO_TEXT name = {0};
 
-	hc_text_add(&name, member->owner);
-	if (is_array)
-		hc_text_add(&name, "[]");
-	else if (!member->is_whole)
-		hc_text_printf(&name, "+0x%llx", (unsigned long long)member->offset);
-	for (unsigned depth = member->place / ONE_DEEPER % (DEEPEST + 1); depth; depth--)
-		hc_text_add(&name, "[]");
-	*hc_map_at(&owners->labels, member->place) =
-		hc_labels_add(&owners->types->labels, (struct hc_label){.name = hc_text_get(&name),
-									.source = HC_FROM_OWNER});
-}
-
-static void label_places(struct owners *owners)
-{
-	HC_AUTO_MAP uses = {0};
-	HC_AUTO_MAP members_of = {0};
-	HC_FREE_VEC members list = {0};
-	uint64_t place, count;
-
-	for (unsigned i = 0; i < hc_threads(); i++)
-		for (size_t at = 0; hc_map_next(&owners->counts[i].uses, &at, &place, &count);)
-			*hc_map_at(&uses, place) += count;
-	for (size_t at = 0; hc_map_next(&uses, &at, &place, &count);)
-		HC_PUSH(&list, {.place = place, .uses = count});
-	HC_SORT(&list, hc_compare_u64);
-	HC_EACH(member, &list) {
-		identify(owners, member);
+	HC_EACH_BIT(id, search->voted, search->heap->count) {
+		union vote vote = search->votes[id];
+		if (vote.place != DISPUTED && !results[index_of(vote)]++)
+			HC_PUSH(&members,
+				{search->places.items[vote.place - FIRST_PLACE], .vote = vote});
+	}
+	HC_SORT(&members, by_place);
+	HC_EACH(member, &members) {
+		member->uses = results[index_of(member->vote)];
+		results[index_of(member->vote)] = 0;
+		identify(search, member);
 		if (member->owner)
 			++*hc_map_at(&members_of, hc_hash_text(member->owner));
 	}
-	HC_EACH(member, &list)
-		if (member->owner)
-			label_member(owners, member,
-				     *hc_map_at(&members_of, hc_hash_text(member->owner)) >
-					     MOST_MEMBERS);
-}
-
-static void apply_labels(void *context, size_t from, size_t to, unsigned worker)
-{
-	struct owners *owners = context;
-	struct hc_naming *types = owners->types;
-
-	(void)worker;
-	HC_EACH_ALLOCATION(block, owners->heap, owners->unknown, from, to) {
-		const uint64_t *label = NULL;
-		if (types->holders[block.id]) {
-			label = hc_map_find(&owners->labels, types->holders[block.id]);
-			types->holders[block.id] = 0;
-		}
-		uint32_t chosen =
-			label ? *label
-			      : owners->contents_labels[hc_contents_of(owners->heap, &block)];
-		if (chosen)
-			types->labels.numbers[block.id] = chosen;
+	HC_EACH(member, &members) {
+		if (!member->owner)
+			continue;
+		hc_text_truncate(&name, 0);
+		write_name(naming, member,
+			   *hc_map_at(&members_of, hc_hash_text(member->owner)) > MOST_MEMBERS,
+			   &name);
+		results[index_of(member->vote)] = hc_labels_add(
+			&naming->labels, (struct hc_label){name.chars, .source = HC_FROM_OWNER});
 	}
+	HC_EACH_BIT(id, search->voted, search->heap->count)
+		if (results[index_of(search->votes[id])])
+			hc_rename_block(naming, id, results[index_of(search->votes[id])]);
 }
 
-void hc_types_name_the_rest(struct hc_naming *types)
+void hc_name_after_owners(struct hc_naming *naming)
 {
-	const struct hc_heap *heap = types->roots->heap;
-	struct owners owners = {
-		.types = types, .heap = heap, .unknown = hc_bitmap_create(heap->count)};
+	const struct hc_heap *heap = naming->heap;
+	HC_FREE uint64_t *unknown =
+		hc_labels_select(&naming->labels, heap, naming->scope, has_no_type);
+	HC_FREE uint64_t *voted = hc_bitmap_create(heap->count);
+	struct search search = {naming,
+				heap,
+				unknown,
+				voted,
+				.votes = hc_alloc_table(heap->count, sizeof(union vote)),
+				.lock = PTHREAD_MUTEX_INITIALIZER};
 
 	for (unsigned i = 0; i < hc_threads(); i++)
-		owners.counts[i].instances = hc_alloc(types->labels.list.count, sizeof(uint32_t));
-	for (enum hc_contents kind = HC_CONTENTS_ZEROS; kind <= HC_CONTENTS_POINTERS; kind++)
-		owners.contents_labels[kind] = hc_labels_add(
-			&types->labels, (struct hc_label){.name = hc_contents_name(kind),
-							  .source = HC_FROM_CONTENTS});
-
-	hc_heap_parallel(heap, "finding owners", find_unknown, &owners);
-	build_filter(&owners);
-	hc_parallel(types->roots->ranges.count, follow_globals, &owners);
-	hc_heap_parallel(heap, "finding owners", follow_blocks, &owners);
-	hc_heap_parallel(heap, "finding owners", count_uses, &owners);
-	label_places(&owners);
-	hc_heap_parallel(heap, "reading contents", apply_labels, &owners);
-
+		search.workers[i].instances = hc_alloc(naming->labels.list.count, sizeof(uint32_t));
+	search.filter = build_filter(&search);
+	hc_parallel(naming->roots->ranges.count, follow_globals, &search);
+	hc_heap_parallel(heap, "finding owners", follow_blocks, &search);
+	if (!hc_cancelled())
+		apply_votes(&search);
 	for (unsigned i = 0; i < hc_threads(); i++) {
-		hc_map_deinit(&owners.counts[i].uses);
-		free(owners.counts[i].instances);
+		hc_map_deinit(&search.workers[i].numbers);
+		free(search.workers[i].instances);
 	}
-	hc_map_deinit(&owners.labels);
-	free(owners.unknown);
-	free(owners.filter);
+	hc_map_deinit(&search.numbers);
+	free(search.places.items);
+	hc_free_table(search.votes);
+	free(search.filter);
 }

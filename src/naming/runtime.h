@@ -1,16 +1,15 @@
 // Blocks that glibc and libstdc++ allocate for themselves.
 #pragma once
 
-#include "naming/passes.h"
+#include <heapcore/naming/naming.h>
 
-// True where the process has libstdc++, shared or linked in.
-bool hc_runtime_has_cxx(const struct hc_roots *roots);
-void hc_runtime_label(struct hc_naming *types);
+// Those that globals and threads lead to.
+void hc_name_runtime_blocks(struct hc_naming *naming);
 
 // True for the first word of a FILE.
-static inline bool hc_runtime_is_stream(uint64_t word)
+static inline bool hc_starts_stream(uint64_t word)
 {
 	return (uint32_t)word >> 16 == 0xfbad;
 }
 // Labels the FILE at the address, if it is one, and its buffer.
-void hc_runtime_label_stream(struct hc_naming *types, uint64_t address);
+void hc_name_stream(struct hc_naming *naming, uint64_t address);

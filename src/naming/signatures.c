@@ -5,11 +5,10 @@
 //     type_info:  its own vtable | mangled name | one base, or flags, a count and several bases
 //
 // The tables are relocated, so a core has them; the names are constants, so it takes the file.
-#include "naming/passes.h"
-
-#include "block.h"
+#include <heapcore/naming/signatures.h>
 
 #include <heapcore/symbols/demangle.h>
+#include <heapcore/util/text.h>
 
 enum {
 	LONGEST_MANGLED = 4096,
@@ -271,5 +270,5 @@ const struct hc_signature *hc_signatures_of(struct hc_signatures *signatures,
 bool hc_signature_holds_inner(const struct hc_signature *signature, const struct hc_heap *heap,
 			      const struct hc_allocation *allocation)
 {
-	return signature->inner_name && hc_has_strong_count(heap, allocation);
+	return signature->inner_name && hc_strong_count(heap, allocation);
 }

@@ -1,34 +1,21 @@
 #include "naming/variables.h"
 
+#include "naming/frames.h"
+
 #include <heapcore/util/text.h>
 #include <heapcore/util/work.h>
 
 #include <dwarf.h>
 
-struct hc_placed_variable *hc_variables_add(struct hc_variables *variables,
-					    struct hc_placed_variable variable)
+static bool has_reference(const struct hc_variables *variables, struct hc_range range)
 {
-	HC_PUSH(&variables->all, HC_NEW(struct hc_placed_variable));
-	*HC_LAST(&variables->all) = variable;
-	return HC_LAST(&variables->all);
-}
-
-uint64_t hc_register_key(const struct hc_dwarf *dwarf, const struct hc_thread *thread,
-			 unsigned index)
-{
-	return ~((uint64_t)(thread - dwarf->catalog.core->threads.items) * HC_MAX_REGISTERS +
-		 index);
-}
-
-static bool has_reference(const struct hc_dwarf *dwarf, struct hc_range range)
-{
-	const struct hc_roots *roots = dwarf->types->roots;
+	const struct hc_roots *roots = variables->roots;
 	struct hc_reference reference;
 
 	for (size_t i = HC_RANGE_INDEX(&roots->ranges, range.start);
 	     i < roots->ranges.count && roots->ranges.items[i].range.start < range.end; i++) {
 		struct hc_words words = {
-			.mem = dwarf->mem,
+			.mem = variables->mem,
 			.rest = hc_range_common(range, roots->ranges.items[i].range)};
 		if (hc_next_reference(roots, &words, &reference))
 			return true;
@@ -37,26 +24,27 @@ static bool has_reference(const struct hc_dwarf *dwarf, struct hc_range range)
 }
 
 // Also true for pointers to the program's own mappings, through which the heap may be reached.
-static bool leads_anywhere(const struct hc_dwarf *dwarf, struct hc_range range)
+static bool leads_anywhere(const struct hc_variables *variables, struct hc_range range)
 {
-	struct hc_words words = {.mem = dwarf->mem, .rest = range};
+	struct hc_words words = {.mem = variables->mem, .rest = range};
 
 	while (hc_words_next(&words)) {
 		if (words.value < HC_PAGE)
 			continue;
 		const struct hc_root_range *root =
-			HC_RANGE_FIND(&dwarf->types->roots->ranges, words.value);
+			HC_RANGE_FIND(&variables->roots->ranges, words.value);
 		if (root ? root->kind != HC_ROOT_MODULE
-			 : hc_heap_is_used(dwarf->heap, hc_heap_find(dwarf->heap, words.value)))
+			 : hc_heap_is_used(variables->heap,
+					   hc_heap_find(variables->heap, words.value)))
 			return true;
 	}
 	return false;
 }
 
 // A variable reaches at most to the next, so only those that matter have their types read.
-static void add_statics(struct hc_dwarf *dwarf, struct hc_variables *variables,
-			struct hc_index *index, const hc_globals *globals, uint64_t base,
-			struct hc_range bounds, uint64_t thread_pointer)
+static void add_statics(struct hc_variables *variables, struct hc_index *index,
+			const hc_globals *globals, uint64_t base, struct hc_range bounds,
+			uint64_t thread_pointer)
 {
 	for (size_t i = 0; i < globals->count; i++) {
 		struct hc_global *global = &globals->items[i];
@@ -65,35 +53,38 @@ static void add_statics(struct hc_dwarf *dwarf, struct hc_variables *variables,
 									: bounds.end};
 		room.end = HC_MIN(room.end, bounds.end);
 		if (!hc_range_has(bounds, room.start) ||
-		    (!thread_pointer && HC_RANGE_FIND(&dwarf->heap->claims, room.start)) ||
-		    !leads_anywhere(dwarf, room))
+		    (!thread_pointer && HC_RANGE_FIND(&variables->heap->claims, room.start)) ||
+		    !leads_anywhere(variables, room))
 			continue;
 		struct hc_layout *type = hc_layout_complete(
-			&dwarf->catalog, hc_layout_of_entry(&dwarf->catalog, index, &global->die));
+			variables->catalog,
+			hc_layout_of_entry(variables->catalog, index, &global->die));
 		if (!type->size || type->size > hc_range_size(room))
 			continue;
 		struct hc_placed_variable *variable = hc_variables_add(
-			variables, (struct hc_placed_variable){
-					   .type = type,
-					   .die = global->die,
-					   .thread_pointer = thread_pointer,
-					   .object = hc_object_at(dwarf, room.start, type->size)});
+			variables,
+			(struct hc_placed_variable){
+				.type = type,
+				.die = global->die,
+				.thread_pointer = thread_pointer,
+				.object = hc_object_at(variables->mem, room.start, type->size)});
 		HC_PUSH(&variables->statics, {{room.start, room.start + type->size}, variable});
 	}
 }
 
 // Lists the thread-locals that only the symbol table can place.
-static void place_by_symbols(struct hc_dwarf *dwarf, const struct hc_index *index,
+static void place_by_symbols(struct hc_variables *variables, const struct hc_index *index,
 			     struct hc_range block, uint64_t thread_pointer, hc_globals *out)
 {
 	struct hc_symbol symbol = {0};
 
 	for (uint64_t at = block.start;
-	     index->unplaced.count && at < block.end && hc_mem_segment(dwarf->mem, at);
-	     at += dwarf->mem->word) {
+	     index->unplaced.count && at < block.end && hc_mem_segment(variables->mem, at);
+	     at += variables->mem->word) {
 		if (hc_range_has(symbol.range, at) ||
-		    !hc_heap_region(dwarf->heap, hc_mem_peek(dwarf->mem, at)) ||
-		    !hc_binaries_tls_symbol(dwarf->catalog.binaries, thread_pointer, at, &symbol))
+		    !hc_heap_region(variables->heap, hc_mem_peek(variables->mem, at)) ||
+		    !hc_binaries_tls_symbol(variables->catalog->binaries, thread_pointer, at,
+					    &symbol))
 			continue;
 		const char *colon = strrchr(symbol.name, ':');
 		uint64_t key = hc_hash_text(colon ? colon + 1 : symbol.name);
@@ -104,42 +95,42 @@ static void place_by_symbols(struct hc_dwarf *dwarf, const struct hc_index *inde
 	}
 }
 
-static void add_module(struct hc_dwarf *dwarf, struct hc_variables *variables,
-		       const struct hc_module *module)
+static void add_module(struct hc_variables *variables, const struct hc_module *module)
 {
-	const struct hc_process *process = dwarf->types->roots->process;
+	const struct hc_process *process = variables->roots->process;
 	const uint64_t unknown_tls_size = 1 << 16;
 
-	if (module->is_executable || has_reference(dwarf, module->data)) {
-		struct hc_index *index = hc_catalog_index(&dwarf->catalog, module);
-		add_statics(dwarf, variables, index, &index->globals, index->bias, module->data, 0);
+	if (module->is_executable || has_reference(variables, module->data)) {
+		struct hc_index *index = hc_catalog_index(variables->catalog, module);
+		add_statics(variables, index, &index->globals, index->bias, module->data, 0);
 	}
 	HC_EACH(storage, &process->storage) {
-		uint64_t base = hc_binaries_tls_base(dwarf->catalog.binaries, module,
+		uint64_t base = hc_binaries_tls_base(variables->catalog->binaries, module,
 						     storage->thread_pointer);
 		struct hc_range block = {
 			base, base + (module->has_headers ? module->tls_size : unknown_tls_size)};
-		if (!base || !leads_anywhere(dwarf, block))
+		if (!base || !leads_anywhere(variables, block))
 			continue;
-		struct hc_index *index = hc_catalog_index(&dwarf->catalog, module);
+		struct hc_index *index = hc_catalog_index(variables->catalog, module);
 		HC_FREE_VEC hc_globals placed = {0};
 		if (!index->thread_locals.count)
-			place_by_symbols(dwarf, index, block, storage->thread_pointer, &placed);
-		add_statics(dwarf, variables, index, placed.count ? &placed : &index->thread_locals,
-			    base, block, storage->thread_pointer);
+			place_by_symbols(variables, index, block, storage->thread_pointer, &placed);
+		add_statics(variables, index, placed.count ? &placed : &index->thread_locals, base,
+			    block, storage->thread_pointer);
 	}
 }
 
-struct hc_variables *hc_variables_create(struct hc_dwarf *dwarf)
+struct hc_variables *hc_variables_create(const struct hc_roots *roots, struct hc_catalog *catalog)
 {
-	const struct hc_core *core = dwarf->catalog.core;
+	const struct hc_core *core = catalog->core;
 	struct hc_variables *variables = HC_NEW(struct hc_variables);
 
+	*variables = (struct hc_variables){roots, roots->heap, &core->mem, .catalog = catalog};
 	HC_EACH(module, &core->modules)
-		add_module(dwarf, variables, module);
+		add_module(variables, module);
 	HC_SORT(&variables->statics, hc_compare_u64);
 	for (size_t i = 0; i < core->threads.count && !hc_cancelled(); i++)
-		hc_variables_add_frames(dwarf, variables, &core->threads.items[i]);
+		hc_variables_add_frames(variables, &core->threads.items[i]);
 	return variables;
 }
 
@@ -155,24 +146,17 @@ void hc_variables_destroy(struct hc_variables *variables)
 		free(*variable);
 	}
 	free(variables->all.items);
-	free(variables->tenants.items);
+	free(variables->words.items);
 	free(variables->statics.items);
-	hc_map_deinit(&variables->tenants_by_home);
+	hc_map_deinit(&variables->words_by_home);
 	free(variables);
 }
 
-void hc_variables_spread(struct hc_dwarf *dwarf)
-{
-	HC_EACH(variable, &dwarf->variables->all) {
-		hc_scan(dwarf, &(*variable)->object, (*variable)->type, 1, HC_TIER_SURE);
-		hc_finish_sure_tasks(dwarf);
-	}
-}
-
 // The symbol has the scope that the DIE lacks. Rust's thread_local! hides its static in a closure.
-static const char *static_name(struct hc_dwarf *dwarf, struct hc_placed_variable *variable)
+static const char *static_name(const struct hc_variables *variables,
+			       struct hc_placed_variable *variable)
 {
-	struct hc_binaries *binaries = dwarf->catalog.binaries;
+	struct hc_binaries *binaries = variables->catalog->binaries;
 	uint64_t address = variable->object.address;
 	struct hc_symbol symbol;
 	bool has_symbol = variable->thread_pointer
@@ -185,51 +169,24 @@ static const char *static_name(struct hc_dwarf *dwarf, struct hc_placed_variable
 	const char *hidden = strstr(name, "::{") ?: strstr(name, "::__getit::");
 
 	return variable->thread_pointer && hidden
-		       ? hc_catalog_text(&dwarf->catalog, "%.*s", (int)(hidden - name), name)
+		       ? hc_catalog_text(variables->catalog, "%.*s", (int)(hidden - name), name)
 		       : name;
 }
 
-static const struct hc_variable *present(struct hc_dwarf *dwarf,
-					 struct hc_placed_variable *variable, uint64_t offset,
-					 struct hc_member_path *path)
+struct hc_placed_variable *hc_variables_find(const struct hc_variables *variables, uint64_t home,
+					     uint64_t *offset)
 {
-	if (!variable->shown.name)
-		variable->shown.name = static_name(dwarf, variable);
-	hc_plan(dwarf, variable->type);
-	hc_write_way(dwarf, &variable->object, variable->type, offset, path);
-	return &variable->shown;
-}
+	const struct hc_static *found = HC_RANGE_FIND(&variables->statics, home);
+	const uint64_t *number = hc_map_find(&variables->words_by_home, home);
 
-static const struct hc_variable *present_tenant(struct hc_dwarf *dwarf, uint64_t home,
-						struct hc_member_path *path)
-{
-	const uint64_t *number = hc_map_find(&dwarf->variables->tenants_by_home, home);
-	const struct hc_tenant *tenant =
-		number ? &dwarf->variables->tenants.items[*number - 1] : NULL;
-
-	return tenant ? present(dwarf, tenant->variable, tenant->offset, path) : NULL;
-}
-
-const struct hc_variable *hc_naming_variable_at(const struct hc_naming *naming, uint64_t slot,
-						struct hc_member_path *path)
-{
-	struct hc_dwarf *dwarf = naming->flow;
-	const struct hc_static *found = HC_RANGE_FIND(&dwarf->variables->statics, slot);
-
-	hc_member_path_clear(path);
-	return found ? present(dwarf, found->variable, slot - found->range.start, path)
-		     : present_tenant(dwarf, slot, path);
-}
-
-const struct hc_variable *hc_naming_variable_in(const struct hc_naming *naming,
-						const struct hc_root_value *value,
-						struct hc_member_path *path)
-{
-	struct hc_dwarf *dwarf = naming->flow;
-
-	hc_member_path_clear(path);
-	if (!value->thread || value->register_index < 0)
+	if (found) {
+		if (!found->variable->shown.name)
+			found->variable->shown.name = static_name(variables, found->variable);
+		*offset = home - found->range.start;
+		return found->variable;
+	}
+	if (!number)
 		return NULL;
-	return present_tenant(dwarf, hc_register_key(dwarf, value->thread, value->register_index),
-			      path);
+	*offset = variables->words.items[*number - 1].offset;
+	return variables->words.items[*number - 1].variable;
 }

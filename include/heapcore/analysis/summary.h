@@ -10,7 +10,7 @@ struct hc_group {
 	uint64_t size;		      // 0 where mixed
 	hc_id example;
 
-	// From hc_summary_add_details(), in bytes. The first two are of the `measured` members.
+	// From hc_summarize_in_detail(), in bytes. The first two are of the `measured` members.
 	uint64_t spare, rounding, headers;
 	uint64_t measured;
 	const struct hc_site *site; // where most of its bytes were allocated; or NULL
@@ -19,6 +19,6 @@ typedef HC_VEC(struct hc_group) hc_groups;
 
 // Largest first. The caller frees the items.
 void hc_summarize(const struct hc_naming *naming, const uint64_t *members, hc_groups *out);
-// Adds to the groups of these members what they waste, and their call sites. `sites` may be NULL.
-void hc_summary_add_details(const struct hc_naming *naming, const struct hc_sites *sites,
-			    const uint64_t *members, hc_groups *groups);
+// The same, with what they waste and their call sites. `sites` may be NULL.
+void hc_summarize_in_detail(const struct hc_naming *naming, const struct hc_sites *sites,
+			    const uint64_t *members, hc_groups *out);

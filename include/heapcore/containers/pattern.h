@@ -5,6 +5,14 @@
 
 #define HC_NO_ENTRY (-1)
 
+// What a block is to its container.
+enum hc_container_part {
+	HC_PART_ELEMENTS, // all of them, side by side
+	HC_PART_NODE,	  // one of them, or a few
+	HC_PART_TABLE,	  // pointers to the nodes
+	HC_PART_VALUE,	  // the one object that it points to, whose type varies
+};
+
 struct hc_pattern {
 	const char *name;      // with its '%'; variants of one layout share a name
 	const char *container; // as in "std::unordered_map or set"
@@ -16,10 +24,21 @@ struct hc_pattern {
 	// container. Other references to those, such as back links, own nothing. The last bit
 	// stands for all later words too.
 	uint64_t owning_words;
+
+	const struct hc_decoder *decoder;
+	enum hc_container_part part;
+	bool is_verified;    // by links that lead back, which chance and stale headers do not give
+	unsigned link_words; // a node's first words, in which no header can start
 };
 
+// By number, and ended by a row without a name. The first row stands for no pattern.
+extern const struct hc_pattern hc_patterns[];
+
 // Steps through all patterns; NULL past the last.
-const struct hc_pattern *hc_pattern_at(size_t index);
+static inline const struct hc_pattern *hc_pattern_at(size_t index)
+{
+	return hc_patterns[index + 1].name ? &hc_patterns[index + 1] : NULL;
+}
 
 // True where the word with this index in a block owns further blocks of its container.
 static inline bool hc_pattern_owns_through(const struct hc_pattern *pattern, uint64_t index)

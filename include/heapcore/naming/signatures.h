@@ -31,6 +31,12 @@ const struct hc_signature *hc_signatures_find(struct hc_signatures *signatures, 
 const struct hc_signature *hc_signatures_of(struct hc_signatures *signatures,
 					    const struct hc_heap *heap,
 					    const struct hc_allocation *allocation);
+// Of a make_shared block, in which the count of strong references follows the vtable.
+static inline uint32_t hc_strong_count(const struct hc_heap *heap,
+				       const struct hc_allocation *allocation)
+{
+	return hc_allocation_word(heap, allocation, heap->mem->word);
+}
 // True for a make_shared block whose object has not been destroyed.
 bool hc_signature_holds_inner(const struct hc_signature *signature, const struct hc_heap *heap,
 			      const struct hc_allocation *allocation);

@@ -35,8 +35,7 @@ struct hc_types {
 	const struct hc_naming *naming;
 	const struct hc_roots *roots;
 	hc_u64s idle_words;	 // its `spare_words`, or hc_analysis_spare_words()
-	const uint64_t *holders; // hc_naming_in_container()
-	const uint32_t *labels;	 // hc_labels_number()
+	const uint32_t *holders; // hc_naming_in_container()
 	struct hc_type list[];
 };
 
@@ -47,8 +46,8 @@ static inline void hc_transition_update(struct hc_naming *naming)
 		hc_realloc(naming->types, 1,
 			   sizeof(*types) + naming->labels.list.count * sizeof(*types->list));
 
-	*types = (struct hc_types){naming, naming->roots, naming->spare_words, naming->holders,
-				   naming->labels.numbers};
+	*types = (struct hc_types){naming, naming->roots, naming->spare_words,
+				   naming->containers->entries};
 	HC_EACH(label, &naming->labels.list)
 		types->list[label - naming->labels.list.items] = (struct hc_type){
 			label->name,

@@ -76,8 +76,11 @@ static void count_allocation(struct taking *taking, const struct hc_allocation *
 		.fill = type->source > HC_SOURCE_GUESS ? 0 : hc_fill_byte(allocation)};
 	uint64_t key = hc_hash_mix(is_leaked ? 0 : taking->ownership->row_of[allocation->id],
 				   row.size << 16 | row.fill << 8 | contents);
-	key = hc_hash_mix(hc_hash_mix(key, is_named ? taking->types->labels[allocation->id] : 0),
-			  site ? site->index + 1 : 0);
+	key = hc_hash_mix(
+		hc_hash_mix(key, is_named ? hc_labels_number(&taking->types->naming->labels,
+							     allocation->id)
+					  : 0),
+		site ? site->index + 1 : 0);
 	uint64_t *index = hc_map_at(&taking->index_of, key);
 
 	if (!*index) {

@@ -1,0 +1,10 @@
+// What libstdc++ keeps for itself.
+#pragma once
+
+#include <heapcore/graph/roots.h>
+
+// True where the process has the library, shared or linked in.
+bool hc_libstdcxx_is_present(const struct hc_roots *roots);
+// True where a global's word leads to the reserve for throwing when memory has run out.
+bool hc_libstdcxx_exception_pool(const struct hc_heap *heap, uint64_t slot, uint64_t value,
+				 struct hc_allocation *pool);

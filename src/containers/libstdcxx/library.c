@@ -1,0 +1,85 @@
+#include "containers/libstdcxx/decoders.h"
+
+#include "containers/binding.h"
+
+#include <heapcore/containers/libstdcxx.h>
+#include <heapcore/util/text.h>
+
+static void recognize_optional(struct hc_catalog *catalog, struct hc_layout *type)
+{
+	struct hc_member flag = hc_find_field(catalog, type, "_M_engaged");
+	struct hc_layout *value = hc_template_parameter(catalog, type, 0);
+
+	if (!flag.type || !value || value->size > flag.offset)
+		return;
+	type->members.count = 0;
+	type->tag_offset = flag.offset;
+	type->tag_size = 1;
+	HC_PUSH(&type->cases, {.name = "nullopt", .type = hc_catalog_void(catalog)});
+	HC_PUSH(&type->cases, {.type = value, .tag = 1});
+}
+
+static void recognize_variant(struct hc_catalog *catalog, struct hc_layout *type)
+{
+	struct hc_member index = hc_find_field(catalog, type, "_M_index");
+	struct hc_layout *rest = hc_find_field(catalog, type, "_M_u").type;
+
+	if (!index.type || !rest)
+		return;
+	type->members.count = 0;
+	type->tag_offset = index.offset;
+	type->tag_size = HC_MIN(index.type->size, sizeof(uint64_t));
+	for (uint64_t tag = 0; rest && tag <= UINT8_MAX; tag++) {
+		struct hc_layout *value = hc_template_parameter(
+			catalog, hc_find_field(catalog, rest, "_M_first").type, 0);
+		if (value && value->size <= type->size)
+			HC_PUSH(&type->cases, {.type = value, .tag = tag});
+		rest = hc_find_field(catalog, rest, "_M_rest").type;
+	}
+}
+
+// clang leaves the members of std::string to the library's own debug file, but the ABI fixes them.
+static void bind_declared_string(struct hc_catalog *catalog, struct hc_layout *type)
+{
+	uint64_t word = catalog->core->arch->word;
+
+	hc_bind(type, (struct hc_binding){&hc_std_string, catalog, type->name,
+					  hc_catalog_char(catalog), .field_count = 3,
+					  .fields = {0, word, 2 * word}, .holds_text = true});
+}
+
+static void adapt(struct hc_catalog *catalog, struct hc_layout *type)
+{
+	if (hc_starts_with(type->key, "std::optional<"))
+		recognize_optional(catalog, type);
+	else if (hc_starts_with(type->key, "std::variant<"))
+		recognize_variant(catalog, type);
+	else if (hc_starts_with(type->key, "std::__cxx11::basic_string<") &&
+		 hc_ends_with(type->key, ">") && !type->members.count)
+		bind_declared_string(catalog, type);
+}
+
+static const struct hc_decoder *const decoders[] = {
+	&hc_std_string,	      &hc_std_vector, &hc_std_deque,	  &hc_std_list,
+	&hc_std_forward_list, &hc_std_tree,   &hc_std_hash_table, NULL};
+
+static const struct hc_probe *const probes[] = {&hc_probe_long_string,
+						&hc_probe_short_string,
+						&hc_probe_cow_string,
+						&hc_probe_vector,
+						&hc_probe_deque,
+						&hc_probe_list,
+						&hc_probe_list_block,
+						&hc_probe_tree,
+						&hc_probe_buckets,
+						&hc_probe_single_bucket,
+						NULL};
+
+const struct hc_library hc_libstdcxx = {
+	.decoders = decoders,
+	.adapt = adapt,
+	.probes = probes,
+	.is_present = hc_libstdcxx_is_present,
+	.is_leftover = hc_std_in_short_string,
+	.conclude = hc_std_conclude_lists,
+};

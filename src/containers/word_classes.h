@@ -1,0 +1,27 @@
+// Sorts words into the classes that probes ask for, many at a time.
+#pragma once
+
+#include <heapcore/heap/heap.h>
+
+#define HC_LARGEST_NUMBER (1ULL << 40) // that a length or a count may be
+
+enum hc_word_class {
+	HC_WORD_POINTER, // into the heap's bounds, or to their end
+	HC_WORD_NUMBER,	 // below HC_LARGEST_NUMBER
+	HC_WORD_NONZERO,
+	HC_WORD_ODD,  // as a count of words, it is odd
+	HC_WORD_SELF, // it points two words past itself
+	// These two say where a word lies, and are left to the caller.
+	HC_WORD_FIRST, // of a block
+	HC_WORD_LATER, // any other
+	HC_WORD_CLASSES
+};
+
+// Sets, for each class, a bit for each of `count` words. That is at most 64, and the first lies at
+// `address`.
+typedef void hc_word_classifier(const struct hc_heap *heap, const uint8_t *bytes, uint64_t address,
+				unsigned count, uint64_t *classes);
+
+hc_word_classifier hc_classify_words_portably;
+// The quickest for this processor and size of word.
+hc_word_classifier *hc_word_classifier_for(unsigned word);
