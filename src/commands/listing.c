@@ -69,6 +69,7 @@ void hc_write_allocation_head(struct hc_session *session, const struct hc_alloca
 		hc_json_address(out, "address", allocation->address);
 		hc_json_number(out, "size", allocation->size);
 		hc_json_bool(out, "used", is_used);
+		hc_json_string(out, "allocator", hc_heap_allocator_name(heap, allocation));
 		uint64_t resident = hc_resident_bytes(session->analysis, allocation);
 		if (hc_residency_differs(allocation->size, resident))
 			hc_json_number(out, "resident", resident);

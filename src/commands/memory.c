@@ -59,6 +59,34 @@ static void write_json_arena(struct hc_out *out, const struct hc_arena *arena,
 	hc_json_object_end(out);
 }
 
+static bool holds_memory(const struct hc_allocator_memory *figures)
+{
+	return figures->used || figures->free || figures->overhead;
+}
+
+static void write_json_allocators(struct hc_out *out, const struct hc_heap *heap,
+				  const struct hc_memory *memory)
+{
+	hc_json_array(out, "allocators");
+	for (size_t i = 0; i < heap->allocators.count; i++) {
+		const struct hc_allocator_memory *figures = &memory->allocators[i];
+		if (!holds_memory(figures))
+			continue;
+		hc_json_object(out, NULL);
+		hc_json_string(out, "name", figures->name);
+		hc_json_number(out, "used", figures->used);
+		hc_json_number(out, "free", figures->free);
+		hc_json_number(out, "overhead", figures->overhead);
+		hc_json_number(out, "resident", figures->resident);
+		hc_json_array(out, "advice");
+		for (size_t j = 0; j < figures->advice_count; j++)
+			hc_json_string(out, NULL, memory->advice.items[figures->first_advice + j]);
+		hc_json_array_end(out);
+		hc_json_object_end(out);
+	}
+	hc_json_array_end(out);
+}
+
 static void write_json(struct hc_out *out, const struct hc_heap *heap,
 		       const struct hc_memory *memory, const struct hc_usage *usage)
 {
@@ -79,6 +107,7 @@ static void write_json(struct hc_out *out, const struct hc_heap *heap,
 	hc_json_number(out, "resident", total_resident(memory));
 	hc_json_string(out, "residency", residencies[memory->residency].key);
 	hc_json_number(out, "trimmable", memory->trimmable);
+	write_json_allocators(out, heap, memory);
 	hc_json_array(out, "arenas");
 	for (size_t i = 0; i < heap->arenas.count; i++)
 		write_json_arena(out, &heap->arenas.items[i], &memory->arenas[i]);
@@ -138,6 +167,31 @@ static void write_parts(struct hc_out *out, const struct hc_memory *memory,
 	add_part(&table, memory->total, &resident, "all writable memory");
 	hc_table_write(&table, out);
 	hc_out_styled_line(out, HC_DIM, "%s", residencies[memory->residency].sentence);
+}
+
+// Only where there are several, since one alone would repeat the table above.
+static void write_allocators(struct hc_out *out, const struct hc_heap *heap,
+			     const struct hc_memory *memory)
+{
+	struct hc_table table = {.alignments = "lrrrr"};
+	size_t active = 0;
+
+	for (size_t i = 0; i < heap->allocators.count; i++)
+		active += holds_memory(&memory->allocators[i]);
+	if (active < 2)
+		return;
+	hc_table_heading(&table, "ALLOCATOR\tUSED\tFREE\tOVERHEAD\tRESIDENT");
+	for (size_t i = 0; i < heap->allocators.count; i++) {
+		const struct hc_allocator_memory *figures = &memory->allocators[i];
+		uint64_t sizes[] = {figures->used, figures->free, figures->overhead,
+				    figures->resident};
+		if (!holds_memory(figures))
+			continue;
+		hc_table_cell(&table, "%s", figures->name);
+		for (size_t j = 0; j < HC_LENGTH(sizes); j++)
+			hc_table_cell(&table, "%s", hc_human_size(sizes[j]).text);
+	}
+	hc_table_write(&table, out);
 }
 
 static void add_arena(struct hc_table *table, const struct hc_arena *arena,
@@ -205,6 +259,7 @@ static struct hc_error *run_memory(struct hc_session *session, struct hc_args ar
 		return NULL;
 	}
 	write_parts(session->out, memory, usage);
+	write_allocators(session->out, session->analysis->heap, memory);
 	write_arenas(session->out, session->analysis->heap, memory, limit);
 	HC_EACH(sentence, &memory->advice)
 		hc_out_styled_line(session->out, HC_BOLD, "%s", *sentence);

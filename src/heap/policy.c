@@ -17,6 +17,12 @@ struct hc_range hc_heap_requests_for(const struct hc_heap *heap,
 	return owner->ops->requests_for(owner->state, allocation);
 }
 
+const char *hc_heap_allocator_name(const struct hc_heap *heap,
+				   const struct hc_allocation *allocation)
+{
+	return owner_of(heap, allocation)->ops->name;
+}
+
 const char *hc_heap_where_free(const struct hc_heap *heap, const struct hc_allocation *allocation)
 {
 	const struct hc_allocator *owner = owner_of(heap, allocation);
@@ -37,12 +43,32 @@ void hc_heap_references(const struct hc_heap *heap, const struct hc_allocation *
 			allocator->ops->references(allocator->state, allocation, out);
 }
 
+size_t hc_heap_claimant(const struct hc_heap *heap, const struct hc_claim *claim)
+{
+	size_t index = heap->allocators.count - 1;
+
+	while (index &&
+	       !HC_RANGE_FIND(&heap->allocators.items[index].own->claims, claim->range.start))
+		index--;
+	return index;
+}
+
 void hc_heap_account(const struct hc_heap *heap, struct hc_account *account)
 {
-	HC_EACH(allocator, &heap->allocators)
-		if (allocator->ops->account)
+	HC_EACH(allocator, &heap->allocators) {
+		size_t first_advice = account->advice.count;
+		// One that the process has but never used would only add a row of zeros.
+		if (allocator->ops->account && (allocator->own->count || !heap->count))
 			allocator->ops->account(allocator->state, account,
 						account->arenas + allocator->first_arena);
+		if (!account->allocators)
+			continue;
+		struct hc_allocator_memory *figures =
+			&account->allocators[allocator - heap->allocators.items];
+		figures->name = allocator->ops->name;
+		figures->first_advice = first_advice;
+		figures->advice_count = account->advice.count - first_advice;
+	}
 }
 
 static const struct hc_allocator *find_aborter(const struct hc_heap *heap)

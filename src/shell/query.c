@@ -83,6 +83,8 @@ static struct hc_error *find_members(struct hc_analysis *analysis, struct hc_que
 	if (typed)
 		hc_bitmap_intersect(query->set.members, typed, heap->count);
 	hc_set_keep_sizes(heap, &query->set, query->smallest, query->largest);
+	if (query->allocator)
+		hc_set_keep_allocator(heap, &query->set, query->allocator);
 	if ((query->functions.count || query->has_ages) && (error = keep_recorded(analysis, query)))
 		return error;
 	HC_EACH(each, &query->bounds) {

@@ -95,6 +95,20 @@ SWITCH(apply_sample)
 	return hc_error_new("'%.80s' is no base; give a decimal one of 2 or more", value);
 }
 
+SWITCH(apply_allocator)
+{
+	static const char *const names[] = {"glibc",	"jemalloc", "tcmalloc",
+					    "mimalloc", "python",   "ruby"};
+
+	query->allocator = value;
+	for (size_t i = 0; i < HC_LENGTH(names); i++)
+		if (!strcasecmp(value, names[i]))
+			return NULL;
+	return hc_error_new(
+		"'%.80s' is no allocator; give glibc, jemalloc, tcmalloc, mimalloc, python or ruby",
+		value);
+}
+
 #define FLAG "true|false"
 #define BOUND "[TYPE=]N"
 
@@ -102,6 +116,7 @@ static const struct hc_switch switches[] = {
 	{"/size", "SIZE", "of exactly this size", apply_size, true},
 	{"/minsize", "SIZE", "at least this large", apply_minsize, true},
 	{"/maxsize", "SIZE", "at most this large", apply_maxsize, true},
+	{"/allocator", "NAME", "made by glibc, jemalloc, python...", apply_allocator, false},
 	{"/minincoming", BOUND, "at least N allocations point into it", apply_minincoming, false},
 	{"/maxincoming", BOUND, "at most N do", apply_maxincoming, false},
 	{"/minoutgoing", BOUND, "it points into at least N used ones", apply_minoutgoing, false},

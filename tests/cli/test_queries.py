@@ -221,3 +221,12 @@ def test_the_prompt_completes_types_and_hints_at_decimal():
         prompt.sendline(typed)
         prompt.expect_exact(answer)
     prompt.close()
+
+
+def test_each_allocation_names_its_allocator():
+    core = objects_core()
+    used = ask(core, "count used")
+    assert ask(core, "list used /limit 1")["allocations"][0]["allocator"] == "glibc"
+    assert ask(core, "count used /allocator glibc")["count"] == used["count"]
+    assert ask(core, "count used /allocator jemalloc")["count"] == 0
+    assert [(each["name"], each["used"]) for each in ask(core, "memory")["allocators"]] == [("glibc", used["bytes"])]

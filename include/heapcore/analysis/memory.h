@@ -27,9 +27,10 @@ struct hc_memory {
 	// Estimates, unless exact. The heap's parts share pages, so they have one figure.
 	enum hc_residency residency;
 	uint64_t resident_heap, resident[HC_PARTS];
-	uint64_t trimmable;		// the sum over the arenas
-	struct hc_arena_memory *arenas; // one for each of the heap's
-	hc_free_parts free_parts;	// in the allocators' own terms, as is the advice
+	uint64_t trimmable;			// the sum over the arenas
+	struct hc_arena_memory *arenas;		// one for each of the heap's
+	struct hc_allocator_memory *allocators; // likewise
+	hc_free_parts free_parts;		// in the allocators' own terms, as is the advice
 	hc_advice advice;
 };
 

@@ -47,6 +47,8 @@ struct hc_error *hc_allocation_at(struct hc_analysis *analysis, uint64_t address
 // Keeps the members whose size lies between the two, inclusive.
 void hc_set_keep_sizes(const struct hc_heap *heap, struct hc_set *set, uint64_t smallest,
 		       uint64_t largest);
+// Keeps the members that the allocator of this name made, in whichever case it is written.
+void hc_set_keep_allocator(const struct hc_heap *heap, struct hc_set *set, const char *name);
 // Keeps the first member, and those whose number is a power of `base`, which is at least 2.
 void hc_set_keep_sample(const struct hc_heap *heap, struct hc_set *set, uint64_t base);
 // Puts the largest first, or those with the most resident bytes. Only `limit` are sure of a place.

@@ -19,16 +19,25 @@ struct hc_free_part {
 typedef HC_VEC(struct hc_free_part) hc_free_parts;
 typedef HC_VEC(char *) hc_advice;
 
+struct hc_allocator_memory {
+	const char *name;
+	uint64_t used, free, overhead, resident;
+	size_t first_advice, advice_count; // its share of the account's
+};
+
 struct hc_account {
 	// The bytes of the whole pages in a range that were in physical memory.
 	uint64_t (*resident)(const void *context, struct hc_range range);
 	const void *context;
 	uint64_t resident_heap;
 
-	struct hc_arena_memory *arenas; // one for each of the heap's
+	struct hc_arena_memory *arenas;		// one for each of the heap's
+	struct hc_allocator_memory *allocators; // likewise, or NULL
 	hc_free_parts free_parts;
 	hc_advice advice;
 };
 
+// The index of the allocator that made one of the heap's claims.
+size_t hc_heap_claimant(const struct hc_heap *heap, const struct hc_claim *claim);
 // Has each allocator add what it knows.
 void hc_heap_account(const struct hc_heap *heap, struct hc_account *account);

@@ -29,6 +29,7 @@ enum hc_claim_kind {
 	HC_CLAIM_MAPPED,  // the mapping of a single allocation
 	HC_CLAIM_RESERVE, // kept for an arena to grow into
 	HC_CLAIM_STATE,	  // the allocator's own variables
+	HC_CLAIM_RECORDS, // its page maps and descriptors, where those lie apart from the blocks
 };
 
 // Memory that an allocator owns, and that is therefore no root.
@@ -175,6 +176,10 @@ void hc_heap_seek(const struct hc_heap *heap, struct hc_allocation *allocation, 
 // bytes from glibc gives [89, 121), since malloc does not split off a remainder of 16.
 struct hc_range hc_heap_requests_for(const struct hc_heap *heap,
 				     const struct hc_allocation *allocation);
+
+// "glibc", "jemalloc" and so on.
+const char *hc_heap_allocator_name(const struct hc_heap *heap,
+				   const struct hc_allocation *allocation);
 
 // For a free allocation: "in a thread's cache", "in a bin" and so on.
 const char *hc_heap_where_free(const struct hc_heap *heap, const struct hc_allocation *allocation);

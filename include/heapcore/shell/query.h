@@ -29,6 +29,7 @@ struct hc_query {
 		struct hc_link_bound bound;
 		char *type; // NULL for any
 	}) bounds;
+	const char *allocator; // NULL for any
 	hc_strs functions;
 	bool has_ages;
 	uint64_t youngest, oldest;

@@ -50,7 +50,8 @@ static void list_stacks(const struct hc_process *process, struct hc_areas *areas
 			{stack->range, HC_AREA_STACK, HC_READ | HC_WRITE,
 			 stack->thread ? keep(areas, "%s of thread %" PRIu32, kinds[stack->kind],
 					      stack->thread->tid)
-				       : stack->is_unjoined ? "stack of a finished thread that was never joined" : kinds[stack->kind]});
+			 : stack->is_unjoined ? "stack of a finished thread that was never joined"
+					      : kinds[stack->kind]});
 }
 
 static void list_claims(const struct hc_heap *heap, const struct hc_areas *areas, hc_area_list *out)
@@ -58,6 +59,9 @@ static void list_claims(const struct hc_heap *heap, const struct hc_areas *areas
 	HC_EACH(claim, &heap->claims) {
 		if (claim->kind == HC_CLAIM_MAPPED)
 			HC_PUSH(out, {claim->range, HC_AREA_MAPPED_CHUNK, 0, "mapped chunk"});
+		else if (claim->kind == HC_CLAIM_RECORDS)
+			HC_PUSH(out,
+				{claim->range, HC_AREA_ARENA, 0, "an allocator's own records"});
 		else if (claim->kind != HC_CLAIM_STATE)
 			HC_PUSH(out,
 				{claim->range,

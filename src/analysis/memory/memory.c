@@ -26,28 +26,40 @@ static void count_region(struct hc_memory *memory, const struct hc_heap *heap,
 	hc_total_add(&memory->used, used);
 	memory->parts[in_arena ? HC_PART_USED_IN_ARENAS : HC_PART_USED_MAPPED] += used.bytes;
 	memory->parts[HC_PART_FREE] += unused.bytes;
+	memory->allocators[region->allocator].used += used.bytes;
+	memory->allocators[region->allocator].free += unused.bytes;
 	if (in_arena) {
 		hc_total_add(&memory->arenas[region->arena].used, used);
 		hc_total_add(&memory->arenas[region->arena].free, unused);
 	}
 }
 
-static void count_areas(struct hc_memory *memory, const struct hc_heap *heap,
-			const struct hc_areas *areas, const struct hc_pages *pages)
+static void count_claims(struct hc_memory *memory, const struct hc_heap *heap,
+			 const struct hc_pages *pages)
 {
-	uint64_t heap_bytes = 0;
+	HC_FREE uint64_t *claimed = hc_alloc(heap->allocators.count + 1, sizeof(*claimed));
 
 	HC_EACH(claim, &heap->claims) {
-		if (claim->kind != HC_CLAIM_ARENA && claim->kind != HC_CLAIM_MAPPED)
+		if (claim->kind == HC_CLAIM_RESERVE || claim->kind == HC_CLAIM_STATE)
 			continue;
 		uint64_t resident = hc_pages_resident(pages, claim->range);
-		heap_bytes += hc_range_size(claim->range);
+		size_t owner = hc_heap_claimant(heap, claim);
+		claimed[owner] += hc_range_size(claim->range);
+		memory->allocators[owner].resident += resident;
 		memory->resident_heap += resident;
 		if (claim->kind == HC_CLAIM_ARENA)
 			memory->arenas[claim->arena].resident += resident;
 	}
-	memory->parts[HC_PART_OVERHEAD] =
-		heap_bytes - HC_MIN(heap_bytes, memory->used.bytes + hc_memory_free(memory));
+	for (size_t i = 0; i < heap->allocators.count; i++) {
+		struct hc_allocator_memory *figures = &memory->allocators[i];
+		figures->overhead = claimed[i] - HC_MIN(claimed[i], figures->used + figures->free);
+		memory->parts[HC_PART_OVERHEAD] += figures->overhead;
+	}
+}
+
+static void count_areas(struct hc_memory *memory, const struct hc_areas *areas,
+			const struct hc_pages *pages)
+{
 	HC_EACH(area, &areas->all) {
 		if (area->kind == HC_AREA_ARENA || area->kind == HC_AREA_MAPPED_CHUNK ||
 		    !(area->flags & HC_WRITE))
@@ -73,7 +85,8 @@ static void ask_allocators(struct hc_memory *memory, const struct hc_heap *heap,
 	struct hc_account account = {.resident = resident_in,
 				     .context = pages,
 				     .resident_heap = memory->resident_heap,
-				     .arenas = memory->arenas};
+				     .arenas = memory->arenas,
+				     .allocators = memory->allocators};
 
 	hc_heap_account(heap, &account);
 	memory->free_parts = account.free_parts;
@@ -93,13 +106,15 @@ static void *build_memory(struct hc_analysis *analysis)
 	struct hc_memory *memory = HC_NEW(struct hc_memory);
 	memory->residency = pages.method;
 	memory->arenas = hc_alloc(heap->arenas.count, sizeof(*memory->arenas));
+	memory->allocators = hc_alloc(heap->allocators.count + 1, sizeof(*memory->allocators));
 	hc_progress_begin("adding up memory", heap->count);
 	HC_EACH(region, &heap->regions) {
 		if (!hc_cancelled())
 			count_region(memory, heap, region);
 		hc_progress_add(region->count);
 	}
-	count_areas(memory, heap, areas, &pages);
+	count_claims(memory, heap, &pages);
+	count_areas(memory, areas, &pages);
 	ask_allocators(memory, heap, &pages);
 	free(pages.file_holes.items);
 	return memory;
@@ -114,6 +129,7 @@ static void destroy_memory(void *result)
 	free(memory->advice.items);
 	free(memory->free_parts.items);
 	free(memory->arenas);
+	free(memory->allocators);
 	free(memory);
 }
 

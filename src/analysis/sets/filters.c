@@ -2,6 +2,9 @@
 #include "analysis/sets/links.h"
 
 #include <heapcore/analysis/resident.h>
+#include <heapcore/heap/allocator.h>
+
+#include <strings.h>
 
 struct size_filter {
 	const struct hc_heap *heap;
@@ -31,6 +34,17 @@ void hc_set_keep_sizes(const struct hc_heap *heap, struct hc_set *set, uint64_t 
 		if (hc_range_size(area->range) >= smallest && hc_range_size(area->range) <= largest)
 			set->areas.items[kept++] = *area;
 	set->areas.count = kept;
+}
+
+void hc_set_keep_allocator(const struct hc_heap *heap, struct hc_set *set, const char *name)
+{
+	HC_FREE uint64_t *made = hc_bitmap_create(heap->count);
+
+	HC_EACH(region, &heap->regions)
+		if (!strcasecmp(heap->allocators.items[region->allocator].ops->name, name))
+			hc_bitmap_set_range(made, region->first_id,
+					    region->first_id + region->count);
+	hc_bitmap_intersect(set->members, made, heap->count);
 }
 
 void hc_set_keep_sample(const struct hc_heap *heap, struct hc_set *set, uint64_t base)
