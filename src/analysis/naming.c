@@ -62,11 +62,11 @@ static const uint64_t *anchored_of(void *analysis)
 }
 
 static struct hc_naming *create_naming(struct hc_analysis *analysis, struct namings *namings,
-				       const uint64_t *scope)
+				       const uint64_t *scope, bool will_mark)
 {
 	struct hc_survey *survey = HC_LAST(&namings->surveys);
-	struct hc_naming *naming =
-		hc_naming_create(survey, (struct hc_naming_request){scope, anchored_of, analysis});
+	struct hc_naming *naming = hc_naming_create(
+		survey, (struct hc_naming_request){scope, anchored_of, analysis, will_mark});
 
 	if (hc_cancelled()) {
 		// Earlier answers may still use the survey's types and its spare words.
@@ -79,18 +79,24 @@ static struct hc_naming *create_naming(struct hc_analysis *analysis, struct nami
 	return naming;
 }
 
-const struct hc_naming *hc_analysis_types(struct hc_analysis *analysis)
+static const struct hc_naming *whole_of(struct hc_analysis *analysis, bool will_mark)
 {
 	struct namings *namings = namings_of(analysis);
 
 	if (namings && !namings->whole && !hc_cancelled())
-		namings->whole = create_naming(analysis, namings, NULL);
+		namings->whole = create_naming(analysis, namings, NULL, will_mark);
 	return namings ? namings->whole : NULL;
+}
+
+// What asks for types alone goes on to ask who holds them.
+const struct hc_naming *hc_analysis_types(struct hc_analysis *analysis)
+{
+	return whole_of(analysis, true);
 }
 
 const struct hc_naming *hc_analysis_naming(struct hc_analysis *analysis)
 {
-	struct namings *namings = hc_analysis_types(analysis) ? namings_of(analysis) : NULL;
+	struct namings *namings = whole_of(analysis, false) ? namings_of(analysis) : NULL;
 
 	if (namings && !namings->has_fallback_names) {
 		hc_naming_name_the_rest(namings->whole);
@@ -120,7 +126,7 @@ const struct hc_naming *hc_analysis_types_of(struct hc_analysis *analysis, const
 			return partial->naming;
 	HC_FREE uint64_t *scope = hc_bitmap_copy(members, count);
 	hc_bitmap_intersect(scope, analysis->heap->used, count);
-	struct hc_naming *naming = create_naming(analysis, namings, scope);
+	struct hc_naming *naming = create_naming(analysis, namings, scope, true);
 	if (!naming)
 		return hc_cancelled() ? NULL : hc_analysis_types(analysis);
 	HC_PUSH(&namings->partials, {naming, HC_TAKE(scope)});

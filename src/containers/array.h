@@ -19,8 +19,7 @@ static inline enum hc_container_state hc_array_find_block(struct hc_container *c
 	    __builtin_mul_overflow(container->capacity + extra, container->element_size, &bytes) ||
 	    bytes > HC_LARGEST_CONTAINER)
 		return HC_CONTAINER_BROKEN;
-	if (!hc_heap_used_at(container->heap, container->data - container->prefix,
-			     &container->block))
+	if (!hc_block_at(container->heap, container->data - container->prefix, &container->block))
 		return hc_array_outside_block(container);
 	enum hc_fit fit =
 		hc_request_fit(container->heap, &container->block, container->prefix + bytes);

@@ -76,7 +76,7 @@ struct hc_layout *hc_find_pointee(struct hc_catalog *catalog, struct hc_layout *
 
 bool hc_bind_fields(struct hc_layout *type, struct hc_binding *binding)
 {
-	const struct hc_decoder *decoder = binding->decoder;
+	const struct hc_container_decoder *decoder = binding->decoder;
 
 	for (unsigned i = 0; i < HC_MOST_FIELDS && decoder->fields[i]; i++) {
 		const char *name = decoder->fields[i];
@@ -110,7 +110,7 @@ static bool is_for(const struct hc_recipe *recipe, const char *key)
 }
 
 bool hc_bind_by_recipe(struct hc_catalog *catalog, struct hc_layout *type,
-		       const struct hc_decoder *decoder)
+		       const struct hc_container_decoder *decoder)
 {
 	const struct hc_recipe *recipe = decoder->recipes;
 

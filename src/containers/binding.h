@@ -20,4 +20,4 @@ bool hc_bind_fields(struct hc_layout *type, struct hc_binding *binding);
 void hc_bind(struct hc_layout *type, struct hc_binding binding);
 // True where one of the decoder's recipes has bound the type.
 bool hc_bind_by_recipe(struct hc_catalog *catalog, struct hc_layout *type,
-		       const struct hc_decoder *decoder);
+		       const struct hc_container_decoder *decoder);

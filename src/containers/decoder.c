@@ -22,8 +22,8 @@ enum hc_container_state hc_container_read(const struct hc_heap *heap,
 }
 
 enum hc_container_state hc_container_read_at(const struct hc_heap *heap,
-					     const struct hc_decoder *decoder, uint64_t header,
-					     struct hc_container *out)
+					     const struct hc_container_decoder *decoder,
+					     uint64_t header, struct hc_container *out)
 {
 	unsigned word = heap->mem->word;
 	struct hc_object words = hc_heap_object(heap, header, decoder->field_count * word);

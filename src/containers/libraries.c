@@ -48,8 +48,8 @@ const struct hc_pattern hc_patterns[HC_PATTERN_END + 1] = {
 void hc_containers_recognize(struct hc_catalog *catalog, struct hc_layout *type)
 {
 	for (const struct hc_library *const *library = hc_libraries; *library; library++) {
-		for (const struct hc_decoder *const *decoder = (*library)->decoders; *decoder;
-		     decoder++)
+		for (const struct hc_container_decoder *const *decoder = (*library)->decoders;
+		     *decoder; decoder++)
 			if (hc_bind_by_recipe(catalog, type, *decoder))
 				return;
 		(*library)->adapt(catalog, type);

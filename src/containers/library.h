@@ -27,14 +27,15 @@ struct hc_probe_site;
 struct hc_prober;
 
 struct hc_library {
-	const struct hc_decoder *const *decoders; // ended by NULL
+	const struct hc_container_decoder *const *decoders; // ended by NULL
 	// For a type that none of their recipes binds.
 	void (*adapt)(struct hc_catalog *catalog, struct hc_layout *type);
 
 	// The rest is NULL for a library whose layouts only debug information tells.
 	const struct hc_probe *const *probes; // ended by NULL
 	bool (*is_present)(const struct hc_roots *roots);
-	// True for a word that only looks like a pointer, and so starts no header.
+	// True for a word that only looks like a pointer, and so starts no header. It is asked only
+	// of the first few words that one of class HC_WORD_SELF points to.
 	bool (*is_leftover)(const struct hc_probe_site *site);
 	// Runs on one thread, after all probes.
 	void (*conclude)(struct hc_prober *prober);

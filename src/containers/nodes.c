@@ -14,7 +14,7 @@ enum hc_container_state hc_nodes_read(struct hc_container *container, uint64_t f
 		return container->length ? HC_CONTAINER_BROKEN : HC_CONTAINER_EMPTY;
 	if (container->knows_length && container->length - 1 >= HC_LARGEST_CONTAINER)
 		return HC_CONTAINER_BROKEN;
-	if (!hc_heap_used_at(heap, container->data, &container->block))
+	if (!hc_block_at(heap, container->data, &container->block))
 		return container->binding && hc_mem_segment(heap->mem, container->data)
 			       ? HC_CONTAINER_UNKNOWN
 			       : HC_CONTAINER_BROKEN;
@@ -32,9 +32,9 @@ void hc_nodes_walk_chain(const struct hc_container *container, struct hc_contain
 	struct hc_allocation node;
 
 	for (uint64_t next = container->data, count = 1;
-	     count <= most && next != end && hc_heap_used_at(container->heap, next, &node);
-	     count++) {
+	     count <= most && next != end && hc_block_at(container->heap, next, &node); count++) {
 		next = hc_block_word(container->heap, &node, 0);
+		hc_block_prefetch(container->heap, next);
 		if (!hc_nodes_visit(container, visitor, &node) ||
 		    (!(count % POLL_EVERY) && hc_cancelled()))
 			return;

@@ -12,9 +12,10 @@ struct spare_word {
 	hc_id id;
 };
 
-struct search {
+struct probing {
 	struct hc_site_scan scan;
 	const struct hc_roots *roots;
+	struct hc_probe_companion companion;
 	hc_ranges root_pieces;
 	HC_VEC(struct hc_deferred_header) deferred;
 	HC_VEC(struct spare_word) spare[HC_MAX_THREADS];
@@ -63,7 +64,7 @@ void hc_sort_distinct(hc_u64s *words)
 	words->count = distinct;
 }
 
-static void cut_roots(struct search *search)
+static void cut_roots(struct probing *search)
 {
 	enum {
 		PIECE = 4 << 20
@@ -80,7 +81,7 @@ static void cut_roots(struct search *search)
 
 static void scan_root(void *context, size_t index, unsigned worker)
 {
-	struct search *search = context;
+	struct probing *search = context;
 	struct hc_range piece = search->root_pieces.items[index];
 	const struct hc_root_range *root = HC_RANGE_FIND(&search->roots->ranges, piece.start);
 
@@ -89,32 +90,61 @@ static void scan_root(void *context, size_t index, unsigned worker)
 
 static void scan_blocks(void *context, size_t from, size_t to, unsigned worker)
 {
-	struct search *search = context;
+	struct probing *search = context;
+	struct hc_offset_table table;
 
-	hc_scan_block_sites(&search->scan, &search->probers[worker], from, to);
+	const struct hc_offset_table *places =
+		hc_offset_table_fill(&table, search->roots->heap, from, to) ? &table : NULL;
+	if (search->scan.count)
+		hc_scan_block_sites(&search->scan, &search->probers[worker], places, from, to);
+	search->companion.look(search->companion.context, places, from, to);
 }
 
 static void finish_header(void *context, size_t index, unsigned worker)
 {
-	struct search *search = context;
+	struct probing *search = context;
 	const struct hc_deferred_header *deferred = &search->deferred.items[index];
 
 	deferred->finish(&search->probers[worker], deferred->header);
 }
 
-static void settle(struct search *search)
+static void scan_all(struct probing *search)
+{
+	hc_parallel(search->root_pieces.count, scan_root, search);
+	hc_heap_parallel(search->roots->heap, "finding containers", scan_blocks, search);
+}
+
+// Gives every thread the sum, and makes up for what some have left out on a false impression.
+static void agree_on_abi(struct probing *search)
+{
+	struct hc_site_scan all = search->scan;
+	int64_t lead = 0;
+	bool has_skipped = false;
+
+	EACH_PROBER(prober, search) {
+		lead += prober->new_abi_lead;
+		has_skipped |= prober->has_skipped_old_abi;
+	}
+	EACH_PROBER(prober, search)
+		prober->new_abi_lead = lead;
+	if (!has_skipped || lead > 0)
+		return;
+	search->scan.count = 0;
+	for (unsigned i = 0; i < all.count; i++)
+		if (all.probes[i].probe->needs_old_abi)
+			search->scan.probes[search->scan.count++] = all.probes[i];
+	scan_all(search);
+	search->scan = all;
+}
+
+static void settle(struct probing *search)
 {
 	const struct hc_prepared_probe *probes = search->scan.probes;
 	HC_FREE_VEC hc_bids outbid = {0};
-	int64_t new_abi_lead = 0;
 
-	EACH_PROBER(prober, search) {
-		new_abi_lead += prober->new_abi_lead;
+	EACH_PROBER(prober, search)
 		HC_EACH(deferred, &prober->deferred)
 			HC_PUSH(&search->deferred, *deferred);
-	}
-	EACH_PROBER(prober, search)
-		prober->new_abi_lead = new_abi_lead;
 	hc_parallel(search->deferred.count, finish_header, search);
 	for (unsigned i = 0; i < search->scan.count; i++)
 		if (!i || probes[i].library != probes[i - 1].library)
@@ -127,7 +157,7 @@ static void settle(struct search *search)
 
 static void measure_blocks(void *context, size_t from, size_t to, unsigned worker)
 {
-	struct search *search = context;
+	struct probing *search = context;
 	const struct hc_prober *prober = &search->probers[worker];
 	const struct hc_heap *heap = prober->heap;
 	HC_FREE_VEC hc_u64s found = {0};
@@ -155,7 +185,7 @@ static void measure_blocks(void *context, size_t from, size_t to, unsigned worke
 }
 
 // A spare word may be the start of a stale header that nothing rivalled. Drops its claim.
-static void revoke_stale_claims(struct search *search)
+static void revoke_stale_claims(struct probing *search)
 {
 	const struct hc_prober *prober = search->probers;
 	HC_FREE_VEC hc_u32s revoked = {0};
@@ -179,19 +209,19 @@ static void revoke_stale_claims(struct search *search)
 }
 
 struct hc_container_table *hc_probe_for_containers(const struct hc_roots *roots,
+						   struct hc_probe_companion companion,
 						   hc_u64s *spare_words)
 {
 	const struct hc_heap *heap = roots->heap;
 	struct hc_container_table *table = hc_container_table_create(heap);
-	struct search search = {.scan.classify = hc_word_classifier_for(heap->mem->word),
-				.roots = roots};
+	struct probing search = {.scan.classify = hc_word_classifier_for(heap->mem->word),
+				 .roots = roots,
+				 .companion = companion};
 
 	*spare_words = (hc_u64s){0};
 	for (const struct hc_library *const *library = hc_libraries; *library; library++)
 		if ((*library)->probes && (*library)->is_present(roots))
 			hc_site_scan_add(&search.scan, *library);
-	if (!search.scan.count)
-		return table;
 	HC_FREE uint64_t *visited = hc_bitmap_create(heap->count);
 	HC_FREE uint64_t *to_measure = hc_bitmap_create(heap->count);
 	EACH_PROBER(prober, &search)
@@ -201,9 +231,10 @@ struct hc_container_table *hc_probe_for_containers(const struct hc_roots *roots,
 					     .visited = visited,
 					     .to_measure = to_measure};
 
-	cut_roots(&search);
-	hc_parallel(search.root_pieces.count, scan_root, &search);
-	hc_heap_parallel(heap, "finding containers", scan_blocks, &search);
+	if (search.scan.count)
+		cut_roots(&search);
+	scan_all(&search);
+	agree_on_abi(&search);
 	settle(&search);
 	hc_heap_parallel(heap, "measuring containers", measure_blocks, &search);
 	revoke_stale_claims(&search);

@@ -73,7 +73,6 @@ static bool may_have_reference(const struct hc_heap *heap, const struct hc_alloc
 			       struct hc_range range)
 {
 	unsigned word = heap->mem->word;
-	bool found = false;
 
 	if (range.start >= range.end)
 		return false;
@@ -82,9 +81,10 @@ static bool may_have_reference(const struct hc_heap *heap, const struct hc_alloc
 		return true;
 	for (uint64_t at = hc_align_down(range.start - block->address, word);
 	     block->address + at + word <= range.end; at += word)
-		found |= hc_range_has(heap->bounds,
-				      hc_load(block->bytes + at, word) & heap->mem->address_mask);
-	return found;
+		if (hc_heap_region(heap,
+				   hc_load(block->bytes + at, word) & heap->mem->address_mask))
+			return true;
+	return false;
 }
 
 static bool claim_block(struct hc_container_visitor *visitor, const struct hc_container *container,

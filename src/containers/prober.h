@@ -23,6 +23,9 @@ struct hc_probe {
 	uint8_t needs[HC_WORD_CLASSES];
 	// Claims blocks, or defers the header until all sites have been seen.
 	void (*match)(struct hc_prober *prober, const struct hc_probe_site *site);
+	// What it finds counts only where the new ABI does not lead, so a thread that has seen much
+	// of that leaves it out.
+	bool needs_old_abi;
 };
 
 // A header's claim to a block.
@@ -59,6 +62,7 @@ struct hc_prober {
 	// Signs of libstdc++'s ABI since GCC 5, less those of the one before. The threads' counts
 	// are summed up before the deferred headers are finished.
 	int64_t new_abi_lead;
+	bool has_skipped_old_abi;
 };
 
 // The word `index` words on, or 0 outside the block or root.
@@ -75,8 +79,8 @@ static inline uint64_t hc_site_word(const struct hc_probe_site *site, int index)
 // Reads the container whose field with this index is the site.
 static inline enum hc_container_state hc_site_read(const struct hc_prober *prober,
 						   const struct hc_probe_site *site,
-						   const struct hc_decoder *decoder, int index,
-						   struct hc_container *out)
+						   const struct hc_container_decoder *decoder,
+						   int index, struct hc_container *out)
 {
 	hc_container_begin(out, prober->heap, decoder, site->address - index * site->word);
 	for (int i = 0; i < (int)decoder->field_count; i++)

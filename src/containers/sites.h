@@ -22,9 +22,9 @@ struct hc_site_scan {
 };
 
 void hc_site_scan_add(struct hc_site_scan *scan, const struct hc_library *library);
-// The used blocks with ids in [from, to).
-void hc_scan_block_sites(const struct hc_site_scan *scan, struct hc_prober *prober, size_t from,
-			 size_t to);
+// The used blocks with ids in [from, to). `table` has their places, or is NULL.
+void hc_scan_block_sites(const struct hc_site_scan *scan, struct hc_prober *prober,
+			 const struct hc_offset_table *table, size_t from, size_t to);
 // A part of a root; headers may reach into the rest of it.
 void hc_scan_root_sites(const struct hc_site_scan *scan, struct hc_prober *prober,
 			struct hc_range root, struct hc_range part);

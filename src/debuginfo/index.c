@@ -6,7 +6,7 @@
 
 #include <dwarf.h>
 
-struct walk {
+struct index_walk {
 	const struct hc_core *core;
 	struct hc_index *index;
 	struct hc_map seen;
@@ -54,7 +54,7 @@ const char *hc_index_scope(const struct hc_index *index, Dwarf_Die *type)
 	return after ? index->scopes.items[after - 1].prefix : "";
 }
 
-static const char *prefix_at(struct walk *walk, unsigned depth)
+static const char *prefix_at(struct index_walk *walk, unsigned depth)
 {
 	const char **prefix = &walk->prefixes[depth];
 
@@ -69,7 +69,7 @@ static const char *prefix_at(struct walk *walk, unsigned depth)
 	return *prefix;
 }
 
-static const char *note_scope(struct walk *walk, unsigned depth)
+static const char *note_scope(struct index_walk *walk, unsigned depth)
 {
 	const char *prefix = walk->language == HC_LANGUAGE_C ? "" : prefix_at(walk, depth);
 
@@ -79,7 +79,8 @@ static const char *note_scope(struct walk *walk, unsigned depth)
 	return prefix;
 }
 
-static void add_definition(struct walk *walk, Dwarf_Die *die, const char *scope, const char *name)
+static void add_definition(struct index_walk *walk, Dwarf_Die *die, const char *scope,
+			   const char *name)
 {
 	struct hc_index *index = walk->index;
 	uint64_t size, line = 0;
@@ -117,7 +118,7 @@ const char *hc_index_typedef_name(const struct hc_index *index, Dwarf_Die *type)
 	return name ? (const char *)(uintptr_t)*name : NULL;
 }
 
-static void add_typedef(struct walk *walk, Dwarf_Die *die)
+static void add_typedef(struct index_walk *walk, Dwarf_Die *die)
 {
 	Dwarf_Die target;
 
@@ -134,7 +135,7 @@ static void add_typedef(struct walk *walk, Dwarf_Die *die)
 		add_definition(walk, &target, "", name);
 }
 
-static void add_variable(struct walk *walk, unsigned depth)
+static void add_variable(struct index_walk *walk, unsigned depth)
 {
 	Dwarf_Die *die = &walk->tree.path[depth];
 	Dwarf_Attribute attribute;
@@ -170,7 +171,7 @@ static void add_variable(struct walk *walk, unsigned depth)
 }
 
 // True where the DIE's children may matter.
-static bool visit(struct walk *walk, unsigned depth)
+static bool visit(struct index_walk *walk, unsigned depth)
 {
 	Dwarf_Die *die = &walk->tree.path[depth];
 
@@ -200,7 +201,7 @@ static bool visit(struct walk *walk, unsigned depth)
 	}
 }
 
-static void walk_unit(struct walk *walk, Dwarf_Die *root)
+static void walk_unit(struct index_walk *walk, Dwarf_Die *root)
 {
 	walk->language = hc_index_language(walk->index, root);
 	walk->last_prefix = NULL;
@@ -222,7 +223,7 @@ static int compare_globals(const void *left, const void *right)
 		       : HC_COMPARE((uintptr_t)a->die.addr, (uintptr_t)b->die.addr);
 }
 
-static void walk_module(struct walk *walk, Dwarf *dwarf)
+static void walk_module(struct index_walk *walk, Dwarf *dwarf)
 {
 	struct hc_index *index = walk->index;
 	Dwarf *shared = dwarf_getalt(dwarf);
@@ -247,7 +248,7 @@ static void walk_module(struct walk *walk, Dwarf *dwarf)
 struct hc_index *hc_index_create(const struct hc_core *core, struct hc_binaries *binaries,
 				 const struct hc_module *module)
 {
-	struct walk walk = {.core = core, .index = HC_NEW(struct hc_index)};
+	struct index_walk walk = {.core = core, .index = HC_NEW(struct hc_index)};
 	Dwarf *dwarf = hc_binaries_dwarf(binaries, module);
 
 	walk.index->module = module;

@@ -27,7 +27,7 @@ static uint64_t largest_value(struct hc_layout *type)
 		       : UINT64_MAX >> __builtin_clzll(bits);
 }
 
-static void add_words(struct hc_plan *plan, const struct hc_plan *part, uint64_t offset,
+static void add_words(struct hc_scan_plan *plan, const struct hc_scan_plan *part, uint64_t offset,
 		      unsigned word)
 {
 	if (offset % word || offset / word >= 64)
@@ -36,10 +36,11 @@ static void add_words(struct hc_plan *plan, const struct hc_plan *part, uint64_t
 	plan->number_words |= part->number_words << offset / word;
 }
 
-static void plan_array(struct hc_catalog *catalog, struct hc_layout *type, struct hc_plan *plan)
+static void plan_array(struct hc_catalog *catalog, struct hc_layout *type,
+		       struct hc_scan_plan *plan)
 {
 	struct hc_layout *element = type->target;
-	const struct hc_plan *part = hc_layout_plan(catalog, element);
+	const struct hc_scan_plan *part = hc_layout_plan(catalog, element);
 	unsigned word = catalog->core->arch->word;
 
 	plan->alignment = part->alignment;
@@ -58,10 +59,10 @@ static void plan_array(struct hc_catalog *catalog, struct hc_layout *type, struc
 		HC_PUSH(&plan->slots, {HC_SLOT_ARRAY, 0, type->count, element});
 }
 
-static void add_member(struct hc_catalog *catalog, struct hc_plan *plan,
+static void add_member(struct hc_catalog *catalog, struct hc_scan_plan *plan,
 		       const struct hc_member *member)
 {
-	const struct hc_plan *part = hc_layout_plan(catalog, member->type);
+	const struct hc_scan_plan *part = hc_layout_plan(catalog, member->type);
 
 	plan->alignment = HC_MAX(plan->alignment, part->alignment);
 	if (member->bits)
@@ -84,7 +85,7 @@ static void add_member(struct hc_catalog *catalog, struct hc_plan *plan,
 }
 
 // `T items[]`, or its older spellings with 0 and 1.
-static void find_tail(struct hc_layout *type, struct hc_plan *plan)
+static void find_tail(struct hc_layout *type, struct hc_scan_plan *plan)
 {
 	if (!type->members.count || type->language == HC_LANGUAGE_RUST || type->is_library)
 		return;
@@ -101,12 +102,12 @@ static void find_tail(struct hc_layout *type, struct hc_plan *plan)
 
 static void add_alternatives(struct hc_catalog *catalog, struct hc_layout *type,
 			     const hc_members *members, enum hc_slot_kind kind,
-			     struct hc_plan *plan)
+			     struct hc_scan_plan *plan)
 {
 	HC_EACH(member, members) {
 		if (member->type->is_being_planned) // it would contain itself
 			return;
-		const struct hc_plan *part = hc_layout_plan(catalog, member->type);
+		const struct hc_scan_plan *part = hc_layout_plan(catalog, member->type);
 		plan->alignment = HC_MAX(plan->alignment, part->alignment);
 		plan->has_pointers |= part->has_pointers;
 	}
@@ -114,7 +115,8 @@ static void add_alternatives(struct hc_catalog *catalog, struct hc_layout *type,
 		HC_PUSH(&plan->slots, {.kind = kind, .type = type});
 }
 
-static void plan_struct(struct hc_catalog *catalog, struct hc_layout *type, struct hc_plan *plan)
+static void plan_struct(struct hc_catalog *catalog, struct hc_layout *type,
+			struct hc_scan_plan *plan)
 {
 	hc_layout_open(catalog, type);
 	if (type->binding) {
@@ -136,7 +138,7 @@ static void plan_struct(struct hc_catalog *catalog, struct hc_layout *type, stru
 void hc_layout_make_plan(struct hc_catalog *catalog, struct hc_layout *type)
 {
 	unsigned word = catalog->core->arch->word;
-	struct hc_plan plan = {.alignment = 1};
+	struct hc_scan_plan plan = {.alignment = 1};
 	uint64_t stated;
 
 	// A type that contains itself finds this empty plan.
@@ -147,7 +149,7 @@ void hc_layout_make_plan(struct hc_catalog *catalog, struct hc_layout *type)
 	catalog->depth++;
 	type->is_being_planned = true;
 	if (type->form == HC_FORM_POINTER) {
-		plan = (struct hc_plan){
+		plan = (struct hc_scan_plan){
 			.has_pointers = true, .pointer_words = 1, .alignment = word};
 		HC_PUSH(&plan.slots, {.kind = HC_SLOT_POINTER, .type = type->target});
 	} else if (hc_layout_is_number(type)) {
@@ -169,13 +171,13 @@ void hc_layout_make_plan(struct hc_catalog *catalog, struct hc_layout *type)
 	type->plan = plan;
 }
 
-struct scan {
+struct slot_scan {
 	const struct hc_mem *mem;
 	hc_slot_visitor *visit;
 	void *context;
 };
 
-static void visit_objects(const struct scan *scan, const struct hc_object *objects,
+static void visit_objects(const struct slot_scan *scan, const struct hc_object *objects,
 			  const struct hc_layout *type, uint64_t count, unsigned nesting)
 {
 	enum {
@@ -210,7 +212,7 @@ void hc_visit_slots(const struct hc_mem *mem, const struct hc_object *objects,
 		    const struct hc_layout *type, uint64_t count, hc_slot_visitor *visit,
 		    void *context)
 {
-	visit_objects(&(struct scan){mem, visit, context}, objects, type, count, 0);
+	visit_objects(&(struct slot_scan){mem, visit, context}, objects, type, count, 0);
 }
 
 bool hc_layout_is_link(struct hc_catalog *catalog, struct hc_layout *type)
@@ -218,7 +220,7 @@ bool hc_layout_is_link(struct hc_catalog *catalog, struct hc_layout *type)
 	enum {
 		MOST_LINK_WORDS = 4
 	};
-	const struct hc_plan *plan = hc_layout_plan(catalog, type);
+	const struct hc_scan_plan *plan = hc_layout_plan(catalog, type);
 
 	if (type->form == HC_FORM_POINTER)
 		return true;

@@ -110,7 +110,7 @@ static uint64_t hash_evidence(struct hc_catalog *catalog, struct hc_layout *type
 	type = hc_layout_complete(catalog, type);
 	if (type->form < HC_FORM_STRUCT || type->is_declaration)
 		return (uintptr_t)type;
-	const struct hc_plan *plan = hc_layout_plan(catalog, type);
+	const struct hc_scan_plan *plan = hc_layout_plan(catalog, type);
 	uint64_t hash = hc_hash_mix(hc_hash_mix(type->size, plan->number_words),
 				    plan->is_polymorphic | !plan->tail << 1);
 
@@ -135,7 +135,7 @@ static void offer(const struct hc_candidates *candidates, struct offers *offers,
 
 	if (type->form != HC_FORM_STRUCT || (*hc_map_at(&offers->listed, (uintptr_t)type))++)
 		return;
-	const struct hc_plan *plan = hc_layout_plan(catalog, type);
+	const struct hc_scan_plan *plan = hc_layout_plan(catalog, type);
 	bool is_live = candidates->live && hc_map_find(&candidates->live->by_type, (uintptr_t)type);
 	if (plan->is_polymorphic || is_case(candidates->naming, type))
 		return;

@@ -39,7 +39,7 @@ static bool encloses(const struct hc_naming *naming, const struct hc_role *outer
 	       hc_role_contains(naming, outer, inner->offset, inner->type);
 }
 
-static enum hc_outcome dispute(struct hc_flow *flow, hc_id id, const struct hc_role *held)
+static enum hc_claim_outcome dispute(struct hc_flow *flow, hc_id id, const struct hc_role *held)
 {
 	if (held->tier != HC_TIER_GUESS)
 		HC_PUSH(&flow->disputes, {id, held});
@@ -47,7 +47,7 @@ static enum hc_outcome dispute(struct hc_flow *flow, hc_id id, const struct hc_r
 	return HC_REFUSED;
 }
 
-enum hc_outcome hc_claim_block(struct hc_flow *flow, hc_id id, const struct hc_role *claim)
+enum hc_claim_outcome hc_claim_block(struct hc_flow *flow, hc_id id, const struct hc_role *claim)
 {
 	struct hc_naming *naming = flow->naming;
 	const struct hc_role *held = hc_role_of(naming, id);

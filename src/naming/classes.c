@@ -9,30 +9,34 @@
 #include <heapcore/naming/signatures.h>
 #include <heapcore/util/work.h>
 
+enum {
+	BATCH = 32 // blocks that are fetched from memory together
+};
+
 // Blocks with one first word and one size; and if from make_shared, all alive or all destroyed.
-struct kind {
+struct block_kind {
 	hc_id example;
 	uint32_t label;
 };
 
 struct collector {
 	_Alignas(64) struct hc_map index_of;
-	HC_VEC(struct kind) kinds;
+	HC_VEC(struct block_kind) kinds;
 	hc_u32s kind_of; // for each candidate that this thread has met, in turn
 	hc_u64s streams;
 };
 
-struct search {
+struct class_search {
 	struct hc_naming *naming;
 	uint64_t *candidates;
-	struct batch {
+	struct kind_batch {
 		const struct collector *collector;
 		size_t first; // in its `kind_of`
 	} * batches;	      // for each HC_BLOCK_IDS ids
 	struct collector collectors[HC_MAX_THREADS];
 };
 
-static void add_candidate(struct search *search, struct collector *collector,
+static void add_candidate(struct class_search *search, struct collector *collector,
 			  const struct hc_allocation *block, uint64_t word)
 {
 	const struct hc_heap *heap = search->naming->heap;
@@ -55,24 +59,28 @@ static void add_candidate(struct search *search, struct collector *collector,
 
 static void collect(void *context, size_t from, size_t to, unsigned worker)
 {
-	struct search *search = context;
+	struct class_search *search = context;
 	struct collector *collector = &search->collectors[worker];
 	const struct hc_naming *naming = search->naming;
 	const struct hc_heap *heap = naming->heap;
-	struct hc_allocation block = {0};
+	const uint64_t *telling = naming->survey->telling_blocks;
+	struct hc_allocation blocks[BATCH];
+	size_t id = from;
 
-	search->batches[from / HC_BLOCK_IDS] = (struct batch){collector, collector->kind_of.count};
-	for (size_t id = from; (id = hc_bitmap_next(naming->scope, id, to)) < to; id++) {
-		if (hc_naming_in_container(naming, id))
-			continue;
-		hc_block_advance(heap, &block, id);
-		uint64_t word = hc_allocation_word(heap, &block, 0);
-		if (!((word < HC_PAGE) | hc_range_has(block.region->range, word)) &&
-		    !hc_heap_region(heap, word))
-			add_candidate(search, collector,
-				      &(struct hc_allocation){block.id, block.address, block.size,
-							      block.bytes, block.region},
-				      word);
+	search->batches[from / HC_BLOCK_IDS] =
+		(struct kind_batch){collector, collector->kind_of.count};
+	for (struct hc_allocation block = {0}; id < to;) {
+		unsigned count = 0;
+		for (; count < BATCH && (id = hc_bitmap_next(telling, id, to)) < to; id++) {
+			if (!hc_bit_test(naming->scope, id) || hc_naming_in_container(naming, id))
+				continue;
+			hc_block_seek(heap, &block, id);
+			__builtin_prefetch(block.bytes);
+			blocks[count++] = block;
+		}
+		for (unsigned i = 0; i < count; i++)
+			add_candidate(search, collector, &blocks[i],
+				      hc_allocation_word(heap, &blocks[i], 0));
 	}
 }
 
@@ -134,14 +142,14 @@ static uint32_t look_up(struct hc_naming *naming, hc_id example, bool has_cxx)
 
 static int by_example(const void *left, const void *right)
 {
-	return HC_COMPARE((*(struct kind *const *)left)->example,
-			  (*(struct kind *const *)right)->example);
+	return HC_COMPARE((*(struct block_kind *const *)left)->example,
+			  (*(struct block_kind *const *)right)->example);
 }
 
 // In the order of the blocks, so that nothing depends on which thread met a kind.
-static void look_up_kinds(struct search *search)
+static void look_up_kinds(struct class_search *search)
 {
-	HC_FREE_VEC HC_VEC(struct kind *) kinds = {0};
+	HC_FREE_VEC HC_VEC(struct block_kind *) kinds = {0};
 
 	for (unsigned i = 0; i < hc_threads(); i++)
 		HC_EACH(kind, &search->collectors[i].kinds)
@@ -155,8 +163,8 @@ static void look_up_kinds(struct search *search)
 
 static void apply_labels(void *context, size_t from, size_t to, unsigned worker)
 {
-	struct search *search = context;
-	struct batch batch = search->batches[from / HC_BLOCK_IDS];
+	struct class_search *search = context;
+	struct kind_batch batch = search->batches[from / HC_BLOCK_IDS];
 
 	(void)worker;
 	for (size_t id = from; (id = hc_bitmap_next(search->candidates, id, to)) < to; id++)
@@ -170,8 +178,9 @@ void hc_name_classes(struct hc_naming *naming)
 {
 	const struct hc_heap *heap = naming->heap;
 	HC_FREE uint64_t *candidates = hc_bitmap_create(heap->count);
-	HC_FREE struct batch *batches = hc_alloc(heap->count / HC_BLOCK_IDS + 1, sizeof(*batches));
-	struct search search = {naming, candidates, .batches = batches};
+	HC_FREE struct kind_batch *batches =
+		hc_alloc(heap->count / HC_BLOCK_IDS + 1, sizeof(*batches));
+	struct class_search search = {naming, candidates, .batches = batches};
 	HC_FREE_VEC hc_u64s streams = {0};
 
 	hc_heap_parallel(heap, "finding objects", collect, &search);

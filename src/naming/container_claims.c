@@ -80,7 +80,7 @@ bool hc_claim_container_block(struct hc_container_visitor *visitor,
 		return claim_value(claim, container);
 	if (is_array && !starts_plausibly(claim, container))
 		return false;
-	enum hc_outcome outcome = hc_claim_block(
+	enum hc_claim_outcome outcome = hc_claim_block(
 		flow, block->id,
 		hc_role_for(flow->naming, hc_role_kind_of(part), claim->tier, claim->type));
 	if (outcome == HC_REFUSED ||
@@ -108,15 +108,18 @@ void hc_note_spare_capacity(struct hc_container_visitor *visitor,
 
 void hc_keep_spare_words(struct hc_flow *flow)
 {
-	hc_u64s *words = &flow->naming->spare_words;
-	size_t before = words->count;
+	hc_u64s words = {0};
 
 	HC_EACH(slot, &flow->spare_words) {
 		hc_id id = hc_heap_find(flow->heap, *slot);
 		if (id != HC_NO_ID && hc_role_of(flow->naming, id)->type &&
 		    !hc_map_find(&flow->rivals, id))
-			HC_PUSH(words, *slot);
+			HC_PUSH(&words, *slot);
 	}
-	if (words->count > before)
-		hc_sort_distinct(words);
+	if (!words.count) // the naming goes on sharing the survey's
+		return;
+	HC_EACH(slot, &flow->naming->spare_words)
+		HC_PUSH(&words, *slot);
+	hc_sort_distinct(&words);
+	flow->naming->spare_words = words;
 }

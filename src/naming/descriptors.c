@@ -146,7 +146,7 @@ static void remember(struct hc_descriptors *descriptors, struct family family)
 bool hc_take_by_descriptor(struct hc_flow *flow, const struct hc_allocation *block,
 			   const struct hc_role *base)
 {
-	const struct hc_plan *plan = hc_layout_plan(flow->catalog, base->type);
+	const struct hc_scan_plan *plan = hc_layout_plan(flow->catalog, base->type);
 
 	if (base->type->language == HC_LANGUAGE_RUST || base->type->form != HC_FORM_STRUCT)
 		return false;

@@ -201,7 +201,7 @@ static void weigh_slot(const struct hc_naming *naming, const struct hc_object *p
 static void weigh(const struct hc_naming *naming, const struct hc_object *object,
 		  struct hc_layout *type, bool deep, struct hc_evidence *evidence, unsigned nesting)
 {
-	const struct hc_plan *plan = hc_layout_plan(naming->catalog, type);
+	const struct hc_scan_plan *plan = hc_layout_plan(naming->catalog, type);
 
 	for (size_t i = 0; nesting < MOST_NESTING && i < plan->slots.count &&
 			   evidence->neutral + evidence->against < MOST_CHECKED_SLOTS;
@@ -286,7 +286,7 @@ struct hc_misfits hc_find_misfits(const struct hc_naming *naming, const struct h
 struct hc_evidence hc_weigh_block(const struct hc_naming *naming, const struct hc_allocation *block,
 				  uint64_t offset, struct hc_layout *type)
 {
-	const struct hc_plan *plan = hc_layout_plan(naming->catalog, type);
+	const struct hc_scan_plan *plan = hc_layout_plan(naming->catalog, type);
 	struct hc_object object = hc_block_object(block, offset);
 	struct hc_evidence evidence = {0};
 	unsigned word = naming->heap->mem->word;

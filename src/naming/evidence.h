@@ -24,7 +24,7 @@ struct hc_misfits {
 struct hc_misfits hc_find_misfits(const struct hc_naming *naming, const struct hc_allocation *block,
 				  uint64_t number_words, uint64_t pointer_words);
 
-static inline bool hc_rules_out(struct hc_misfits misfits, const struct hc_plan *plan)
+static inline bool hc_rules_out(struct hc_misfits misfits, const struct hc_scan_plan *plan)
 {
 	return misfits.as_number & plan->number_words || misfits.as_pointer & plan->pointer_words;
 }

@@ -13,7 +13,7 @@ enum {
 	COUNT_REACH = 32 // bytes between a pointer and the number that may be its length
 };
 
-struct scan {
+struct flow_scan {
 	struct hc_flow *flow;
 	enum hc_tier tier;
 };
@@ -73,7 +73,7 @@ void hc_flow_follow_slot(struct hc_flow *flow, const struct hc_object *place,
 
 static void visit_slot(void *context, const struct hc_object *place, const struct hc_slot *slot)
 {
-	const struct scan *scan = context;
+	const struct flow_scan *scan = context;
 
 	hc_flow_follow_slot(scan->flow, place, slot, scan->tier);
 }
@@ -86,7 +86,7 @@ void hc_flow_scan(struct hc_flow *flow, const struct hc_object *object, struct h
 	if (flow->depth < DEEPEST_SCAN) {
 		flow->depth++;
 		hc_visit_slots(flow->mem, object, type, count, visit_slot,
-			       &(struct scan){flow, tier});
+			       &(struct flow_scan){flow, tier});
 		flow->depth--;
 	} else if (object->address && type->size <= object->size) {
 		HC_PUSH(&flow->now, {object->address, HC_MIN(count, object->size / type->size),
@@ -111,7 +111,7 @@ void hc_flow_scan_doubtful(struct hc_flow *flow, const struct hc_object *object,
 static void scan_tail(struct hc_flow *flow, const struct hc_object *object, struct hc_layout *type,
 		      enum hc_tier tier)
 {
-	const struct hc_plan *plan = hc_layout_plan(flow->catalog, type);
+	const struct hc_scan_plan *plan = hc_layout_plan(flow->catalog, type);
 
 	if (plan->tail && plan->tail_offset < object->size &&
 	    hc_layout_plan(flow->catalog, plan->tail)->has_pointers)
@@ -231,7 +231,8 @@ static void claim_inner(struct hc_flow *flow, const struct hc_object *place,
 		return;
 	if (held->type == type && held->offset != role.offset)
 		hc_bit_set(flow->pooled, block->id);
-	enum hc_outcome outcome = hc_claim_block(flow, block->id, hc_role_add(flow->naming, role));
+	enum hc_claim_outcome outcome =
+		hc_claim_block(flow, block->id, hc_role_add(flow->naming, role));
 	if (outcome == HC_TAKEN) {
 		HC_PUSH(&flow->inner, block->id);
 		(is_counted(flow, place, block, offset, type->size) ? hc_bit_set : hc_bit_clear)(
@@ -249,7 +250,7 @@ static void claim_inner(struct hc_flow *flow, const struct hc_object *place,
 static bool is_whole(struct hc_flow *flow, const struct hc_allocation *block,
 		     struct hc_layout *type)
 {
-	const struct hc_plan *plan = hc_layout_plan(flow->catalog, type);
+	const struct hc_scan_plan *plan = hc_layout_plan(flow->catalog, type);
 
 	if (plan->tail)
 		return plan->tail_offset <= block->size;

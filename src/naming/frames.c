@@ -7,7 +7,7 @@ enum {
 	LARGEST_LOCAL = 1 << 30
 };
 
-struct frame {
+struct frame_reader {
 	struct hc_variables *variables;
 	const struct hc_thread *thread;
 	const struct hc_module *module;
@@ -16,7 +16,8 @@ struct frame {
 	unsigned depth;
 };
 
-static bool locate(struct frame *frame, Dwarf_Die *die, unsigned name, struct hc_location *out)
+static bool locate(struct frame_reader *frame, Dwarf_Die *die, unsigned name,
+		   struct hc_location *out)
 {
 	struct hc_setting setting = frame->setting;
 	Dwarf_Attribute attribute;
@@ -36,7 +37,7 @@ static bool locate(struct frame *frame, Dwarf_Die *die, unsigned name, struct hc
 static unsigned merit_of(struct hc_variables *variables, struct hc_placed_variable *variable,
 			 uint64_t offset)
 {
-	const struct hc_plan *plan = hc_layout_plan(variables->catalog, variable->type);
+	const struct hc_scan_plan *plan = hc_layout_plan(variables->catalog, variable->type);
 
 	HC_EACH(slot, &plan->slots) {
 		if (slot->kind != HC_SLOT_CONTAINER || offset - slot->offset >= slot->type->size)
@@ -53,7 +54,7 @@ static unsigned merit_of(struct hc_variables *variables, struct hc_placed_variab
 }
 
 // Frames and scopes come innermost first, and the outer variable wins a tie.
-static void add_word(struct frame *frame, uint64_t home, uint64_t value,
+static void add_word(struct frame_reader *frame, uint64_t home, uint64_t value,
 		     struct hc_placed_variable *variable, uint64_t offset)
 {
 	struct hc_variables *variables = frame->variables;
@@ -97,7 +98,7 @@ static struct hc_object gather(const struct hc_mem *mem, const struct hc_locatio
 	return (struct hc_object){.size = size, .bytes = bytes, .known = known};
 }
 
-static void add_words(struct frame *frame, const struct hc_location *location,
+static void add_words(struct frame_reader *frame, const struct hc_location *location,
 		      struct hc_placed_variable *variable)
 {
 	uint64_t offset = 0, size = variable->type->size;
@@ -132,7 +133,7 @@ static bool may_hold_a_pointer(const struct hc_variables *variables,
 	return false;
 }
 
-static void add_variable(struct frame *frame, Dwarf_Die *die)
+static void add_variable(struct frame_reader *frame, Dwarf_Die *die)
 {
 	struct hc_variables *variables = frame->variables;
 	struct hc_location location;
@@ -157,7 +158,7 @@ static void add_variable(struct frame *frame, Dwarf_Die *die)
 	add_words(frame, &location, hc_variables_add(frame->variables, placed));
 }
 
-static void add_scope(struct frame *frame, Dwarf_Die *scope)
+static void add_scope(struct frame_reader *frame, Dwarf_Die *scope)
 {
 	HC_EACH_CHILD(child, scope) {
 		int tag = dwarf_tag(&child);
@@ -167,7 +168,8 @@ static void add_scope(struct frame *frame, Dwarf_Die *scope)
 }
 
 // The real function is named as in a backtrace, by its symbol.
-static const char *function_of(const struct frame *frame, const hc_dies *scopes, size_t position)
+static const char *function_of(const struct frame_reader *frame, const hc_dies *scopes,
+			       size_t position)
 {
 	struct hc_binaries *binaries = frame->variables->catalog->binaries;
 	struct hc_symbol symbol;
@@ -183,7 +185,7 @@ void hc_variables_add_frames(struct hc_variables *variables, const struct hc_thr
 {
 	struct hc_binaries *binaries = variables->catalog->binaries;
 	const hc_calls *calls = hc_binaries_unwind(binaries, thread);
-	struct frame frame = {.variables = variables, .thread = thread};
+	struct frame_reader frame = {.variables = variables, .thread = thread};
 	HC_FREE_VEC hc_dies scopes = {0};
 	struct hc_location base;
 

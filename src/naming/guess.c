@@ -8,6 +8,7 @@
 #include "naming/candidates.h"
 #include "naming/evidence.h"
 #include "naming/inner.h"
+#include "naming/screening.h"
 
 #include <heapcore/util/text.h>
 #include <heapcore/util/work.h>
@@ -158,6 +159,7 @@ static size_t find_leaders(struct guesser *guesser, const struct hc_allocation *
 			   const struct hc_candidate_list *list)
 {
 	size_t leading = 0, types = 0;
+	unsigned most = 0;
 	bool is_convincing = false;
 
 	if (guesser->weighings > MOST_WEIGHINGS) {
@@ -165,11 +167,14 @@ static size_t find_leaders(struct guesser *guesser, const struct hc_allocation *
 		return 0;
 	}
 	weigh_candidates(guesser, block, list);
-	HC_SORT(&guesser->matches, compare_matches);
-	for (const struct match *matches = guesser->matches.items;
-	     leading < guesser->matches.count &&
-	     matches[leading].points + CLEAR_LEAD > matches[0].points;)
-		is_convincing |= matches[leading++].is_convincing;
+	HC_EACH(match, &guesser->matches)
+		most = HC_MAX(most, match->points);
+	HC_EACH(match, &guesser->matches) {
+		if (match->points + CLEAR_LEAD <= most)
+			continue;
+		is_convincing |= match->is_convincing;
+		guesser->matches.items[leading++] = *match;
+	}
 	guesser->matches.count = is_convincing ? leading : 0;
 	if (guesser->matches.count > 1)
 		break_tie(guesser, block);
@@ -355,7 +360,8 @@ void hc_guess_types(struct hc_naming *naming)
 	struct hc_candidates *without_live = flow->candidates;
 	hc_live_types_init(&guesser.live, naming);
 	flow->candidates = guesser.candidates = hc_candidates_create(naming, &guesser.live);
-	guesser.anchored = flow->request.anchored(flow->request.context);
+	if (flow->request.will_mark || hc_may_guess_any(naming, guesser.candidates, unknown))
+		guesser.anchored = flow->request.anchored(flow->request.context);
 	if (guesser.anchored)
 		guess_if_few(&guesser, unknown);
 	flow->candidates = without_live;

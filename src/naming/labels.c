@@ -1,5 +1,7 @@
 #include <heapcore/naming/labels.h>
 
+#include <heapcore/util/files.h>
+
 #include <assert.h>
 
 const char *hc_label_source_name(const struct hc_label *label)
@@ -85,6 +87,11 @@ static void select_ids(void *context, size_t from, size_t to, unsigned worker)
 	(void)worker;
 	for (size_t first = from; first < to; first += 64) {
 		uint64_t bits = 0, within = selection->within[first / 64];
+		if (labels.narrow && first + 64 <= to &&
+		    hc_is_zero((const uint8_t *)(labels.narrow + first), 64 * sizeof(uint16_t))) {
+			selection->selected[first / 64] = selection->passes[0] ? within : 0;
+			continue;
+		}
 		for (size_t id = within ? HC_MIN(first + 64, to) : first; id-- > first;)
 			bits = 2 * bits + selection->passes[labels.narrow ? labels.narrow[id]
 									  : labels.wide[id]];

@@ -35,7 +35,7 @@ static enum word_class classify(const struct hc_naming *naming, const struct hc_
 // The words that are always set: numbers, and where text begins.
 static uint32_t telling_words(const struct hc_naming *naming, struct hc_layout *type)
 {
-	const struct hc_plan *plan = hc_layout_plan(naming->catalog, type);
+	const struct hc_scan_plan *plan = hc_layout_plan(naming->catalog, type);
 	uint32_t words = plan->number_words;
 	unsigned word = naming->heap->mem->word;
 

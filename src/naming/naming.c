@@ -124,8 +124,7 @@ struct hc_naming *hc_naming_create(const struct hc_survey *survey, struct hc_nam
 		.scope = request.scope ?: heap->used,
 		.typing = hc_typing_create()};
 	hc_labels_init(&naming->labels, heap->count, naming->typing->none);
-	HC_EACH(word, &survey->spare_words)
-		HC_PUSH(&naming->spare_words, *word);
+	naming->spare_words = survey->spare_words;
 	find_types(naming, request);
 	if (!naming->typing->has_left_scope)
 		return naming;
@@ -146,7 +145,8 @@ void hc_naming_destroy(struct hc_naming *naming)
 		hc_container_table_destroy(naming->containers);
 	hc_typing_destroy(naming->typing);
 	hc_labels_deinit(&naming->labels);
-	free(naming->spare_words.items);
+	if (naming->spare_words.items != naming->survey->spare_words.items)
+		free(naming->spare_words.items);
 	free(naming->types); // for transition.h
 	free(naming);
 }

@@ -129,6 +129,22 @@ static void visit_slot(void *context, const struct hc_object *place, const struc
 	HC_PUSH(&walker->waiting, {place->address, place->size, slot});
 }
 
+// An object's containers were mostly allocated right after it.
+static void fetch_ahead(const struct hc_allocation *block, uint64_t *fetched)
+{
+	enum {
+		LINE = 64,
+		AHEAD = 3072
+	};
+	const struct hc_region *region = block->region;
+
+	if (block->address > *fetched)
+		*fetched = block->address + AHEAD - LINE;
+	for (; region->bytes && *fetched < HC_MIN(block->address + AHEAD, region->range.end);
+	     *fetched += LINE)
+		__builtin_prefetch(region->bytes + (*fetched - region->range.start));
+}
+
 static void scan_batch(void *context, size_t index, unsigned worker)
 {
 	struct wave *wave = context;
@@ -137,12 +153,14 @@ static void scan_batch(void *context, size_t index, unsigned worker)
 	       to = HC_MIN(from + HC_BLOCK_IDS, heap->count);
 	struct walker walker = {
 		{take_block, scan_elements, NULL}, wave->naming, .waiting = wave->waiting[index]};
+	uint64_t fetched = 0;
 
 	(void)worker;
 	HC_EACH_BLOCK(block, heap, wave->objects, from, to) {
 		const struct hc_role *role = hc_role_of(wave->naming, block.id);
 		if (!role->is_dynamic) // a variable has led to a better role
 			continue;
+		fetch_ahead(&block, &fetched);
 		struct hc_object object = hc_block_object(&block, role->offset);
 		if (role->type->plan.tail)
 			HC_PUSH(&walker.waiting, {block.address, block.size, NULL});

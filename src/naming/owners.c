@@ -18,7 +18,7 @@ enum {
 	MOST_MEMBERS = 24 // a variable or class that owns through more is taken for an array
 };
 
-struct place {
+struct owning_place {
 	uint32_t label; // of the owner; 0 for a global
 	unsigned depth; // containers on the way from there
 	uint64_t where; // an offset in the owner, or the global's address
@@ -39,16 +39,16 @@ enum {
 	FIRST_PLACE
 };
 
-struct search {
+struct owner_search {
 	struct hc_naming *naming;
 	const struct hc_heap *heap;
 	uint64_t *unknown, *voted;
 	uint64_t *filter;  // has a bit for each unknown block's address; NULL where they are many
 	union vote *votes; // by id
 	pthread_mutex_t lock;
-	HC_VEC(struct place) places; // numbered from FIRST_PLACE
+	HC_VEC(struct owning_place) places; // numbered from FIRST_PLACE
 	struct hc_map numbers;
-	struct worker {
+	struct owner_worker {
 		_Alignas(64) struct hc_map numbers;
 		uint32_t *instances; // of each label
 	} workers[HC_MAX_THREADS];
@@ -67,7 +67,8 @@ static bool is_class(const struct hc_naming *naming, hc_id id)
 	       !hc_naming_in_container(naming, id);
 }
 
-static uint32_t number_of(struct search *search, struct worker *worker, struct place place)
+static uint32_t number_of(struct owner_search *search, struct owner_worker *worker,
+			  struct owning_place place)
 {
 	uint64_t key = hc_hash_mix(hc_hash_mix(place.label, place.depth), place.where);
 	uint64_t *own = hc_map_at(&worker->numbers, key);
@@ -86,7 +87,7 @@ static uint32_t number_of(struct search *search, struct worker *worker, struct p
 }
 
 // For the place that a slot is, or is in a container at; nothing where that has no name.
-static union vote vote_for(struct search *search, struct worker *worker, uint64_t slot)
+static union vote vote_for(struct owner_search *search, struct owner_worker *worker, uint64_t slot)
 {
 	const struct hc_naming *naming = search->naming;
 
@@ -94,14 +95,14 @@ static union vote vote_for(struct search *search, struct worker *worker, uint64_
 		hc_id id = hc_heap_find(search->heap, slot);
 		if (id == HC_NO_ID && hc_core_module(naming->roots->process->core, slot))
 			return (union vote){
-				{number_of(search, worker, (struct place){0, depth, slot}),
+				{number_of(search, worker, (struct owning_place){0, depth, slot}),
 				 depth > 0, false}};
 		if (id == HC_NO_ID || hc_bit_test(search->unknown, id))
 			break;
 		if (is_class(naming, id)) {
 			struct hc_allocation owner = hc_heap_get(search->heap, id);
-			struct place place = {hc_labels_number(&naming->labels, id), depth,
-					      slot - owner.address};
+			struct owning_place place = {hc_labels_number(&naming->labels, id), depth,
+						     slot - owner.address};
 			bool is_in_tail =
 				!depth && place.where &&
 				hc_request_fit(search->heap, &owner, place.where) == HC_FIT_TIGHT;
@@ -123,7 +124,7 @@ static union vote combine(union vote held, union vote vote)
 	return vote;
 }
 
-static void follow(struct search *search, struct worker *worker, struct hc_words words)
+static void follow(struct owner_search *search, struct owner_worker *worker, struct hc_words words)
 {
 	const hc_u64s *spare = &search->naming->spare_words;
 
@@ -147,7 +148,7 @@ static void follow(struct search *search, struct worker *worker, struct hc_words
 
 static void follow_globals(void *context, size_t index, unsigned worker)
 {
-	struct search *search = context;
+	struct owner_search *search = context;
 	const struct hc_root_range *root = &search->naming->roots->ranges.items[index];
 
 	if (root->kind == HC_ROOT_MODULE)
@@ -161,7 +162,7 @@ static size_t filter_bit(uint64_t address)
 }
 
 // Where most blocks have types, this spares nearly every pointer its look-up.
-static uint64_t *build_filter(const struct search *search)
+static uint64_t *build_filter(const struct owner_search *search)
 {
 	if (hc_bitmap_count(search->unknown, search->heap->count) > FILTER_BITS / 16)
 		return NULL;
@@ -171,7 +172,8 @@ static uint64_t *build_filter(const struct search *search)
 	return filter;
 }
 
-static bool may_point_at_unknown(const struct search *search, const struct hc_allocation *block)
+static bool may_point_at_unknown(const struct owner_search *search,
+				 const struct hc_allocation *block)
 {
 	unsigned word = search->heap->mem->word;
 	bool found = false;
@@ -185,8 +187,8 @@ static bool may_point_at_unknown(const struct search *search, const struct hc_al
 
 static void follow_blocks(void *context, size_t from, size_t to, unsigned index)
 {
-	struct search *search = context;
-	struct worker *worker = &search->workers[index];
+	struct owner_search *search = context;
+	struct owner_worker *worker = &search->workers[index];
 	const struct hc_naming *naming = search->naming;
 	struct hc_allocation block = {0};
 
@@ -208,8 +210,8 @@ static void follow_blocks(void *context, size_t from, size_t to, unsigned index)
 }
 
 // A place that has won blocks.
-struct member {
-	struct place place;
+struct owning_member {
+	struct owning_place place;
 	union vote vote;
 	uint64_t uses;
 	const char *owner; // NULL where it earns no name
@@ -217,9 +219,9 @@ struct member {
 	bool is_whole;
 };
 
-static void identify(const struct search *search, struct member *member)
+static void identify(const struct owner_search *search, struct owning_member *member)
 {
-	struct place place = member->place;
+	struct owning_place place = member->place;
 	unsigned word = search->heap->mem->word;
 	uint64_t instances = 0;
 	struct hc_symbol symbol;
@@ -242,8 +244,8 @@ static void identify(const struct search *search, struct member *member)
 	member->offset = place.where;
 }
 
-static void write_name(const struct hc_naming *naming, const struct member *member, bool is_array,
-		       struct hc_text *out)
+static void write_name(const struct hc_naming *naming, const struct owning_member *member,
+		       bool is_array, struct hc_text *out)
 {
 	const struct hc_role *role = naming->labels.list.items[member->place.label].role;
 	struct hc_member_path path = {0};
@@ -265,7 +267,7 @@ static void write_name(const struct hc_naming *naming, const struct member *memb
 
 static int by_place(const void *left, const void *right)
 {
-	const struct place *a = left, *b = right;
+	const struct owning_place *a = left, *b = right;
 
 	if (a->label != b->label)
 		return HC_COMPARE(a->label, b->label);
@@ -278,13 +280,13 @@ static size_t index_of(union vote vote)
 	return 2 * vote.place + vote.is_in_tail;
 }
 
-static void apply_votes(struct search *search)
+static void apply_votes(struct owner_search *search)
 {
 	struct hc_naming *naming = search->naming;
 	// By index_of(): first how many blocks each vote has won, and then its label.
 	HC_FREE uint32_t *results =
 		hc_alloc(2 * (FIRST_PLACE + search->places.count), sizeof(*results));
-	HC_FREE_VEC HC_VEC(struct member) members = {0};
+	HC_FREE_VEC HC_VEC(struct owning_member) members = {0};
 	HC_AUTO_MAP members_of = {0};
 	HC_AUTO_TEXT name = {0};
 
@@ -323,12 +325,12 @@ void hc_name_after_owners(struct hc_naming *naming)
 	HC_FREE uint64_t *unknown =
 		hc_labels_select(&naming->labels, heap, naming->scope, has_no_type);
 	HC_FREE uint64_t *voted = hc_bitmap_create(heap->count);
-	struct search search = {naming,
-				heap,
-				unknown,
-				voted,
-				.votes = hc_alloc_table(heap->count, sizeof(union vote)),
-				.lock = PTHREAD_MUTEX_INITIALIZER};
+	struct owner_search search = {naming,
+				      heap,
+				      unknown,
+				      voted,
+				      .votes = hc_alloc_table(heap->count, sizeof(union vote)),
+				      .lock = PTHREAD_MUTEX_INITIALIZER};
 
 	for (unsigned i = 0; i < hc_threads(); i++)
 		search.workers[i].instances = hc_alloc(naming->labels.list.count, sizeof(uint32_t));

@@ -1,10 +1,13 @@
 #include <heapcore/naming/survey.h>
 
+#include "naming/runtime.h"
 #include "naming/variables.h"
 
 #include <heapcore/containers/probe.h>
 #include <heapcore/naming/signatures.h>
 #include <heapcore/util/work.h>
+
+#include <pthread.h>
 
 static void note_missing_types(const struct hc_survey *survey)
 {
@@ -30,22 +33,81 @@ static bool hides_containers(const struct hc_placed_variable *variable)
 	return false;
 }
 
+static void read_variables(struct hc_survey *survey)
+{
+	note_missing_types(survey);
+	survey->variables = hc_variables_create(survey->roots, survey->catalog);
+	HC_EACH(variable, &survey->variables->all)
+		survey->has_hidden_containers |= hides_containers(*variable);
+}
+
+static void look_at_first_words(void *context, const struct hc_offset_table *table, size_t from,
+				size_t to)
+{
+	const struct hc_survey *survey = context;
+	const struct hc_heap *heap = survey->roots->heap;
+	const struct hc_core *core = survey->catalog->core;
+	unsigned word = heap->mem->word;
+
+	if (!table) {
+		hc_bitmap_set_range(survey->telling_blocks, from, to);
+		return;
+	}
+	uint64_t low = core->modules.count ? core->modules.items->range.start : 0;
+	uint64_t extent = core->modules.count ? HC_LAST(&core->modules).range.end - low : 0;
+	const struct hc_region *region = hc_heap_region(heap, table->address);
+	for (size_t i = 0; i < to - from; i++) {
+		uint64_t first = table->sizes[i] < word
+					 ? 0
+					 : hc_load(table->bytes + table->offsets[i], word);
+		if ((((first - low < extent) &
+		      (first - region->range.start >= hc_range_size(region->range))) |
+		     hc_starts_stream(first)) &&
+		    !hc_heap_region(heap, first))
+			hc_bit_set(survey->telling_blocks, from + i);
+	}
+}
+
+static void *read_heap(void *context)
+{
+	struct hc_survey *survey = context;
+
+	survey->containers = hc_probe_for_containers(
+		survey->roots, (struct hc_probe_companion){look_at_first_words, survey},
+		&survey->spare_words);
+	return NULL;
+}
+
 struct hc_survey *hc_survey_create(const struct hc_roots *roots, struct hc_binaries *binaries,
 				   struct hc_caveats *caveats)
 {
+	enum {
+		STACK = 1 << 20
+	};
 	const struct hc_core *core = roots->process->core;
 	struct hc_survey *survey = HC_NEW(struct hc_survey);
+	pthread_attr_t attributes;
+	pthread_t thread;
 
 	*survey = (struct hc_survey){
-		roots, binaries, caveats,
+		roots,
+		binaries,
+		caveats,
+		.telling_blocks = hc_bitmap_create(roots->heap->count),
 		.catalog = hc_catalog_create(core, binaries, hc_containers_recognize),
 		.signatures = hc_signatures_create(core, binaries)};
-	survey->containers = hc_probe_for_containers(roots, &survey->spare_words);
+	// Only one thread can read debug information, so the others go through the heap meanwhile.
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK);
 	hc_progress_begin("reading debug information", 0);
-	note_missing_types(survey);
-	survey->variables = hc_variables_create(roots, survey->catalog);
-	HC_EACH(variable, &survey->variables->all)
-		survey->has_hidden_containers |= hides_containers(*variable);
+	bool is_started =
+		hc_threads() > 1 && !pthread_create(&thread, &attributes, read_heap, survey);
+	pthread_attr_destroy(&attributes);
+	read_variables(survey);
+	if (is_started)
+		pthread_join(thread, NULL);
+	else
+		read_heap(survey);
 	return survey;
 }
 
@@ -56,5 +118,6 @@ void hc_survey_destroy(struct hc_survey *survey)
 	hc_catalog_destroy(survey->catalog);
 	hc_container_table_destroy(survey->containers);
 	free(survey->spare_words.items);
+	free(survey->telling_blocks);
 	free(survey);
 }

@@ -4,39 +4,54 @@
 #include <heapcore/debuginfo/object.h>
 #include <heapcore/heap/heap.h>
 
-// As hc_heap_seek(), for a pass in address order that reads the blocks: it is inline for an id that
-// is a little further on, and fetches memory ahead, across the ends of pages too.
+// As hc_heap_seek(), and inline for an id that is a little further on.
+static inline void hc_block_seek(const struct hc_heap *heap, struct hc_allocation *block, hc_id id)
+{
+	enum {
+		NEAR = 16
+	};
+	const struct hc_region *region = block->region;
+
+	if (region && region->bytes && id - block->id - 1 < NEAR &&
+	    id + 1 - region->first_id < region->count) {
+		uint64_t granule =
+			(block->address + block->size + region->gap - region->range.start) >>
+			region->shift;
+		for (uint64_t later, left = id - block->id - 1;
+		     (later = hc_region_later_starts(region, granule));) {
+			for (; left && later & (later - 1); left--) {
+				granule += __builtin_ctzll(later) + 1;
+				later >>= __builtin_ctzll(later) + 1;
+			}
+			uint64_t granules = __builtin_ctzll(later) + 1;
+			if (!left--) {
+				*block = (struct hc_allocation){
+					id, region->range.start + (granule << region->shift),
+					(granules << region->shift) - region->gap,
+					region->bytes + (granule << region->shift), region};
+				return;
+			}
+			granule += granules;
+		}
+	}
+	// Through a copy, so that the caller's block can stay in registers.
+	struct hc_allocation far = *block;
+	hc_heap_seek(heap, &far, id);
+	*block = far;
+}
+
+// For a pass in address order that reads the blocks: it also fetches memory ahead, across the ends
+// of pages too.
 static inline void hc_block_advance(const struct hc_heap *heap, struct hc_allocation *block,
 				    hc_id id)
 {
 	enum {
-		NEAR = 8,
 		AHEAD = 2048
 	};
-	const struct hc_region *region = block->region;
 
-	if (region && region->bytes && region->cells && id - block->id <= NEAR &&
-	    id + 1 - region->first_id < region->count)
-		while (block->id < id) {
-			uint64_t offset =
-				block->address + block->size + region->gap - region->range.start;
-			uint64_t later = hc_region_later_starts(region, offset >> region->shift);
-			if (!later)
-				break;
-			block->id++;
-			block->address = region->range.start + offset;
-			block->size =
-				((__builtin_ctzll(later) + 1ULL) << region->shift) - region->gap;
-			block->bytes = region->bytes + offset;
-			if (block->address + AHEAD < region->range.end)
-				__builtin_prefetch(block->bytes + AHEAD);
-		}
-	if (!region || block->id != id) {
-		// Through a copy, so that the caller's block can stay in registers.
-		struct hc_allocation far = *block;
-		hc_heap_seek(heap, &far, id);
-		*block = far;
-	}
+	hc_block_seek(heap, block, id);
+	if (block->region->bytes && block->address + AHEAD < block->region->range.end)
+		__builtin_prefetch(block->bytes + AHEAD);
 }
 
 static inline bool hc_block_next(const struct hc_heap *heap, const uint64_t *members, size_t from,
@@ -54,6 +69,52 @@ static inline bool hc_block_next(const struct hc_heap *heap, const uint64_t *mem
 #define HC_EACH_BLOCK(block, heap, members, from, to) \
 	for (struct hc_allocation block = {0}; hc_block_next(heap, members, from, to, &block);)
 // NOLINTEND(bugprone-macro-parentheses)
+
+static __attribute__((noinline, unused)) bool
+hc_block_at_slowly(const struct hc_heap *heap, uint64_t pointer, struct hc_allocation *out)
+{
+	return hc_heap_used_at(heap, pointer, out);
+}
+
+// As hc_heap_used_at(), with one read of the index for a small block.
+static inline __attribute__((always_inline)) bool
+hc_block_at(const struct hc_heap *heap, uint64_t pointer, struct hc_allocation *out)
+{
+	uint64_t address = pointer & heap->mem->address_mask;
+	const struct hc_region *region = hc_heap_region(heap, address);
+
+	if (!region)
+		return false;
+	if (region->cells && region->bytes) {
+		uint64_t offset = address - region->range.start, granule = offset >> region->shift;
+		const struct hc_cell *cell = &region->cells[granule / 32];
+		uint64_t starts = ((uint64_t)cell[1].starts << 32 | cell->starts) >> granule % 32;
+		uint32_t index =
+			cell->rank + __builtin_popcount(cell->starts & ((1U << granule % 32) - 1));
+		if (granule << region->shift != offset || !(starts & 1))
+			return false;
+		if (starts > 1 && index + 1 < region->count) {
+			*out = (struct hc_allocation){
+				region->first_id + index, address,
+				((__builtin_ctzll(starts >> 1) + 1ULL) << region->shift) -
+					region->gap,
+				region->bytes + offset, region};
+			return hc_bit_test(heap->used, region->first_id + index);
+		}
+	}
+	return hc_block_at_slowly(heap, pointer, out);
+}
+
+// Fetches from memory what a look at the block there will read.
+static inline void hc_block_prefetch(const struct hc_heap *heap, uint64_t address)
+{
+	const struct hc_region *region = hc_heap_region(heap, address);
+
+	if (region && region->bytes)
+		__builtin_prefetch(region->bytes + (address - region->range.start));
+	if (region && region->cells)
+		__builtin_prefetch(hc_region_cell(region, address));
+}
 
 // The word with this index, or 0.
 static inline uint64_t hc_block_word(const struct hc_heap *heap, const struct hc_allocation *block,

@@ -20,7 +20,7 @@ struct hc_node_values {
 
 // How one of the program's types is a container.
 struct hc_binding {
-	const struct hc_decoder *decoder;
+	const struct hc_container_decoder *decoder;
 	struct hc_catalog *catalog;
 	const char *name;	   // of its blocks
 	struct hc_layout *element; // or the node, where that is a struct of the library's own
@@ -49,7 +49,7 @@ enum hc_container_state {
 // One container, as its header describes it.
 struct hc_container {
 	const struct hc_heap *heap;
-	const struct hc_decoder *decoder;
+	const struct hc_container_decoder *decoder;
 	const struct hc_binding *binding; // NULL where it was found by probing
 	uint64_t header;		  // 0 for a variable that has no address
 	uint64_t fields[HC_MOST_FIELDS];  // 0 where absent or unknown
@@ -93,7 +93,7 @@ struct hc_recipe {
 	unsigned parameter;
 };
 
-struct hc_decoder {
+struct hc_container_decoder {
 	const struct hc_recipe *recipes; // ended by an empty one; or NULL
 	// By their names in DWARF. One that starts with '?' may be absent, "+" is the word after
 	// the one before, and "" is not needed. Where the ABI is fixed they are the header's words.
@@ -141,8 +141,8 @@ enum hc_container_state hc_container_read(const struct hc_heap *heap,
 					  const struct hc_object *object, struct hc_container *out);
 // Reads a header that was found by probing.
 enum hc_container_state hc_container_read_at(const struct hc_heap *heap,
-					     const struct hc_decoder *decoder, uint64_t header,
-					     struct hc_container *out);
+					     const struct hc_container_decoder *decoder,
+					     uint64_t header, struct hc_container *out);
 
 // Reads the container that claims a block by a pattern. False where it does not tell the block's
 // use.
@@ -151,7 +151,7 @@ bool hc_pattern_read(const struct hc_heap *heap, const struct hc_pattern *patter
 
 // Prepares `out` for its fields, as a container without a binding.
 static inline void hc_container_begin(struct hc_container *out, const struct hc_heap *heap,
-				      const struct hc_decoder *decoder, uint64_t header)
+				      const struct hc_container_decoder *decoder, uint64_t header)
 {
 	out->heap = heap;
 	out->decoder = decoder;

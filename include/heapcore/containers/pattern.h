@@ -25,7 +25,7 @@ struct hc_pattern {
 	// stands for all later words too.
 	uint64_t owning_words;
 
-	const struct hc_decoder *decoder;
+	const struct hc_container_decoder *decoder;
 	enum hc_container_part part;
 	bool is_verified;    // by links that lead back, which chance and stale headers do not give
 	unsigned link_words; // a node's first words, in which no header can start

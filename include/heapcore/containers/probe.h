@@ -10,8 +10,16 @@
 #include <heapcore/containers/table.h>
 #include <heapcore/graph/roots.h>
 
+// Further work on each batch of blocks, while the search has it in the cache. It runs on any
+// thread, and may see a batch twice. `table` has the places of the ids in [from, to), or is NULL.
+struct hc_probe_companion {
+	void (*look)(void *context, const struct hc_offset_table *table, size_t from, size_t to);
+	void *context;
+};
+
 // Never NULL. Sets `spare_words` to the sorted references in the containers' unused capacity.
 struct hc_container_table *hc_probe_for_containers(const struct hc_roots *roots,
+						   struct hc_probe_companion companion,
 						   hc_u64s *spare_words);
 
 // Appends the addresses of the references among the words that a range in or near the block

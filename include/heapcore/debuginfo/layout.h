@@ -52,7 +52,7 @@ struct hc_slot {
 };
 
 // What a scan must look at in an object, with nested structs flattened.
-struct hc_plan {
+struct hc_scan_plan {
 	HC_VEC(struct hc_slot) slots;
 	bool has_pointers;
 	bool is_polymorphic;
@@ -85,7 +85,7 @@ struct hc_layout {
 	const char *block_name;	    // for a block that holds one, where that differs from `name`
 
 	bool is_planned, is_being_planned, was_looked_up;
-	struct hc_plan plan;
+	struct hc_scan_plan plan;
 	struct hc_layout *definition; // of a declaration
 };
 

@@ -6,8 +6,8 @@
 void hc_layout_make_plan(struct hc_catalog *catalog, struct hc_layout *type);
 
 // Planning a type opens and plans all that it contains, but not what it points to.
-static inline const struct hc_plan *hc_layout_plan(struct hc_catalog *catalog,
-						   struct hc_layout *type)
+static inline const struct hc_scan_plan *hc_layout_plan(struct hc_catalog *catalog,
+							struct hc_layout *type)
 {
 	if (!type->is_planned)
 		hc_layout_make_plan(catalog, type);

@@ -14,6 +14,8 @@ struct hc_survey {
 	hc_u64s spare_words; // sorted: the references in the unused capacity of those containers
 	// Variables lead to containers that only their types tell, and so to further spare words.
 	bool has_hidden_containers;
+	uint64_t *telling_blocks; // a bitmap of those whose first word may be a vtable's or a
+				  // stream's
 
 	struct hc_catalog *catalog;
 	struct hc_variables *variables;

@@ -3,7 +3,7 @@
 
 #include <heapcore/analysis/naming.h>
 
-struct tally {
+struct usage_tally {
 	const struct hc_naming *naming;
 	const struct hc_heap *heap;
 	struct hc_usage *usage;
@@ -26,7 +26,7 @@ static bool starts_with_text(const struct hc_allocation *allocation, uint64_t le
 
 static void tally_block(void *context, size_t from, size_t to, unsigned worker)
 {
-	const struct tally *tally = context;
+	const struct usage_tally *tally = context;
 	struct hc_usage own = {0};
 	struct hc_fill fill;
 
@@ -51,7 +51,7 @@ static void tally_block(void *context, size_t from, size_t to, unsigned worker)
 
 static void *build_usage(struct hc_analysis *analysis)
 {
-	struct tally tally = {hc_analysis_types(analysis), analysis->heap, NULL};
+	struct usage_tally tally = {hc_analysis_types(analysis), analysis->heap, NULL};
 
 	if (!tally.naming)
 		return NULL;

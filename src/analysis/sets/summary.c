@@ -7,14 +7,14 @@ enum {
 	RECENT_BITS = 8
 };
 
-struct tally {
+struct group_table {
 	struct hc_map index_of;
 	hc_groups groups;
 };
 
 // A thread has a group for each label, and for each size where the label does not identify a block.
-struct worker {
-	struct tally tally;
+struct summarizer {
+	struct group_table tally;
 	struct recent {
 		uint64_t key;
 		size_t index;
@@ -25,7 +25,7 @@ struct summary {
 	const struct hc_naming *naming;
 	const uint64_t *members;
 	bool with_waste;
-	struct worker *workers[HC_MAX_THREADS];
+	struct summarizer *workers[HC_MAX_THREADS];
 };
 
 // Blocks of one size stay together whatever they hold: contents are often left over from earlier
@@ -42,7 +42,7 @@ static bool is_weaker(const struct hc_label *a, const struct hc_label *b)
 	return a->source != b->source ? a->source < b->source : a < b;
 }
 
-static void add_group(const struct hc_naming *naming, struct tally *tally,
+static void add_group(const struct hc_naming *naming, struct group_table *tally,
 		      const struct hc_group *more)
 {
 	uint64_t *index = hc_map_at(&tally->index_of, key_of(more->label, more->size));
@@ -67,14 +67,14 @@ static void add_group(const struct hc_naming *naming, struct tally *tally,
 		group->label = more->label;
 }
 
-static struct hc_group *own_group(const struct hc_naming *naming, struct worker *worker, hc_id id,
-				  uint64_t size)
+static struct hc_group *own_group(const struct hc_naming *naming, struct summarizer *worker,
+				  hc_id id, uint64_t size)
 {
 	uint32_t number = hc_labels_number(&naming->labels, id);
 	const struct hc_label *label = &naming->labels.list.items[number];
 	uint64_t key = hc_hash_mix(number + 1, hc_label_identifies(label) ? 0 : size);
 	struct recent *recent = &worker->recent[key % HC_LENGTH(worker->recent)];
-	struct tally *tally = &worker->tally;
+	struct group_table *tally = &worker->tally;
 
 	if (recent->key != key || !recent->index) {
 		uint64_t *index = hc_map_at(&tally->index_of, key);
@@ -106,8 +106,10 @@ static void tally_blocks(void *context, size_t from, size_t to, unsigned index)
 	const struct hc_naming *naming = summary->naming;
 
 	if (!summary->workers[index])
-		summary->workers[index] = HC_NEW(struct worker);
-	HC_EACH_BLOCK(block, naming->heap, summary->members, from, to) {
+		summary->workers[index] = HC_NEW(struct summarizer);
+	struct hc_allocation block = {0};
+	for (size_t id = from; (id = hc_bitmap_next(summary->members, id, to)) < to; id++) {
+		hc_block_seek(naming->heap, &block, id);
 		struct hc_group *group =
 			own_group(naming, summary->workers[index], block.id, block.size);
 		hc_total_add(&group->total, (struct hc_total){1, block.size});
@@ -132,7 +134,7 @@ static int larger_first(const void *left, const void *right)
 }
 
 static void find_main_sites(const struct summary *summary, const struct hc_sites *sites,
-			    struct tally *all)
+			    struct group_table *all)
 {
 	const struct hc_heap *heap = summary->naming->heap;
 	HC_FREE uint64_t *most = hc_alloc(all->groups.count, sizeof(*most));
@@ -159,11 +161,11 @@ static void find_main_sites(const struct summary *summary, const struct hc_sites
 static void summarize(struct summary summary, const struct hc_sites *sites, hc_groups *out)
 {
 	const struct hc_naming *naming = summary.naming;
-	struct tally all = {0};
+	struct group_table all = {0};
 
 	hc_heap_parallel(naming->heap, "summarizing", tally_blocks, &summary);
-	for (struct worker **worker = summary.workers; worker < summary.workers + HC_MAX_THREADS;
-	     worker++) {
+	for (struct summarizer **worker = summary.workers;
+	     worker < summary.workers + HC_MAX_THREADS; worker++) {
 		if (!*worker)
 			continue;
 		HC_EACH(group, &(*worker)->tally.groups)

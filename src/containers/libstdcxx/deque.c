@@ -115,7 +115,7 @@ static void walk(const struct hc_container *deque, enum hc_container_state state
 	}
 }
 
-const struct hc_decoder hc_std_deque = {
+const struct hc_container_decoder hc_std_deque = {
 	.recipes = (const struct hc_recipe[]){{"std::deque<", "std::", 0}, {0}},
 	.fields = {"_M_map", "_M_map_size", "_M_start", "+", "+", "+", "_M_finish", "+", "+", "+"},
 	.field_count = WORDS,
@@ -159,4 +159,5 @@ static void match(struct hc_prober *prober, const struct hc_probe_site *site)
 }
 
 const struct hc_probe hc_probe_deque = {
-	{[HC_WORD_POINTER] = 1 << MAP | 0xf << BEGIN, [HC_WORD_NUMBER] = 1 << SLOTS}, match};
+	{[HC_WORD_POINTER] = 1 << MAP | 0xf << BEGIN, [HC_WORD_NUMBER] = 1 << SLOTS},
+	.match = match};

@@ -57,7 +57,7 @@ static void measure(const struct hc_container *table, const struct hc_allocation
 	out->used.end = block->address + out->capacity;
 }
 
-const struct hc_decoder hc_std_hash_table = {
+const struct hc_container_decoder hc_std_hash_table = {
 	.recipes = (const struct hc_recipe[]){{"std::unordered_", "std::_Hashtable<", 1}, {0}},
 	.fields = {"_M_buckets", "_M_bucket_count", "_M_before_begin", "_M_element_count"},
 	.field_count = LOAD + 1,
@@ -128,8 +128,9 @@ static void match_buckets(struct hc_prober *prober, const struct hc_probe_site *
 
 const struct hc_probe hc_probe_buckets = {{[HC_WORD_POINTER] = 1 << BUCKETS,
 					   [HC_WORD_NUMBER] = 1 << BUCKET_COUNT | 1 << SIZE,
-					   [HC_WORD_NONZERO] = 1 << BUCKET_COUNT | 1 << LOAD},
-					  match_buckets};
+					   [HC_WORD_NONZERO] = 1 << BUCKET_COUNT,
+					   [HC_WORD_FLOAT] = 1 << LOAD},
+					  .match = match_buckets};
 
 // For a table whose only bucket is in the header.
 static void match_single_bucket(struct hc_prober *prober, const struct hc_probe_site *site)
@@ -147,5 +148,6 @@ static void match_single_bucket(struct hc_prober *prober, const struct hc_probe_
 const struct hc_probe hc_probe_single_bucket = {
 	{[HC_WORD_POINTER] = 1 << FIRST,
 	 [HC_WORD_NUMBER] = 1 << BUCKET_COUNT | 1 << SIZE,
-	 [HC_WORD_NONZERO] = 1 << BUCKETS | 1 << BUCKET_COUNT | 1 << LOAD | 1 << SINGLE_BUCKET},
-	match_single_bucket};
+	 [HC_WORD_NONZERO] = 1 << BUCKETS | 1 << BUCKET_COUNT | 1 << SINGLE_BUCKET,
+	 [HC_WORD_FLOAT] = 1 << LOAD},
+	.match = match_single_bucket};

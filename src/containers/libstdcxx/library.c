@@ -59,21 +59,26 @@ static void adapt(struct hc_catalog *catalog, struct hc_layout *type)
 		bind_declared_string(catalog, type);
 }
 
-static const struct hc_decoder *const decoders[] = {
+static const struct hc_container_decoder *const decoders[] = {
 	&hc_std_string,	      &hc_std_vector, &hc_std_deque,	  &hc_std_list,
 	&hc_std_forward_list, &hc_std_tree,   &hc_std_hash_table, NULL};
 
-static const struct hc_probe *const probes[] = {&hc_probe_long_string,
-						&hc_probe_short_string,
-						&hc_probe_cow_string,
-						&hc_probe_vector,
-						&hc_probe_deque,
-						&hc_probe_list,
-						&hc_probe_list_block,
-						&hc_probe_tree,
-						&hc_probe_buckets,
-						&hc_probe_single_bucket,
-						NULL};
+// Trees come first, since no other probe need look at the links of their nodes.
+static const struct hc_probe *const probes[] = {
+	&hc_probe_tree,
+	&hc_probe_long_string,
+	&hc_probe_short_string,
+	&hc_probe_cow_string,
+	&hc_probe_vector,
+	&hc_probe_bit_vector,
+	&hc_probe_deque,
+	&hc_probe_list,
+	&hc_probe_old_list,
+	&hc_probe_list_block,
+	&hc_probe_buckets,
+	&hc_probe_single_bucket,
+	NULL,
+};
 
 const struct hc_library hc_libstdcxx = {
 	.decoders = decoders,

@@ -38,7 +38,7 @@ static void walk(const struct hc_container *list, enum hc_container_state state,
 		hc_nodes_walk_chain(list, visitor, list->header, list->heap->count);
 }
 
-const struct hc_decoder hc_std_list = {
+const struct hc_container_decoder hc_std_list = {
 	.recipes = (const struct hc_recipe[]){{"std::__cxx11::list<", "std::", 0},
 					      {"std::list<", "std::", 0},
 					      {0}},
@@ -52,7 +52,7 @@ const struct hc_decoder hc_std_list = {
 	.measure = hc_nodes_measure,
 };
 
-const struct hc_decoder hc_std_forward_list = {
+const struct hc_container_decoder hc_std_forward_list = {
 	.recipes = (const struct hc_recipe[]){{"std::forward_list<", "std::", 0}, {0}},
 	.fields = {"_M_next"},
 	.link_words = 1,
@@ -67,7 +67,7 @@ const struct hc_decoder hc_std_forward_list = {
 static bool step(const struct hc_heap *heap, uint64_t *address, uint64_t next,
 		 struct hc_allocation *node)
 {
-	if (!hc_heap_used_at(heap, next, node) || hc_block_word(heap, node, PREVIOUS) != *address)
+	if (!hc_block_at(heap, next, node) || hc_block_word(heap, node, PREVIOUS) != *address)
 		return false;
 	*address = next;
 	return true;
@@ -121,25 +121,47 @@ static bool first_links_back(const struct hc_prober *prober, const struct hc_pro
 	       step(prober->heap, &at, site->value, &first);
 }
 
+// How many nodes the ring at the site has, if its first word starts one; else 0.
+static uint64_t read_ring(const struct hc_prober *prober, const struct hc_probe_site *site,
+			  struct hc_container *list)
+{
+	if (!first_links_back(prober, site))
+		return 0;
+	hc_site_read(prober, site, &hc_std_list, NEXT, list);
+	return count_nodes(list);
+}
+
 static void match(struct hc_prober *prober, const struct hc_probe_site *site)
 {
 	struct hc_container list;
+	uint64_t count = read_ring(prober, site, &list);
 
-	if (!first_links_back(prober, site))
-		return;
-	hc_site_read(prober, site, &hc_std_list, NEXT, &list);
-	uint64_t count = count_nodes(&list);
 	if (count && count == list.length) {
 		hc_prober_claim_all(prober, &list, list.header, HC_NO_PATTERN,
 				    HC_PATTERN_LIST_NODE);
 		prober->new_abi_lead++;
-	} else if (count) {
-		HC_PUSH(&prober->deferred, {finish, list.header});
 	}
 }
 
-const struct hc_probe hc_probe_list = {
-	{[HC_WORD_POINTER] = 1 << NEXT | 1 << PREVIOUS, [HC_WORD_LATER] = 1}, match};
+const struct hc_probe hc_probe_list = {{[HC_WORD_POINTER] = 1 << NEXT | 1 << PREVIOUS,
+					[HC_WORD_NUMBER] = 1 << SIZE,
+					[HC_WORD_NONZERO] = 1 << SIZE,
+					[HC_WORD_LATER] = 1},
+				       .match = match};
+
+static void match_old(struct hc_prober *prober, const struct hc_probe_site *site)
+{
+	struct hc_container list;
+	uint64_t count = read_ring(prober, site, &list);
+
+	if (count && count != list.length)
+		HC_PUSH(&prober->deferred, {finish, list.header});
+}
+
+const struct hc_probe hc_probe_old_list = {
+	{[HC_WORD_POINTER] = 1 << NEXT | 1 << PREVIOUS, [HC_WORD_LATER] = 1},
+	match_old,
+	.needs_old_abi = true};
 
 // Notes a block that may start with a header, for hc_std_conclude_lists().
 static void match_block(struct hc_prober *prober, const struct hc_probe_site *site)
@@ -152,7 +174,7 @@ const struct hc_probe hc_probe_list_block = {{[HC_WORD_POINTER] = 1 << NEXT | 1 
 					      [HC_WORD_NUMBER] = 1 << SIZE,
 					      [HC_WORD_NONZERO] = 1 << SIZE,
 					      [HC_WORD_FIRST] = 1},
-					     match_block};
+					     .match = match_block};
 
 // Goes round from `start`, and takes the members off `waiting`. 0 unless it is a ring.
 static uint64_t go_round(const struct hc_heap *heap, const struct hc_allocation *start,

@@ -58,7 +58,7 @@ static inline enum hc_container_state find_width(struct hc_container *string, ui
 						 unsigned step)
 {
 	if (string->length > string->capacity ||
-	    !hc_heap_used_at(string->heap, string->data - string->prefix, &string->block) ||
+	    !hc_block_at(string->heap, string->data - string->prefix, &string->block) ||
 	    string->capacity >= string->block.size)
 		return HC_CONTAINER_BROKEN;
 	for (; string->element_size <= WIDEST_CHARACTER; string->element_size *= step)
@@ -109,7 +109,7 @@ static void measure(const struct hc_container *string, const struct hc_allocatio
 	// The capacity leaves one word of the inline buffer unused, or three short ones.
 	if (!string->binding && !string->prefix &&
 	    (word < 8 ||
-	     hc_range_has(heap->bounds, string->fields[AFTER_CAPACITY] & heap->mem->address_mask)))
+	     hc_heap_region(heap, string->fields[AFTER_CAPACITY] & heap->mem->address_mask)))
 		out->spare_in_header =
 			(struct hc_range){string->header + AFTER_CAPACITY * word,
 					  string->header + CAPACITY * word + INLINE_BYTES};
@@ -121,7 +121,7 @@ static bool bind(struct hc_layout *type, struct hc_binding *binding)
 	return hc_std_bind(type, binding);
 }
 
-const struct hc_decoder hc_std_string = {
+const struct hc_container_decoder hc_std_string = {
 	.recipes = (const struct hc_recipe[]){{"std::__cxx11::basic_string<", "std::", 0}, {0}},
 	.fields = {"_M_p", "_M_string_length", "_M_allocated_capacity"},
 	.field_count = AFTER_CAPACITY + 1,
@@ -131,7 +131,7 @@ const struct hc_decoder hc_std_string = {
 	.measure = measure,
 };
 
-const struct hc_decoder hc_std_cow_string = {
+const struct hc_container_decoder hc_std_cow_string = {
 	.field_count = COW_WORDS,
 	.link_words = COW_WORDS,
 	.is_headless = true,
@@ -165,8 +165,9 @@ static void match_long(struct hc_prober *prober, const struct hc_probe_site *sit
 
 const struct hc_probe hc_probe_long_string = {{[HC_WORD_POINTER] = 1 << CHARACTERS,
 					       [HC_WORD_NUMBER] = 1 << LENGTH | 1 << CAPACITY,
-					       [HC_WORD_NONZERO] = 1 << CAPACITY},
-					      match_long};
+					       [HC_WORD_NONZERO] = 1 << CAPACITY,
+					       [HC_WORD_RISING] = 1 << LENGTH},
+					      .match = match_long};
 
 // True where a short string's header is `back` words before the site.
 static inline bool is_short(const struct hc_probe_site *site, unsigned back)
@@ -190,7 +191,7 @@ bool hc_std_in_short_string(const struct hc_probe_site *site)
 // What looks like a pointer in the buffer is left over from the memory's earlier use.
 static void match_short(struct hc_prober *prober, const struct hc_probe_site *site)
 {
-	if (!is_short(site, 0))
+	if (site->value != site->address + CAPACITY * site->word || !is_short(site, 0))
 		return;
 	for (int index = CAPACITY; (index - CAPACITY) * site->word < INLINE_BYTES; index++)
 		if (hc_heap_is_used(prober->heap,
@@ -199,7 +200,7 @@ static void match_short(struct hc_prober *prober, const struct hc_probe_site *si
 }
 
 const struct hc_probe hc_probe_short_string = {
-	{[HC_WORD_SELF] = 1 << CHARACTERS, [HC_WORD_NUMBER] = 1 << LENGTH}, match_short};
+	{[HC_WORD_SELF] = 1 << CHARACTERS, [HC_WORD_NUMBER] = 1 << LENGTH}, .match = match_short};
 
 static void match_cow(struct hc_prober *prober, const struct hc_probe_site *site)
 {
@@ -217,4 +218,5 @@ static void match_cow(struct hc_prober *prober, const struct hc_probe_site *site
 	prober->new_abi_lead--;
 }
 
-const struct hc_probe hc_probe_cow_string = {{[HC_WORD_POINTER] = 1, [HC_WORD_ODD] = 1}, match_cow};
+const struct hc_probe hc_probe_cow_string = {{[HC_WORD_POINTER] = 1, [HC_WORD_ODD] = 1},
+					     .match = match_cow};

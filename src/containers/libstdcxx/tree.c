@@ -55,7 +55,7 @@ static void walk(const struct hc_container *tree, enum hc_container_state state,
 		for (unsigned side = RIGHT; side >= LEFT && count < DEEPEST; side--) {
 			uint64_t child = hc_block_word(heap, &node, side);
 			count += child && child != tree->header &&
-				 hc_heap_used_at(heap, child, &waiting[count]) &&
+				 hc_block_at(heap, child, &waiting[count]) &&
 				 (tree->binding || is_child(heap, &waiting[count], node.address));
 		}
 	}
@@ -63,7 +63,7 @@ static void walk(const struct hc_container *tree, enum hc_container_state state,
 
 #define TREE "std::_Rb_tree<"
 
-const struct hc_decoder hc_std_tree = {
+const struct hc_container_decoder hc_std_tree = {
 	.recipes = (const struct hc_recipe[]){{"std::map<", TREE, 1},
 					      {"std::multimap<", TREE, 1},
 					      {"std::set<", TREE, 1},
@@ -100,4 +100,4 @@ const struct hc_probe hc_probe_tree = {
 	{[HC_WORD_POINTER] = 1 | 1 << (LEFT - PARENT) | 1 << (RIGHT - PARENT),
 	 [HC_WORD_NUMBER] = 1 << (SIZE - PARENT),
 	 [HC_WORD_NONZERO] = 1 << (SIZE - PARENT)},
-	match};
+	.match = match};

@@ -61,7 +61,7 @@ static bool bind(struct hc_layout *type, struct hc_binding *binding)
 	return !hc_starts_with(type->key, "std::vector<bool,") && hc_std_bind(type, binding);
 }
 
-const struct hc_decoder hc_std_vector = {
+const struct hc_container_decoder hc_std_vector = {
 	.recipes = (const struct hc_recipe[]){{"std::vector<", "std::", 0}, {0}},
 	.fields = {"_M_start", "_M_finish", "_M_end_of_storage"},
 	.field_count = BITS_LIMIT + 1,
@@ -99,12 +99,8 @@ static bool is_lone_object(const struct hc_prober *prober, const struct hc_conta
 
 static void match(struct hc_prober *prober, const struct hc_probe_site *site)
 {
-	uint64_t end = hc_site_word(site, END), limit = hc_site_word(site, LIMIT);
 	struct hc_container vector;
 
-	// These two tests spare an array of pointers most look-ups.
-	if (limit < site->value || ((uint32_t)end && !are_ordered(site->value, end, limit)))
-		return;
 	if (hc_site_read(prober, site, &hc_std_vector, BEGIN, &vector) == HC_CONTAINER_HOLDS &&
 	    vector.capacity && !hc_range_has(hc_allocation_range(&vector.block), site->address) &&
 	    !is_lone_object(prober, &vector))
@@ -112,4 +108,11 @@ static void match(struct hc_prober *prober, const struct hc_probe_site *site)
 				    HC_NO_PATTERN);
 }
 
-const struct hc_probe hc_probe_vector = {{[HC_WORD_POINTER] = 1 << BEGIN | 1 << LIMIT}, match};
+const struct hc_probe hc_probe_vector = {
+	{[HC_WORD_POINTER] = 1 << BEGIN | 1 << LIMIT, [HC_WORD_RISING] = 1 << BEGIN | 1 << END},
+	.match = match};
+
+const struct hc_probe hc_probe_bit_vector = {
+	{[HC_WORD_POINTER] = 1 << BEGIN | 1 << LAST_WORD | 1 << BITS_LIMIT,
+	 [HC_WORD_LOW_ZERO] = 1 << END},
+	.match = match};

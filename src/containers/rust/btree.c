@@ -128,7 +128,7 @@ static void measure(const struct hc_container *tree, const struct hc_allocation 
 
 #define BTREE "alloc::collections::btree::"
 
-const struct hc_decoder hc_rust_btree = {
+const struct hc_container_decoder hc_rust_btree = {
 	.recipes = (const struct hc_recipe[]){{BTREE "map::BTreeMap<", "alloc::", 0},
 					      {BTREE "set::BTreeSet<", BTREE "map::", 0},
 					      {0}},

@@ -78,7 +78,7 @@ static void measure(const struct hc_container *table, const struct hc_allocation
 
 #define RAW "hashbrown::raw::"
 
-const struct hc_decoder hc_rust_hash_table = {
+const struct hc_container_decoder hc_rust_hash_table = {
 	.recipes = (const struct hc_recipe[]){{"std::collections::hash::map::HashMap<", RAW, 0},
 					      {"std::collections::hash::set::HashSet<", RAW, 0},
 					      {"hashbrown::map::HashMap<", RAW, 0},

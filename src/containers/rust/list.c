@@ -47,7 +47,7 @@ static void walk(const struct hc_container *list, enum hc_container_state state,
 	}
 }
 
-const struct hc_decoder hc_rust_list = {
+const struct hc_container_decoder hc_rust_list = {
 	.recipes =
 		(const struct hc_recipe[]){
 			{"alloc::collections::linked_list::LinkedList<", "alloc::", 0}, {0}},

@@ -64,7 +64,7 @@ static enum hc_container_state read_deque(struct hc_container *ring)
 
 #define VEC "alloc::vec::Vec<"
 
-const struct hc_decoder hc_rust_vec = {
+const struct hc_container_decoder hc_rust_vec = {
 	.recipes =
 		(const struct hc_recipe[]){{VEC, VEC, 0},
 					   {"alloc::string::String", VEC, 0},
@@ -81,7 +81,7 @@ const struct hc_decoder hc_rust_vec = {
 	.measure = hc_array_measure,
 };
 
-const struct hc_decoder hc_rust_deque = {
+const struct hc_container_decoder hc_rust_deque = {
 	.recipes =
 		(const struct hc_recipe[]){
 			{"alloc::collections::vec_deque::VecDeque<", "alloc::", 0}, {0}},

@@ -59,7 +59,7 @@ static void walk_trait_object(const struct hc_container *object, enum hc_contain
 	visitor->elements(visitor, object, &value, object->element, 1);
 }
 
-const struct hc_decoder hc_rust_slice = {
+const struct hc_container_decoder hc_rust_slice = {
 	.fields = {"data_ptr", "length"},
 	.is_sequence = true,
 	.read = read_slice,
@@ -67,7 +67,7 @@ const struct hc_decoder hc_rust_slice = {
 	.measure = hc_array_measure,
 };
 
-const struct hc_decoder hc_rust_trait_object = {
+const struct hc_container_decoder hc_rust_trait_object = {
 	.fields = {"pointer", "vtable"},
 	.is_dynamic = true,
 	.read = read_trait_object,
