@@ -85,6 +85,43 @@ def test_top_marks_a_guess_and_takes_no_object_for_text():
     assert "struct alias" not in next(row for row in rows if "g_lookalike" in row)
 
 
+def crowd(kind, count):
+    return core_of([build("typed/crowds.c", "-g", "-fno-builtin"), kind, count])
+
+
+def test_structs_that_look_alike_are_weighed_as_one():
+    summary = ask(crowd("alike", 40000), "summarize leaked")
+    assert [group["type"] for group in summary["groups"]] == ["one of 1001 types"]  # and struct inner, which fits any small block
+    assert summary["count"] > 39990 and not summary["notes"]
+
+
+@pytest.mark.parametrize("kind, count, note", [
+    ("held", 530000, "anchored blocks have no type, which is too many to guess at"),
+    ("misfits", 530000, "of the same size fitted no struct"),
+    pytest.param("distinct", 20000, "too many structs have the same size", marks=full),
+    pytest.param("inner", 4200000, "Too many objects lie inside other blocks", marks=full),
+])
+def test_a_limit_on_naming_earns_a_note(kind, count, note):
+    assert [note in own for own in ask(crowd(kind, count), "summarize used")["notes"]] == [True]
+    assert not ask(crowd(kind, 2000), "summarize used")["notes"]
+
+
+@pytest.mark.parametrize("order", ["-ftoplevel-reorder", "-fno-toplevel-reorder"])
+def test_a_disputed_block_passes_on_no_type(order):
+    core = core_of([build("typed/dispute.c", "-O1", "-g", order)])
+    blocks = described(core)
+    disputed, branch, leaf, known = (blocks[int(line, 16)] for line in (core.parent / "output").read_text().split())
+    assert "dwarf" not in [block["type_source"] for block in (disputed, branch, leaf)]
+    assert (known["type"], known["type_source"]) == ("struct known", "dwarf")
+
+
+@pytest.mark.threads
+def test_types_do_not_depend_on_the_thread_count():
+    core = core_of([build("workloads/server.cpp", "-O2", "-g"), 8000])
+    summary = text(core, "summarize used", "--threads", 1)
+    assert "std::vector<long>" in summary and summary == text(core, "summarize used", "--threads", 5)
+
+
 def test_paths_read_like_source(c_core):
     users = [address for address, _, name in truth(c_core) if name == "struct user"]
     assert path(c_core, users[44])[-1] == "g_sessions.buckets[12]->next->user"
