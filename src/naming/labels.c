@@ -6,11 +6,10 @@
 
 const char *hc_label_source_name(const struct hc_label *label)
 {
-	static const char *const names[] = {[HC_FROM_CONTENTS] = "contents",
-					    [HC_FROM_OWNER] = "owner",
-					    [HC_FROM_SHAPE] = "pattern",
-					    [HC_FROM_VTABLE] = "vtable",
-					    [HC_FROM_DWARF] = "dwarf"};
+	static const char *const names[] = {
+		[HC_FROM_CONTENTS] = "contents", [HC_FROM_OWNER] = "owner",
+		[HC_FROM_SHAPE] = "pattern",	 [HC_FROM_VTABLE] = "vtable",
+		[HC_FROM_DWARF] = "dwarf",	 [HC_FROM_RUNTIME] = "runtime"};
 
 	return label->confidence == HC_GUESSED_TYPE ? "guess" : names[label->source];
 }
@@ -67,7 +66,8 @@ uint32_t hc_labels_add(struct hc_labels *labels, struct hc_label label)
 		const struct hc_label *known = &labels->list.items[*number];
 		if (known->name == label.name && known->source == label.source &&
 		    known->confidence == label.confidence && known->remark == label.remark &&
-		    known->role == label.role && (is_basis || known->basis == label.basis))
+		    known->role == label.role && known->is_part == label.is_part &&
+		    (is_basis || known->basis == label.basis))
 			return *number;
 	}
 }

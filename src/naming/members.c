@@ -2,7 +2,10 @@
 
 #include "naming/evidence.h"
 #include "naming/fill.h"
+#include "naming/script_names.h"
 #include "naming/variables.h"
+
+#include <heapcore/naming/script.h>
 
 _Static_assert((int)HC_MOST_MEMBER_STEPS > HC_DEEPEST_TYPE, "an index, then a step for each type");
 
@@ -122,17 +125,22 @@ bool hc_naming_member_path(const struct hc_naming *naming, const struct hc_alloc
 			   uint64_t offset, struct hc_member_path *out)
 {
 	hc_member_path_clear(out);
-	if (find_path(naming, allocation, offset, out))
-		return true;
-	hc_member_path_set(out, HC_STEP_OFFSET, offset);
-	return false;
+	bool is_script = hc_naming_is_script(naming, allocation->id);
+	bool is_known = is_script ? hc_script_member_path(naming, allocation,
+							  allocation->address + offset, out)
+				  : find_path(naming, allocation, offset, out);
+
+	if (!is_known)
+		hc_member_path_set(out, HC_STEP_OFFSET, offset);
+	out->depends_on_contents |= is_script;
+	return is_known;
 }
 
 bool hc_naming_has_members(const struct hc_naming *naming, hc_id id)
 {
 	const struct hc_label *label = hc_naming_label(naming, id);
 
-	return label->role->is_dynamic ||
+	return label->role->is_dynamic || label->source == HC_FROM_RUNTIME ||
 	       (label->source == HC_FROM_DWARF && label->role->kind >= HC_ROLE_OBJECT);
 }
 
@@ -140,6 +148,8 @@ enum hc_access hc_naming_access(const struct hc_naming *naming, hc_id id)
 {
 	const struct hc_role *role = hc_role_of(naming, id);
 
+	if (hc_naming_is_script(naming, id))
+		return HC_ACCESS_DOT;
 	if (role->kind > HC_ROLE_ELEMENTS ||
 	    (role->kind == HC_ROLE_ELEMENTS && role->type->binding->decoder->is_keyed))
 		return HC_ACCESS_NODE;

@@ -12,6 +12,7 @@
 #include "naming/object_flow.h"
 #include "naming/owners.h"
 #include "naming/runtime.h"
+#include "naming/script_names.h"
 #include "naming/shapes.h"
 #include "naming/variables.h"
 
@@ -48,8 +49,11 @@ static void follow_descriptors(struct hc_naming *naming)
 typedef void namer(struct hc_naming *naming);
 
 static namer *const type_namers[] = {
-	hc_name_shapes, hc_name_classes,    hc_name_runtime_blocks, follow_variables,
-	follow_objects, follow_descriptors,
+	hc_name_classes,
+	hc_name_runtime_blocks,
+	follow_variables,
+	follow_objects,
+	follow_descriptors,
 	hc_guess_types, // last, since it learns from the others
 	NULL,
 };
@@ -125,7 +129,10 @@ struct hc_naming *hc_naming_create(const struct hc_survey *survey, struct hc_nam
 		.typing = hc_typing_create()};
 	hc_labels_init(&naming->labels, heap->count, naming->typing->none);
 	naming->spare_words = survey->spare_words;
+	hc_name_shapes(naming);
+	hc_name_script_blocks(naming);
 	find_types(naming, request);
+	hc_restore_script_blocks(naming);
 	if (!naming->typing->has_left_scope)
 		return naming;
 	hc_naming_destroy(naming);
@@ -144,6 +151,7 @@ void hc_naming_destroy(struct hc_naming *naming)
 	if (naming->containers != naming->survey->containers)
 		hc_container_table_destroy(naming->containers);
 	hc_typing_destroy(naming->typing);
+	hc_script_names_destroy(naming->scripts);
 	hc_labels_deinit(&naming->labels);
 	if (naming->spare_words.items != naming->survey->spare_words.items)
 		free(naming->spare_words.items);

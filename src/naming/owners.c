@@ -64,7 +64,7 @@ static bool is_class(const struct hc_naming *naming, hc_id id)
 	const struct hc_label *label = hc_naming_label(naming, id);
 
 	return label->source >= HC_FROM_VTABLE && label->confidence == HC_SURE_TYPE &&
-	       !hc_naming_in_container(naming, id);
+	       !label->is_part && !hc_naming_in_container(naming, id);
 }
 
 static uint32_t number_of(struct owner_search *search, struct owner_worker *worker,

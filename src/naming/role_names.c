@@ -64,5 +64,5 @@ struct hc_label hc_role_name(const struct hc_naming *naming, const struct hc_rol
 				 role->tier == HC_TIER_GUESS ? HC_GUESSED_TYPE : HC_SURE_TYPE,
 				 role->remark,
 				 role,
-				 basis};
+				 .basis = basis};
 }

@@ -12,6 +12,7 @@ enum hc_name_source {
 	HC_FROM_SHAPE,
 	HC_FROM_VTABLE,
 	HC_FROM_DWARF,
+	HC_FROM_RUNTIME,
 };
 
 // How far a name may be taken for the block's type.
@@ -30,6 +31,7 @@ struct hc_label {
 	// NULL. `basis` is the number of the label that the block would have without that.
 	const struct hc_role *role;
 	uint32_t basis;
+	bool is_part; // a buffer of one of a runtime's objects
 };
 
 struct hc_labels {

@@ -75,7 +75,7 @@ bool hc_naming_has_members(const struct hc_naming *naming, hc_id id);
 // How source code reaches into a block.
 enum hc_access {
 	HC_ACCESS_ARROW,
-	HC_ACCESS_DOT,	// Rust
+	HC_ACCESS_DOT,	// Rust, Python and Ruby
 	HC_ACCESS_NODE, // through its container, which hides nodes and links
 };
 enum hc_access hc_naming_access(const struct hc_naming *naming, hc_id id);

@@ -17,7 +17,8 @@ struct hc_naming {
 	struct hc_catalog *catalog;
 	const uint64_t *scope; // the blocks to name
 	struct hc_typing *typing;
-	struct hc_flow *flow; // only while types are being found
+	struct hc_script_names *scripts; // NULL in a process without a runtime
+	struct hc_flow *flow;		 // only while types are being found
 
 	// For transition.h.
 	struct hc_types *types;
