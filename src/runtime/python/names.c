@@ -91,14 +91,19 @@ void hc_python_write_type(const struct hc_python *python, struct hc_binaries *bi
 							       : "object of a type in C");
 }
 
-// The numbers of roles come first, then those of types.
+// The numbers of roles come first, then those of types. A plain __dict__ goes by its role, which
+// makes it a part of its object.
 uint64_t hc_python_class_of(const void *state, const struct hc_allocation *block)
 {
 	const struct hc_python *python = state;
 	uint32_t type = python->type_of[block->id];
+	uint8_t role = python->roles[block->id];
 
-	return type && !hc_python_is_buffer(python, block->id) ? HC_PY_ROLES + type - 1ULL
-							       : python->roles[block->id];
+	if (!type || role >= HC_PY_ROLE_KEYS ||
+	    (role == HC_PY_ROLE_ATTRIBUTES && python->types.items[type - 1].is_builtin &&
+	     python->types.items[type - 1].basic_size == python->types.items[type - 1].kind_size))
+		return role;
+	return HC_PY_ROLES + type - 1ULL;
 }
 
 enum hc_script_class_kind hc_python_write_class(const void *state, struct hc_binaries *binaries,
@@ -106,6 +111,7 @@ enum hc_script_class_kind hc_python_write_class(const void *state, struct hc_bin
 {
 	static const char *const roles[HC_PY_ROLES] = {
 		[HC_PY_ROLE_DEAD] = "dead object, kept for reuse",
+		[HC_PY_ROLE_ATTRIBUTES] = "dict",
 		[HC_PY_ROLE_KEYS] = "dict keys",
 		[HC_PY_ROLE_VALUES] = "attribute values",
 		[HC_PY_ROLE_LIST_ITEMS] = "list items",

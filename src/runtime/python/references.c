@@ -17,8 +17,7 @@ static inline void add_value(const struct listing *listing, uint64_t slot, uint6
 {
 	const struct hc_heap *heap = listing->python->heap;
 
-	if (hc_range_has(heap->bounds, value) &&
-	    value - listing->block->address >= listing->block->size)
+	if (hc_range_has(heap->bounds, value))
 		HC_PUSH(listing->out, {slot, value});
 }
 

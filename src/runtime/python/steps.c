@@ -11,10 +11,11 @@ enum word {
 	WORD_KEYS,
 	WORD_CODE,
 	WORD_DEFAULTS,
-	WORD_CALLBACK
+	WORD_CALLBACK,
+	WORD_CELL
 };
-static const char *const words[] = {"__class__", "keys()", "__code__", "__defaults__",
-				    "__callback__"};
+static const char *const words[] = {"__class__",    "keys()",	    "__code__",
+				    "__defaults__", "__callback__", "cell_contents"};
 
 static const struct hc_script_step hidden = {HC_SCRIPT_STEP_HIDDEN, 0};
 static const struct hc_script_step unknown = {HC_SCRIPT_STEP_UNKNOWN, 0};
@@ -136,8 +137,9 @@ static struct hc_script_step step_by_kind(const struct hc_python *python, hc_id 
 	case HC_PY_STR:
 	case HC_PY_BYTEARRAY:
 	case HC_PY_DEQUE:
-	case HC_PY_CELL:
 		return is_in_base ? hidden : unknown;
+	case HC_PY_CELL:
+		return named(word_bit | WORD_CELL);
 	case HC_PY_WEAKREF:
 		return is_in_base ? named(word_bit | WORD_CALLBACK) : unknown;
 	case HC_PY_FUNCTION:
