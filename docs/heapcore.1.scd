@@ -33,8 +33,9 @@ Give a command at the prompt, with *-c*, or as the option in parentheses.
 *leaks* [/limit N] (*--leaks*)
 	Group leaked memory by its cause: a block that nothing points at, or a cycle.
 
-*top* [PATH]... [/limit N] (*--top*)
+*top* [PATH]... [/strict] [/limit N] (*--top*)
 	Show who holds the memory, as a tree of owners. Each word of PATH goes deeper.
+	With /strict, memory that several owners reach belongs to none.
 
 *diff* EARLIER_FILE... [/limit N] (*--diff*)
 	Tell leaking from growing from steady over several cores or snapshots.
@@ -231,8 +232,8 @@ Over several commands or cores, 2 outranks 1, then 3, then 0.
 *HEAPCORE_UNPACK_LIMIT*
 	The largest size to which a compressed or piped core is unpacked.
 
-*HEAPCORE_RECORD_SAMPLE*, *HEAPCORE_RECORD_DEPTH*
-	The recorder's bytes for each sample, and frames for each stack.
+*HEAPCORE_RECORD_SAMPLE*, *HEAPCORE_RECORD_DEPTH*, *HEAPCORE_RECORD_STACK_MEMORY*
+	The recorder's bytes for each sample, frames for each stack, and room for stacks.
 
 *TMPDIR*
 	Where unpacked and captured cores lie while in use; by default, /var/tmp.

@@ -1,4 +1,5 @@
 // diff and save.
+#include "commands/origin.h"
 #include "commands/reports.h"
 
 #include <heapcore/output/table.h>
@@ -65,6 +66,18 @@ static char *name_with_sample(const struct hc_diff_row *row)
 			 : hc_strdup(row->name);
 }
 
+static void write_json_totals(struct hc_out *out, const struct hc_diff *diff, int64_t growth,
+			      const struct hc_total *totals)
+{
+	hc_json_signed(out, "growth", growth);
+	for (int is_bytes = 0; is_bytes < 2; is_bytes++) {
+		hc_json_array(out, is_bytes ? "bytes" : "counts");
+		for (size_t at = 0; at < diff->snapshot_count; at++)
+			hc_json_number(out, NULL, is_bytes ? totals[at].bytes : totals[at].count);
+		hc_json_array_end(out);
+	}
+}
+
 static void write_json(struct hc_out *out, const struct hc_diff *diff, uint64_t limit)
 {
 	hc_json_array(out, "rows");
@@ -74,27 +87,30 @@ static void write_json(struct hc_out *out, const struct hc_diff *diff, uint64_t 
 		hc_json_object(out, NULL);
 		hc_json_string(out, "name", name);
 		hc_json_string(out, "kind", hc_memory_kind_name(row->kind));
+		hc_json_string(out, "owner", *row->owner ? row->owner : NULL);
+		hc_json_origin(out, row->origin);
 		hc_json_string(out, "trend", hc_trend_name(row->trend));
 		hc_json_string(out, "state", row->is_leaked ? "leaked" : "anchored");
-		hc_json_signed(out, "growth", row->growth);
-		for (int is_bytes = 0; is_bytes < 2; is_bytes++) {
-			hc_json_array(out, is_bytes ? "bytes" : "counts");
-			for (size_t at = 0; at < diff->snapshot_count; at++)
-				hc_json_number(out, NULL,
-					       is_bytes ? row->totals[at].bytes
-							: row->totals[at].count);
-			hc_json_array_end(out);
-		}
+		write_json_totals(out, diff, row->growth, row->totals);
+		hc_json_object_end(out);
+	}
+	hc_json_array_end(out);
+	hc_json_array(out, "owners");
+	for (size_t i = 0; i < HC_MIN(diff->owners.count, limit); i++) {
+		hc_json_object(out, NULL);
+		hc_json_string(out, "name", diff->owners.items[i].name);
+		write_json_totals(out, diff, diff->owners.items[i].growth,
+				  diff->owners.items[i].totals);
 		hc_json_object_end(out);
 	}
 	hc_json_array_end(out);
 }
 
-static void add_row(struct hc_table *table, const struct hc_diff *diff,
-		    const struct hc_diff_row *row)
+// The cells before a row's name.
+static void add_figures(struct hc_table *table, const struct hc_diff *diff,
+			const struct hc_diff_row *row, bool has_each)
 {
 	HC_AUTO_TEXT counts = {0};
-	HC_FREE char *name = name_with_sample(row);
 	struct hc_total latest = {1, 0};
 	bool is_mapping = row->kind == HC_MEMORY_MAPPINGS;
 
@@ -102,7 +118,8 @@ static void add_row(struct hc_table *table, const struct hc_diff *diff,
 		latest = row->totals[at].count ? row->totals[at] : latest;
 		if (!at || at + COUNTS_SHOWN - 1 >= diff->snapshot_count)
 			hc_text_printf(&counts, "%s%s", at ? " > " : "",
-				       is_mapping ? hc_human_size(row->totals[at].bytes).text : hc_grouped(row->totals[at].count).text);
+				       is_mapping ? hc_human_size(row->totals[at].bytes).text
+						  : hc_grouped(row->totals[at].count).text);
 		else if (at == 1)
 			hc_text_add(&counts, " > ...");
 	}
@@ -113,9 +130,67 @@ static void add_row(struct hc_table *table, const struct hc_diff *diff,
 		      row->growth ? hc_human_size(llabs(row->growth)).text : "0");
 	hc_table_cell(table, "%s", hc_trend_name(row->trend));
 	hc_table_cell(table, "%s", counts.chars);
-	hc_table_cell(table, "%s", is_mapping ? "" : hc_human_size(latest.bytes / latest.count).text);
-	hc_table_cell(table, "%s%s",
-		      row->is_leaked && row->trend != HC_TREND_LEAKING ? "leaked  " : "", name);
+	hc_table_cell(table, "%s",
+		      has_each && !is_mapping ? hc_human_size(latest.bytes / latest.count).text
+					      : "");
+}
+
+static void add_row(struct hc_table *table, const struct hc_diff *diff,
+		    const struct hc_diff_row *row, bool is_part)
+{
+	HC_FREE char *name = name_with_sample(row);
+	HC_AUTO_TEXT origin = {0};
+
+	hc_text_add_origin(&origin, ", ", row->origin);
+	add_figures(table, diff, row, true);
+	hc_table_cell(table, "%s%s%s%s", is_part ? "  " : "",
+		      row->is_leaked && row->trend != HC_TREND_LEAKING ? "leaked  " : "", name,
+		      hc_text_get(&origin));
+}
+
+// An owner that grew in several rows comes first, with its total, and then those of them that are
+// shown, which are then taken off `shown`.
+static void add_owner(struct hc_table *table, const struct hc_diff *diff,
+		      const struct hc_diff_owner *owner, bool *shown)
+{
+	add_figures(table, diff,
+		    &(struct hc_diff_row){.trend = HC_TREND_GROWING,
+					  .growth = owner->growth,
+					  .totals = owner->totals},
+		    false);
+	hc_table_cell(table, "%s, in all", owner->name);
+	for (size_t i = 0; i < diff->rows.count; i++) {
+		const struct hc_diff_row *row = &diff->rows.items[i];
+		if (!shown[i] || row->owner != owner->name || row->trend == HC_TREND_STEADY)
+			continue;
+		add_row(table, diff, row, true);
+		shown[i] = false;
+	}
+}
+
+static bool has_parts_shown(const struct hc_diff *diff, const struct hc_diff_owner *owner,
+			    const bool *shown)
+{
+	for (size_t i = 0; owner->changed_rows > 1 && i < diff->rows.count; i++)
+		if (shown[i] && diff->rows.items[i].owner == owner->name &&
+		    diff->rows.items[i].trend == HC_TREND_GROWING)
+			return true;
+	return false;
+}
+
+static void add_rows(struct hc_table *table, const struct hc_diff *diff, bool *shown)
+{
+	size_t owners = 0;
+
+	for (size_t i = 0; i < diff->rows.count; i++) {
+		for (; owners < diff->owners.count && diff->owners.items[owners].growth > 0 &&
+		       diff->owners.items[owners].growth >= diff->rows.items[i].growth;
+		     owners++)
+			if (has_parts_shown(diff, &diff->owners.items[owners], shown))
+				add_owner(table, diff, &diff->owners.items[owners], shown);
+		if (shown[i])
+			add_row(table, diff, &diff->rows.items[i], false);
+	}
 }
 
 // A screen has the largest changes either way, and the largest of what holds steady.
@@ -149,7 +224,8 @@ static bool *choose_rows(const struct hc_diff *diff, uint64_t limit)
 // What grew in one place is weighed against what shrank in others.
 static void write_heap_change(struct hc_diff_sums sums, struct hc_text *out)
 {
-	struct hc_number leaking = hc_human_size(sums.leaking), growing = hc_human_size(sums.growing);
+	struct hc_number leaking = hc_human_size(sums.leaking),
+			 growing = hc_human_size(sums.growing);
 
 	if (sums.used < 0 && sums.shrinking) {
 		hc_text_printf(out, "The heap shrank by %s", hc_human_size(-sums.used).text);
@@ -158,13 +234,15 @@ static void write_heap_change(struct hc_diff_sums sums, struct hc_text *out)
 		return;
 	}
 	if (sums.leaking && sums.growing)
-		hc_text_printf(out, "%s more is leaked, and %s more is held", leaking.text, growing.text);
+		hc_text_printf(out, "%s more is leaked, and %s more is held", leaking.text,
+			       growing.text);
 	else if (sums.leaking)
 		hc_text_printf(out, "%s more is leaked", leaking.text);
 	else if (sums.growing && sums.used > 0)
 		hc_text_printf(out, "%s more is held, and nothing more is leaked", growing.text);
 	if (out->length && sums.shrinking > (sums.leaking + sums.growing) / 20)
-		hc_text_printf(out, "; less what shrank, the heap grew by %s", hc_human_size(HC_MAX(sums.used, 0)).text);
+		hc_text_printf(out, "; less what shrank, the heap grew by %s",
+			       hc_human_size(HC_MAX(sums.used, 0)).text);
 }
 
 static void write_headline(struct hc_out *out, struct hc_diff_sums sums)
@@ -203,11 +281,9 @@ static void write_text(struct hc_session *session, const struct hc_diff *diff, u
 	size_t hidden = 0;
 
 	hc_table_heading(&table, "CHANGE\tTREND\tALLOCATIONS\tEACH\tWHAT");
-	for (size_t i = 0; i < diff->rows.count; i++) {
+	for (size_t i = 0; i < diff->rows.count; i++)
 		hidden += !shown[i];
-		if (shown[i])
-			add_row(&table, diff, &diff->rows.items[i]);
-	}
+	add_rows(&table, diff, shown);
 	hc_table_write(&table, session->out);
 	write_headline(session->out, sums);
 	hc_write_notes(session);

@@ -2,7 +2,9 @@
 
 #include "commands/query.h"
 
+#include <heapcore/analysis/path.h>
 #include <heapcore/analysis/places.h>
+#include <heapcore/naming/contents.h>
 #include <heapcore/analysis/reach.h>
 #include <heapcore/output/graphs.h>
 
@@ -28,11 +30,11 @@ struct drawing {
 static void draw_node(const struct drawing *drawing, const struct hc_allocation *allocation)
 {
 	const struct hc_heap *heap = drawing->session->analysis->heap;
-	const struct hc_type *type = hc_types_of(drawing->naming->types, allocation->id);
+	const struct hc_label *type = hc_naming_label(drawing->naming, allocation->id);
 	bool is_free = !hc_heap_is_used(heap, allocation->id);
 	bool is_leaked = hc_bit_test(drawing->leaked, allocation->id);
 	HC_FREE char *title = hc_format("%s%s", type->name ? type->name : "",
-					type->source == HC_SOURCE_GUESS ? " (a guess)" : "");
+					hc_label_caveat(type));
 	HC_FREE char *facts = hc_format("%" PRIx64 ", %s%s", allocation->address,
 					hc_human_size(allocation->size).text,
 					is_free	    ? ", free"
@@ -67,38 +69,49 @@ static void end_edge(const struct drawing *drawing, struct hc_step step, const c
 	hc_out_line(drawing->out, "%s];", step.is_weak ? ", style=dashed" : "");
 }
 
-// One edge for each pair: the first strong reference, or else the first.
-static void draw_edges(struct drawing *drawing, const struct hc_allocation *source)
-{
-	const struct hc_types *types = drawing->naming->types;
-	const struct hc_heap *heap = types->roots->heap;
-	struct hc_words words = hc_allocation_words(heap, source);
-	HC_FREE_VEC HC_VEC(struct hc_step) steps = {0};
-	HC_AUTO_MAP place_of = {0};
+struct steps {
+	const struct drawing *drawing;
+	HC_VEC(struct hc_step) list;
+	struct hc_map place_of;
+};
 
-	for (struct hc_reference found;
-	     hc_out_is_open(drawing->out) && hc_next_reference(types->roots, &words, &found);) {
-		if (found.target == source->id || !hc_bit_test(drawing->drawn, found.target))
+// One edge for each pair: the first strong reference, or else the first.
+static void keep_steps(void *context, const struct hc_link *links, size_t count)
+{
+	struct steps *steps = context;
+	const struct hc_naming *naming = steps->drawing->naming;
+
+	for (const struct hc_link *link = links; link < links + count; link++) {
+		if (link->target == link->source || !hc_bit_test(steps->drawing->drawn, link->target) ||
+		    !hc_heap_is_used(naming->heap, link->target))
 			continue;
-		struct hc_step step = {
-			found.slot, found.value, found.target,
-			hc_is_weak(heap, &types->idle_words, found.slot, found.value)};
-		uint64_t *place = hc_map_at(&place_of, found.target);
-		if (!*place || !steps.items) {
-			HC_PUSH(&steps, step);
-			*place = steps.count;
-		} else if (steps.items[*place - 1].is_weak && !step.is_weak) {
-			steps.items[*place - 1] = step;
+		struct hc_step step = {link->slot, link->value, link->target,
+				       hc_is_weak(naming->heap, &naming->spare_words, link->slot, link->value)};
+		uint64_t *place = hc_map_at(&steps->place_of, link->target);
+		if (!*place || !steps->list.items) {
+			HC_PUSH(&steps->list, step);
+			*place = steps->list.count;
+		} else if (steps->list.items[*place - 1].is_weak && !step.is_weak) {
+			steps->list.items[*place - 1] = step;
 		}
 	}
-	HC_EACH(step, &steps) {
+}
+
+static void draw_edges(struct drawing *drawing, const struct hc_allocation *source)
+{
+	struct steps steps = {.drawing = drawing};
+
+	hc_scan_links(drawing->naming->roots, drawing->drawn, source->id, source->id + 1, keep_steps, &steps);
+	HC_EACH(step, &steps.list) {
 		HC_AUTO_TEXT member = {0};
 		if (!has_room_for_edge(drawing))
-			return;
+			break;
 		hc_member_write(drawing->naming, source, step->slot, &member);
 		hc_out_text(drawing->out, "  a%" PRIx64, source->address);
 		end_edge(drawing, *step, member.chars);
 	}
+	free(steps.list.items);
+	hc_map_deinit(&steps.place_of);
 }
 
 static void draw_roots(struct drawing *drawing, const hc_anchors *anchors)
@@ -118,13 +131,15 @@ static void draw_roots(struct drawing *drawing, const hc_anchors *anchors)
 		hc_dot_label(drawing->out, (const char *[]){place.name.chars, place.where.chars},
 			     2);
 		hc_out_line(drawing->out, ", shape=ellipse, fillcolor=\"#fff3c4\"];");
+		HC_AUTO_TEXT member = {0};
+		hc_member_path_write(&place.path, 0, &member);
 		hc_out_text(drawing->out, "  root%zu", drawing->edges);
 		end_edge(drawing,
 			 (struct hc_step){.target = anchor->target,
 					  .is_weak = hc_is_weak(analysis->heap,
-								&drawing->naming->types->idle_words,
+								&drawing->naming->spare_words,
 								anchor->slot, anchor->value)},
-			 place.member.chars);
+			 member.chars);
 	}
 }
 

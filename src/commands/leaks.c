@@ -1,3 +1,4 @@
+#include "commands/origin.h"
 #include "commands/reports.h"
 
 #include <heapcore/analysis/blind_spots.h>
@@ -37,6 +38,7 @@ void hc_json_cause(struct hc_session *session, const struct hc_cause *cause, boo
 			hc_heap_get(session->analysis->heap, cause->example).address);
 	hc_json_string(out, "sample", with_sample ? cause->sample : NULL);
 	hc_json_string(out, "site", site.chars);
+	hc_json_origin(out, hc_analysis_origin(session->analysis, cause->example));
 	hc_json_string(out, "doubt", cause->doubt);
 }
 
@@ -70,6 +72,9 @@ static void write_cause(struct hc_session *session, const struct hc_cause *cause
 	HC_AUTO_TEXT text = {0};
 
 	hc_cause_headline(cause, &text);
+	if (!cause->site)
+		hc_text_add_origin(&text, ", ",
+				   hc_analysis_origin(session->analysis, cause->example));
 	hc_out_line(out, "%10s  %s", hc_human_size(cause->total.bytes).text, text.chars);
 	hc_text_truncate(&text, 0);
 	if (cause->total.count > cause->instances)

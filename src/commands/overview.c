@@ -81,7 +81,7 @@ static void write_json(struct hc_session *session, const struct overview *overvi
 		return;
 	hc_json_object(out, "owner");
 	hc_json_string(out, "name", owner);
-	hc_json_total(out, overview->owner->retained);
+	hc_json_total(out, overview->owner->held);
 	hc_json_object_end(out);
 }
 
@@ -138,9 +138,9 @@ static void write_causes(struct hc_session *session, const struct overview *over
 	}
 	if (overview->owner)
 		hc_out_line(out, "Owner    %s holds the most: %s in %s allocation%s", owner,
-			    hc_human_size(overview->owner->retained.bytes).text,
-			    hc_grouped(overview->owner->retained.count).text,
-			    hc_plural(overview->owner->retained.count));
+			    hc_human_size(overview->owner->held.bytes).text,
+			    hc_grouped(overview->owner->held.count).text,
+			    hc_plural(overview->owner->held.count));
 }
 
 static const char *next_step(const struct overview *overview)

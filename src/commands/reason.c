@@ -3,25 +3,30 @@
 
 #include "commands/reports.h"
 
+#include <heapcore/analysis/path.h>
 #include <heapcore/analysis/places.h>
+#include <heapcore/naming/variables.h>
 
 #include <inttypes.h>
 
 // Continues an expression such as `table.buckets[12]` through the pointer that it names. A
 // container's nodes and links all come to one `[...]`.
-static void extend_expression(struct hc_text *expression, const char *member, enum hc_access access,
-			      bool stays_in_container)
+static void extend_expression(struct hc_text *expression, const struct hc_member_path *member,
+			      enum hc_access access, bool stays_in_container)
 {
+	enum hc_step_kind first = hc_member_path_first(member);
+
 	if (access == HC_ACCESS_NODE) {
 		if (!stays_in_container)
 			hc_text_add(expression, "[...]");
-		hc_text_add(expression, *member == '[' ? strchr(member, ']') + 1 : member);
-	} else if (*member == '.' && access == HC_ACCESS_ARROW) {
-		hc_text_printf(expression, "->%s", member + 1);
-	} else if (*member == '+') {
-		hc_text_printf(expression, "->[%s]", member);
+		hc_member_path_write(member, hc_step_is_bracketed(first), expression);
+	} else if (first == HC_STEP_FIELD && access == HC_ACCESS_ARROW) {
+		hc_text_printf(expression, "->%s", member->steps[0].name);
+		hc_member_path_write(member, 1, expression);
+	} else if (first == HC_STEP_OFFSET) {
+		hc_text_printf(expression, "->[+0x%" PRIx64 "]", member->steps[0].number);
 	} else {
-		hc_text_add(expression, member);
+		hc_member_path_write(member, 0, expression);
 	}
 }
 
@@ -36,13 +41,13 @@ static void write_step(struct hc_session *session, const struct hc_naming *namin
 		hc_json_object(out, NULL);
 		hc_json_address(out, "address", target.address);
 		hc_json_string(out, "name", expression);
-		hc_json_string(out, "type", hc_types_of(naming->types, target.id)->name);
+		hc_json_string(out, "type", hc_naming_label(naming, target.id)->name);
 		hc_json_address_or_null(out, "from", step->slot);
 		hc_json_bool(out, "weak", step->is_weak);
 		hc_json_object_end(out);
 		return;
 	}
-	hc_allocation_title(naming->types, &target, &title);
+	hc_write_title(naming, &target, &title);
 	hc_out_text(out, "    %s -> %" PRIx64, holder, target.address);
 	if (step->value != target.address)
 		hc_out_text(out, "+0x%" PRIx64, step->value - target.address);
@@ -68,60 +73,100 @@ static void write_root(struct hc_session *session, const struct hc_anchor *ancho
 	}
 }
 
+// Whether two steps lead from like blocks to like blocks, as along a list or down a tree.
+static bool is_repeated(const struct hc_naming *naming, const struct hc_step *step)
+{
+	const char *before = hc_label_type(hc_naming_label(naming, step[-1].target));
+	const char *now = hc_label_type(hc_naming_label(naming, step->target));
+	struct hc_allocation source = hc_heap_get(naming->heap, step[-1].target);
+
+	if (step->is_weak || before != now || !hc_range_has(hc_allocation_range(&source), step->slot))
+		return false;
+	return now || source.size == hc_heap_get(naming->heap, step->target).size ||
+	       (step[-1].slot && hc_heap_find(naming->heap, step[-1].slot) != HC_NO_ID &&
+		step->slot - source.address ==
+			step[-1].slot - hc_heap_get(naming->heap, hc_heap_find(naming->heap, step[-1].slot)).address);
+}
+
+// The text shows the first and the last step of a run of repeated ones; JSON has all.
+static bool is_folded(const struct hc_naming *naming, const struct hc_path *path, size_t index)
+{
+	const struct hc_step *step = &path->steps.items[index];
+	bool is_at_gap = path->omitted && index == path->omitted_before;
+
+	return index > 1 && index + 1 < path->steps.count && (is_at_gap || is_repeated(naming, step)) &&
+	       ((path->omitted && index + 1 == path->omitted_before) || is_repeated(naming, step + 1)) &&
+	       (is_at_gap || (path->omitted && index - 1 == path->omitted_before) ||
+		is_repeated(naming, step - 1));
+}
+
+struct walk {
+	struct hc_text expression;
+	uint64_t container;
+	size_t skipped;
+	bool reads_like_source;
+};
+
+static void take_step(struct hc_session *session, const struct hc_naming *naming,
+		      const struct hc_step *step, struct walk *walk)
+{
+	const struct hc_heap *heap = naming->heap;
+	struct hc_allocation source = hc_heap_get(heap, step->slot ? hc_heap_find(heap, step->slot) : step->target);
+	enum hc_access access = hc_naming_access(naming, source.id);
+	uint64_t container = access == HC_ACCESS_NODE ? hc_naming_header(naming, source.id) ?: UINT64_MAX : 0;
+	bool stays_in_container = container && container == walk->container;
+	struct hc_member_path member;
+	HC_AUTO_TEXT holder = {0};
+
+	walk->container = container;
+	if (walk->skipped && !stays_in_container)
+		hc_text_add(&walk->expression, "->...");
+	if (walk->skipped && !session->settings->json)
+		hc_out_line(session->out, "    ... %s more step%s", hc_grouped(walk->skipped).text,
+			    hc_plural(walk->skipped));
+	walk->skipped = 0;
+	// The thread-locals of a library that was loaded late lie in a block.
+	const struct hc_variable *variable = hc_naming_variable_at(naming, step->slot, &member);
+	if (variable) {
+		hc_text_add(&holder, variable->name);
+		hc_text_truncate(&walk->expression, 0);
+		hc_text_add(&walk->expression, variable->name);
+		hc_member_path_write(&member, 0, &walk->expression);
+		walk->reads_like_source = true;
+	} else {
+		hc_naming_member_path(naming, &source, step->slot - source.address, &member);
+		extend_expression(&walk->expression, &member, access, stays_in_container);
+	}
+	hc_member_path_write(&member, 0, &holder);
+	write_step(session, naming, step,
+		   holder.length ? holder.chars : access == HC_ACCESS_NODE ? "(link)" : "*",
+		   walk->expression.chars);
+}
+
 static void write_path(struct hc_session *session, const struct hc_path *path)
 {
-	struct hc_analysis *analysis = session->analysis;
-	const struct hc_naming *naming = hc_analysis_naming(analysis);
+	const struct hc_naming *naming = hc_analysis_naming(session->analysis);
 	HC_AUTO_PLACE place = {0};
-	HC_AUTO_TEXT expression = {0};
-	HC_AUTO_TEXT member = {0};
+	struct walk walk = {0};
 
-	hc_place_of_anchor(analysis, naming, path->anchor, &place);
+	if (!naming)
+		return;
+	hc_place_of_anchor(session->analysis, naming, path->anchor, &place);
 	write_root(session, path->anchor, &place);
-	hc_text_printf(&expression, "%s%s", hc_text_get(&place.name), hc_text_get(&place.member));
-	bool reads_like_source = place.source == HC_PLACE_VARIABLE;
-	write_step(session, naming, path->steps.items, expression.chars, expression.chars);
-	uint64_t container = 0;
+	hc_text_add(&walk.expression, hc_text_get(&place.name));
+	hc_member_path_write(&place.path, 0, &walk.expression);
+	walk.reads_like_source = place.source == HC_PLACE_VARIABLE;
+	write_step(session, naming, path->steps.items, walk.expression.chars, walk.expression.chars);
 	for (size_t i = 1; i < path->steps.count; i++) {
-		const struct hc_step *step = &path->steps.items[i];
-		struct hc_allocation source = hc_heap_get(
-			analysis->heap,
-			step->slot ? hc_heap_find(analysis->heap, step->slot) : step->target);
-		enum hc_access access = hc_dwarf_access(naming->dwarf, source.id);
-		uint64_t holder = access == HC_ACCESS_NODE
-					  ? hc_types_holder(naming->types, source.id) ?: UINT64_MAX
-					  : 0;
-		bool stays_in_container = holder && holder == container;
-		container = holder;
-		if (path->omitted && i == path->omitted_before) {
-			if (!stays_in_container)
-				hc_text_add(&expression, "->...");
-			if (!session->settings->json)
-				hc_out_line(session->out, "    ... %s more steps",
-					    hc_grouped(path->omitted).text);
-		}
-		hc_text_truncate(&member, 0);
-		// The thread-locals of a library that was loaded late lie in a block.
-		const struct hc_variable *variable =
-			hc_dwarf_variable_at(naming->dwarf, step->slot, &member);
-		if (variable) {
-			hc_text_truncate(&expression, 0);
-			hc_text_printf(&expression, "%s%s", variable->name, hc_text_get(&member));
-			reads_like_source = true;
-		} else {
-			hc_member_write(naming, &source, step->slot, &member);
-			extend_expression(&expression, hc_text_get(&member), access,
-					  stays_in_container);
-		}
-		write_step(session, naming, step,
-			   variable		      ? expression.chars
-			   : member.length	      ? member.chars
-			   : access == HC_ACCESS_NODE ? "(link)"
-						      : "*",
-			   expression.chars);
+		walk.skipped += i == path->omitted_before ? path->omitted : 0;
+		if (!session->settings->json && is_folded(naming, path, i))
+			walk.skipped++;
+		else
+			take_step(session, naming, &path->steps.items[i], &walk);
 	}
-	if (!session->settings->json && reads_like_source && path->steps.count > 1)
-		hc_out_line(session->out, "  path:    %s", expression.chars);
+	if (!session->settings->json && walk.reads_like_source && path->steps.count > 1)
+		hc_out_line(session->out, "  path:    %s", walk.expression.chars);
+	free(walk.expression.chars);
 }
 
 static void write_leak(struct hc_session *session, const struct hc_allocation *allocation)
@@ -135,9 +180,11 @@ static void write_leak(struct hc_session *session, const struct hc_allocation *a
 	if (!unreferenced || !causes)
 		return;
 	const struct hc_cause *cause = hc_cause_of(causes, allocation->id, &chief);
+	struct hc_total retained = hc_cause_instance_total(causes, allocation->id);
 	uint64_t lost_with = hc_heap_get(session->analysis->heap, chief).address;
 	if (session->settings->json) {
 		hc_json_address(out, "lost_with", lost_with);
+		hc_json_number_or_null(out, "retained", retained.bytes);
 		hc_json_object(out, "cause");
 		hc_json_cause(session, cause, true);
 		hc_json_object_end(out);
@@ -153,6 +200,10 @@ static void write_leak(struct hc_session *session, const struct hc_allocation *a
 		hc_out_line(out,
 			    "  why:     only leaked allocations point at it; see: list incoming "
 			    "%" PRIx64,
+			    allocation->address);
+	if (retained.count > 1)
+		hc_out_line(out, "  retains: %s in %s allocations; see: summarize retained %" PRIx64,
+			    hc_human_size(retained.bytes).text, hc_grouped(retained.count).text,
 			    allocation->address);
 	hc_cause_headline(cause, &headline);
 	hc_out_line(out, "  cause:   %s, %s in all", headline.chars,

@@ -89,7 +89,7 @@ static void write_largest_owner(const struct hc_ownership *ownership, struct hc_
 	hc_json_object(out, "largest_owner");
 	hc_page_name(out, "where", hc_owner_path(ownership, owner, &path)->where);
 	hc_page_name(out, "name", hc_text_get(&path));
-	hc_json_total(out, owner->retained);
+	hc_json_total(out, owner->held);
 	hc_json_object_end(out);
 }
 

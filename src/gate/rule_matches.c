@@ -1,6 +1,7 @@
 // A frame is tried under every name that LeakSanitizer has for it, and under heapcore's own.
 #include "gate/rule_matches.h"
 
+#include <heapcore/analysis/origins.h>
 #include <heapcore/core/link_map.h>
 
 #include <heapcore/symbols/demangle.h>
@@ -15,6 +16,8 @@ struct hc_rule_matcher {
 	char **loaded_as; // for each module: the path that the loader opened, often a link; or NULL
 	// Blocks with the same names share a part of `matches`, and stacks that of `by_frame`.
 	struct hc_map part_of_block, part_of_frame;
+	struct hc_map
+		examples; // from what a block looks like to the id of the first such, plus one
 	hc_rule_matches matches;
 	hc_u32s by_frame, found;
 };
@@ -50,6 +53,7 @@ void hc_rule_matcher_destroy(struct hc_rule_matcher *matcher)
 	hc_rule_index_deinit(&matcher->index);
 	hc_map_deinit(&matcher->part_of_block);
 	hc_map_deinit(&matcher->part_of_frame);
+	hc_map_deinit(&matcher->examples);
 	free(matcher->matches.items);
 	free(matcher->by_frame.items);
 	free(matcher->found.items);
@@ -121,6 +125,28 @@ static void keep_found(struct hc_rule_matcher *matcher, enum hc_closeness closen
 	matcher->found.count = 0;
 }
 
+// Blocks of one type and size whose first words point into the same places have one origin.
+static const struct hc_origin *sure_origin(struct hc_rule_matcher *matcher,
+					   const struct hc_allocation *block, const char *type)
+{
+	enum {
+		WORDS_COMPARED = 16
+	};
+	const struct hc_heap *heap = matcher->analysis->heap;
+	uint64_t key = hc_hash_mix(block->size, (uintptr_t)type);
+
+	for (uint64_t i = 0; i < WORDS_COMPARED; i++) {
+		uint64_t word = hc_allocation_word(heap, block, i * heap->mem->word);
+		key = hc_hash_mix(key, hc_core_module(matcher->analysis->core, word) ? word
+				       : hc_heap_region(heap, word)		     ? 1
+										     : 2 * !word);
+	}
+	uint64_t *example = hc_map_at(&matcher->examples, key);
+	*example = *example ?: block->id + 1ULL;
+	const struct hc_origin *origin = hc_analysis_origin(matcher->analysis, *example - 1);
+	return origin && origin->is_sure ? origin : NULL;
+}
+
 hc_rule_matches hc_rule_matcher_find(struct hc_rule_matcher *matcher,
 				     const struct hc_allocation *block)
 {
@@ -132,7 +158,9 @@ hc_rule_matches hc_rule_matcher_find(struct hc_rule_matcher *matcher,
 
 	if (site)
 		hc_record_find_stack(hc_sites_tables(matcher->sites), block->id, &stack);
+	const struct hc_origin *origin = site ? NULL : sure_origin(matcher, block, type);
 	uint64_t key = hc_hash_mix(hc_hash_mix(stack, (uintptr_t)type), (uintptr_t)module);
+	key = origin ? hc_hash_mix(key, origin->offset ^ hc_hash_text(origin->module)) : key;
 	if (!hc_map_find(&matcher->part_of_block, key)) {
 		uint64_t first = matcher->matches.count;
 		hc_rule_index_find(&matcher->index, "", &matcher->found);
@@ -140,7 +168,12 @@ hc_rule_matches hc_rule_matcher_find(struct hc_rule_matcher *matcher,
 		try_module(matcher, module, &matcher->found);
 		if (site)
 			try_stack(matcher, stack);
+		hc_rule_index_find(&matcher->index, origin ? origin->module : NULL,
+				   &matcher->found);
+		hc_rule_index_find(&matcher->index, origin ? origin->file : NULL, &matcher->found);
 		keep_found(matcher, HC_MATCH_BY_SURROUNDINGS);
+		hc_rule_index_find(&matcher->index, origin ? origin->function : NULL,
+				   &matcher->found);
 		hc_rule_index_find(&matcher->index, type, &matcher->found);
 		hc_rule_index_find(&matcher->index, site ? site->name : NULL, &matcher->found);
 		keep_found(matcher, HC_MATCH_BY_NAME);

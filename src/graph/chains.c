@@ -27,10 +27,10 @@ static hc_id next_in_chain(const struct hc_edges *edges, const struct scout *sco
 	struct hc_edge_list list = hc_edges_from(edges, scout->at);
 
 	if (list.count == 1)
-		return list.items[0] & ~HC_WEAK;
+		return list.items[0] & edges->id_mask;
 	for (size_t i = 0; i < HC_MIN(list.count, MOST_TRIED); i++) {
-		hc_id target = list.items[i];
-		if (target < HC_WEAK && target != scout->previous && edges->heads[target] != HC_NO_ID)
+		hc_id target = list.items[i] & edges->id_mask;
+		if (list.items[i] < HC_WEAK && target != scout->previous && edges->heads[target] != HC_NO_ID)
 			return target;
 	}
 	return HC_NO_ID;
@@ -111,11 +111,8 @@ void hc_chains_enter_run(struct hc_chains *chains, hc_id id)
 		return;
 	// The heads of this run were fetched a run ago, so now their lists can be.
 	struct hc_edge_list run = chains->runs[id / HC_RUN_EVERY], next = run_after(chains, run);
-	HC_EACH(member, &next) {
+	HC_EACH(member, &next)
 		__builtin_prefetch(&edges->heads[*member]);
-		if (chains->table)
-			__builtin_prefetch(&chains->table[*member]);
-	}
 	HC_EACH(member, &run)
 		if (hc_edges_from_early(edges, *member))
 			__builtin_prefetch(hc_edges_from_early(edges, *member));

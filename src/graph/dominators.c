@@ -217,7 +217,7 @@ static int by_owner(const void *left, const void *right)
 				    : HC_COMPARE(a->target, b->target);
 }
 
-struct hc_dominators hc_dominators_find(struct hc_edges *edges, hc_holds *holds)
+struct hc_tree hc_dominators_find(struct hc_edges *edges, hc_holds *holds)
 {
 	size_t most = edges->count + holds->count + 1;
 	HC_FREE_VEC hc_u32s owner_positions = {0};
@@ -232,22 +232,16 @@ struct hc_dominators hc_dominators_find(struct hc_edges *edges, hc_holds *holds)
 	number_nodes(&work, &owner_positions);
 	list_later_sources(&work, &owner_positions);
 	hc_edges_destroy(edges);
-	free(work.numbers);
+	hc_free_table(work.numbers);
 
-	HC_FREE void *scratch =
+	HC_FREE_TABLE void *scratch =
 		hc_alloc_table(work.count, HC_MAX(sizeof(struct shortcut), sizeof(struct jump)));
 	if (!hc_cancelled())
 		find_semidominators(&work, scratch);
 	if (!hc_cancelled())
 		find_dominators(&work, scratch);
-	free(work.semis);
-	free(work.first);
-	free(work.sources);
-	return (struct hc_dominators){work.count, work.nodes, work.parents};
-}
-
-void hc_dominators_deinit(struct hc_dominators *dominators)
-{
-	free(dominators->nodes);
-	free(dominators->dominators);
+	hc_free_table(work.semis);
+	hc_free_table(work.first);
+	hc_free_table(work.sources);
+	return (struct hc_tree){work.count, work.nodes, work.parents};
 }

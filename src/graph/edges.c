@@ -46,16 +46,21 @@ static void add_links(void *context, const struct hc_link *links, size_t count)
 	struct block *block = context;
 	const struct hc_edge_rules *rules = block->builder->rules;
 	bool weak[HC_LINK_BATCH];
+	uint8_t grades[HC_LINK_BATCH];
+	uint32_t grade_bits = ~HC_WEAK & ~block->builder->edges->id_mask;
 
 	for (size_t i = 0; i < count; i++) {
 		__builtin_prefetch(&rules->members[links[i].target / 64]);
-		weak[i] = links[i].is_weak;
+		weak[i] = links[i].is_weak && !rules->grade;
+		grades[i] = 0;
 	}
+	if (rules->grade)
+		rules->grade(rules->context, links, count, grades);
 	if (rules->weigh)
 		rules->weigh(rules->context, links, count, weak);
 	for (size_t i = 0; i < count; i++) {
-		uint32_t edge = links[i].target | (weak[i] ? HC_WEAK : 0);
-		if (links[i].target == links[i].source ||
+		uint32_t edge = links[i].target | (weak[i] ? HC_WEAK : 0) | ((uint32_t)grades[i] << HC_GRADE_SHIFT & grade_bits);
+		if (links[i].target == links[i].source || grades[i] == HC_NO_EDGE ||
 		    !hc_bit_test(rules->members, links[i].target))
 			continue;
 		if (links[i].source != block->source) {
@@ -114,6 +119,7 @@ struct hc_edges *hc_edges_create(const struct hc_roots *roots, const struct hc_e
 	struct builder builder = {roots, rules, edges, PTHREAD_MUTEX_INITIALIZER, NULL, 0};
 
 	edges->count = roots->heap->count;
+	edges->id_mask = rules->grade && edges->count < 1 << HC_GRADE_SHIFT ? (1 << HC_GRADE_SHIFT) - 1 : ~HC_WEAK;
 	edges->heads = hc_alloc_table(edges->count, sizeof(*edges->heads));
 	edges->lists = hc_alloc(edges->count / HC_BLOCK_IDS + 1, sizeof(*edges->lists));
 	hc_heap_parallel(roots->heap, "collecting references", build_block, &builder);

@@ -358,16 +358,16 @@ void hc_scan_links(const struct hc_roots *roots, const uint64_t *members, size_t
 	hc_scan_members(scanner, members, from, to);
 }
 
-void hc_weigh_links(const struct hc_heap *heap, const hc_u64s *idle_words,
+void hc_weigh_links(const struct hc_heap *heap, const hc_u64s *spare_words,
 		    const struct hc_link *links, size_t count, bool *weak)
 {
 	(void)heap;
-	size_t next = HC_COUNT_UP_TO(idle_words, links[0].slot - 1);
+	size_t next = HC_COUNT_UP_TO(spare_words, links[0].slot - 1);
 
 	for (size_t i = 0; i < count; i++) {
-		while (next < idle_words->count && idle_words->items[next] < links[i].slot)
+		while (next < spare_words->count && spare_words->items[next] < links[i].slot)
 			next++;
-		weak[i] = (next < idle_words->count && idle_words->items[next] == links[i].slot) ||
+		weak[i] = (next < spare_words->count && spare_words->items[next] == links[i].slot) ||
 			  links[i].is_weak;
 	}
 }

@@ -100,7 +100,7 @@ void hc_drop_outranked(struct hc_edges *edges, hc_holds *holds)
 		if (hold->rank + 1 == ranking.levels[hold->target])
 			holds->items[kept++] = *hold;
 	holds->count = kept;
-	free(ranking.levels);
+	hc_free_table(ranking.levels);
 	free(ranking.reached);
 	free(ranking.levelled);
 	free(ranking.pending.items);

@@ -53,8 +53,16 @@ def test_a_chain_folds_into_its_owner(core):
     assert (payloads["instances"], payloads["children"]) == (1000, [])
 
 
-def test_memory_with_two_owners_is_shared():
-    owners = ask(planted(), "top")["owners"]
+def test_memory_with_two_holders_has_a_probable_owner():
+    sure, probable = ask(planted(), "top")["owners"][:2]
+    assert not sure["probable"] and sure["retained"] == sure["bytes"]
+    assert probable["probable"] and probable["retained"] < probable["bytes"] and probable["count"] >= 50
+    holders = " ".join([probable["name"], *probable["also_reached_from"]])
+    assert "g_left" in holders and "g_right" in holders
+
+
+def test_strictly_memory_with_two_holders_is_shared():
+    owners = ask(planted(), "top /strict")["owners"]
     assert owners[0]["name"].startswith("g_list (global)")
     assert owners[1]["shared"] and owners[1]["count"] >= 50
     assert "g_left" in owners[1]["children"][0]["name"] and "g_right" in owners[1]["children"][0]["name"]

@@ -227,7 +227,7 @@ def test_workloads_are_nine_tenths_typed(source, size, name):
 @pytest.mark.unsanitized
 def test_top_follows_members_through_a_rust_hash_map():
     core = core_of([build("workloads/proxy_growth.rs", "-O", "-g"), 3000])
-    assert re.search(r"proxy\.in_flight .*\n.*\[\*\]\.1 .*Exchange\n.*\.head", text(core, "top"))
+    assert re.search(r"proxy\.in_flight .*\n.*\[\*\]\.1 .*Exchange.*\n.*\.head", text(core, "top"))
 
 
 def test_python_objects_are_told_by_their_descriptors():

@@ -45,7 +45,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsi
 	data[size - 1] = rand_r(&seed);
 	for (int edits = 1 << rand_r(&seed) % 5; edits--;) {
 		size_t at = pick_word(data, rand_r(&seed) % 8 ? size : HC_PAGE, &seed);
-		size_t length = HC_MIN(size - at, 1U << rand_r(&seed) % 13);
+		size_t longest = 1U << rand_r(&seed) % 13, length = HC_MIN(size - at, longest);
 		uint64_t value = hc_load(data + at, WORD);
 		switch (rand_r(&seed) % 8) {
 		case 0:

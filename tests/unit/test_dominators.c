@@ -21,17 +21,17 @@ static uint32_t *dominators_of(const struct fake_heap *fake, size_t *reached)
 	HC_EACH(anchor, &fake->anchors)
 		HC_PUSH(&holds, {holds.count, *anchor, 0});
 	hc_drop_outranked(edges, &holds);
-	struct hc_dominators tree = hc_dominators_find(edges, &holds);
+	struct hc_tree tree = hc_dominators_find(edges, &holds);
 	*reached = 0;
 	for (size_t at = 1; at < tree.count; at++) {
-		uint32_t above = tree.nodes[tree.dominators[at]];
-		assert_true(tree.dominators[at] < at);
+		uint32_t above = tree.nodes[tree.parents[at]];
+		assert_true(tree.parents[at] < at);
 		if (tree.nodes[at] >= count)
 			continue;
 		by_id[tree.nodes[at]] = above < count ? above : HC_NO_ID;
 		++*reached;
 	}
-	hc_dominators_deinit(&tree);
+	hc_tree_deinit(&tree);
 	return by_id;
 }
 
@@ -150,14 +150,14 @@ TEST(weaker_ways_take_no_ownership)
 	struct hc_edges *edges = hc_edges_create(
 		fake->roots, &(struct hc_edge_rules){fake->heap->used, .weigh = weigh_from_two});
 	hc_drop_outranked(edges, &holds);
-	struct hc_dominators tree = hc_dominators_find(edges, &holds);
+	struct hc_tree tree = hc_dominators_find(edges, &holds);
 	for (size_t at = 1; at < tree.count; at++)
 		if (tree.nodes[at] < 6)
-			above[tree.nodes[at]] = tree.nodes[tree.dominators[at]];
+			above[tree.nodes[at]] = tree.nodes[tree.parents[at]];
 	assert_int_equal(above[1], 0);
 	assert_int_equal(above[3], 2);
 	assert_int_equal(above[4], 6 + 2);
-	hc_dominators_deinit(&tree);
+	hc_tree_deinit(&tree);
 	fake_heap_destroy(fake);
 }
 

@@ -14,20 +14,31 @@ const char *hc_trend_name(enum hc_trend trend);
 
 struct hc_diff_row {
 	enum hc_memory_kind kind;
-	char *name;	  // none of the process's data
-	const char *type; // "" where unknown
-	bool has_firm_type; // any core would give these blocks this type
-	uint8_t fill;	  // a byte that fills the blocks, where that tells rows apart; else 0
+	char *name;		  // none of the process's data
+	const char *owner;	  // at the top of its path, with where that is; "" for none
+	struct hc_origin *origin; // or NULL
+	const char *type;	  // "" where unknown
+	bool has_firm_type;	  // any core would give these blocks this type
+	uint8_t fill; // a byte that fills the blocks, where that tells rows apart; else 0
 	bool is_leaked;
 	enum hc_trend trend;
 	int64_t growth;		 // in bytes, from the first snapshot to the last
 	struct hc_total *totals; // one for each snapshot
 };
 
+// All the rows under one owner.
+struct hc_diff_owner {
+	const char *name;
+	int64_t growth;
+	size_t changed_rows; // that are not steady
+	struct hc_total *totals;
+};
+
 struct hc_diff {
 	size_t snapshot_count;
-	HC_VEC(struct hc_diff_row) rows; // largest growth first
-	struct hc_names notes;		 // what could not be compared
+	HC_VEC(struct hc_diff_row) rows;     // largest growth first
+	HC_VEC(struct hc_diff_owner) owners; // likewise
+	struct hc_names notes;		     // what could not be compared
 	struct hc_names strings;
 };
 
@@ -38,9 +49,9 @@ HC_DEFINE_AUTO(hc_diff)
 
 // In bytes, from the first snapshot to the last.
 struct hc_diff_sums {
-	int64_t used;		       // the change in all allocations
+	int64_t used;			      // the change in all allocations
 	uint64_t leaking, growing, shrinking; // of the rows of allocations with that trend
-	uint64_t outside;	       // of the growing mappings and stacks
+	uint64_t outside;		      // of the growing mappings and stacks
 	uint64_t leaked_at_last;
 };
 struct hc_diff_sums hc_diff_sum(const struct hc_diff *diff);

@@ -28,6 +28,10 @@ struct hc_cause {
 struct hc_causes {
 	HC_VEC(struct hc_cause) list; // largest first
 	struct hc_total total;
+	HC_VEC(struct hc_lost_instance {
+		uint64_t chief;
+		struct hc_total total;
+	}) instances; // sorted; those with more than one block
 	uint32_t *chiefs; // by id; for hc_cause_of()
 };
 
@@ -37,6 +41,9 @@ void hc_causes_destroy(struct hc_causes *causes);
 HC_DEFINE_AUTO(hc_causes)
 // The cause that counts a member, and the root, or the cycle's chief member, that it hangs from.
 const struct hc_cause *hc_cause_of(const struct hc_causes *causes, hc_id member, hc_id *chief);
+
+// For a root or a cycle's chief member, all that was lost with it, itself included; else zeros.
+struct hc_total hc_cause_instance_total(const struct hc_causes *causes, hc_id id);
 
 // For what is leaked without a doubt, and for all that is doubtful.
 const struct hc_causes *hc_analysis_leak_causes(struct hc_analysis *analysis);

@@ -1,6 +1,7 @@
 // Counts of allocations under each key that is known: enough to compare, and none of the data.
 #pragma once
 
+#include <heapcore/analysis/origins.h>
 #include <heapcore/analysis/outside.h>
 #include <heapcore/util/text.h>
 
@@ -13,8 +14,10 @@ struct hc_snapshot_row {
 	bool is_leaked;
 	uint64_t size; // above 4 KiB, rounded down to five significant bits
 	const char *type, *owner, *where, *contents, *site;
-	bool is_guess; // the type may differ in another core of the same program
-	uint8_t fill;  // a byte that fills the blocks; never saved
+	const char *root;		// the owner at the top of `owner`
+	const struct hc_origin *origin; // NULL where unknown, or not worth working out
+	bool is_guess;			// the type may differ in another core of the same program
+	uint8_t fill;			// a byte that fills the blocks; never saved
 	struct hc_total total;
 };
 
@@ -29,6 +32,7 @@ struct hc_snapshot {
 	struct hc_outside_figures outside[HC_OUTSIDE_USES];
 	const char *runtime; // whose own heap is among the anonymous mappings; or ""
 	struct hc_names strings;
+	HC_VEC(struct hc_origin *) origins;
 };
 
 // `leaked` may stand in for the leaked set; what it leaves out is not counted. NULL if cancelled.
@@ -41,5 +45,7 @@ bool hc_is_snapshot_file(const char *path);
 struct hc_error *hc_snapshot_read(const char *path, struct hc_snapshot **out);
 // Replaces the file in one step.
 struct hc_error *hc_snapshot_save(const struct hc_snapshot *snapshot, const char *path);
+// A copy with its rivals, in one block for free(). Its strings are kept in `strings`.
+struct hc_origin *hc_origin_copy(const struct hc_origin *origin, struct hc_names *strings);
 void hc_snapshot_destroy(struct hc_snapshot *snapshot);
 HC_DEFINE_AUTO(hc_snapshot)

@@ -12,7 +12,6 @@ enum {
 // All zeros, with `edges` set, has no runs yet.
 struct hc_chains {
 	const struct hc_edges *edges;
-	const uint32_t *table; // by id: one more that the search reads at each step; or NULL
 	size_t narrow_steps;
 	struct hc_edge_list *runs;
 	HC_VEC(void *) blocks;

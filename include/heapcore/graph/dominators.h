@@ -3,6 +3,7 @@
 #pragma once
 
 #include <heapcore/graph/edges.h>
+#include <heapcore/graph/tree.h>
 
 // An edge from an owner outside the heap.
 struct hc_hold {
@@ -20,13 +21,5 @@ enum {
 // rank, and what hangs from a hold has that hold's. Afterwards no edge is marked weak.
 void hc_drop_outranked(struct hc_edges *edges, hc_holds *holds);
 
-// Position 0 is the root, from which all owners hang. A dominator comes before what it dominates.
-struct hc_dominators {
-	size_t count;
-	uint32_t *nodes;      // an id, or for an owner its number plus the count of ids
-	uint32_t *dominators; // positions
-};
-
-// Consumes the edges, to make room. Sorts the holds.
-struct hc_dominators hc_dominators_find(struct hc_edges *edges, hc_holds *holds);
-void hc_dominators_deinit(struct hc_dominators *dominators);
+// Each node's parent is its dominator. Consumes the edges, to make room. Sorts the holds.
+struct hc_tree hc_dominators_find(struct hc_edges *edges, hc_holds *holds);

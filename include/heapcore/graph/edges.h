@@ -5,6 +5,12 @@
 
 // An edge is its target's id, with this bit where it is weak.
 #define HC_WEAK 0x80000000U
+// Graded edges have a small number above the id instead, unless the ids need those bits.
+enum {
+	HC_GRADES = 8,
+	HC_GRADE_SHIFT = 28,
+	HC_NO_EDGE = UINT8_MAX
+};
 
 struct hc_edges {
 	size_t count; // of ids
@@ -14,6 +20,7 @@ struct hc_edges {
 	uint32_t **lists;
 	HC_VEC(void *) slabs;
 	bool has_weak;
+	uint32_t id_mask;
 };
 
 struct hc_edge_rules {
@@ -23,11 +30,18 @@ struct hc_edge_rules {
 	const void *context;
 	const struct hc_weak_slots *weak_slots; // these two are as in hc_scan_rules
 	uint64_t *passed;
+	// In place of `weigh`: sets a grade for each link, or HC_NO_EDGE to leave it out.
+	void (*grade)(const void *context, const struct hc_link *links, size_t count, uint8_t *grades);
 };
 
 struct hc_edges *hc_edges_create(const struct hc_roots *roots, const struct hc_edge_rules *rules);
 void hc_edges_destroy(struct hc_edges *edges);
 HC_DEFINE_AUTO(hc_edges)
+
+static inline unsigned hc_edge_grade(const struct hc_edges *edges, uint32_t edge)
+{
+	return (edge & ~edges->id_mask) >> HC_GRADE_SHIFT;
+}
 
 struct hc_edge_list {
 	const uint32_t *items;

@@ -1,14 +1,14 @@
 #include "analysis/leaks/cause_text.h"
 
+#include <heapcore/analysis/path.h>
 #include <heapcore/analysis/places.h>
-#include <heapcore/analysis/reach.h>
 #include <heapcore/naming/contents.h>
 
 // Searches are bounded, so that the words cost little however many causes there are.
 enum {
 	MOST_SAMPLED = 32,
 	MOST_SEARCHED = 4096,
-	MOST_STEPS_SHOWN = 4
+	MOST_STEPS_SHOWN = 6
 };
 
 struct visit {
@@ -53,6 +53,19 @@ static void write_title(const struct hc_naming *naming, const struct hc_allocati
 		hc_text_printf(out, "[%s bytes]", hc_grouped(allocation->size).text);
 }
 
+// The head of an empty list at the start of a block points there too, and holds nothing.
+uint64_t hc_offset_holding_itself(const struct hc_heap *heap, const struct hc_allocation *block)
+{
+	uint64_t word = heap->mem->word, first = hc_allocation_word(heap, block, 0);
+	bool is_empty_list = hc_allocation_word(heap, block, word) == block->address &&
+			     (!first || first == block->address);
+
+	for (uint64_t at = is_empty_list ? 2 * word : 0; at < HC_MIN(block->size, HC_PAGE); at += word)
+		if (hc_allocation_word(heap, block, at) == block->address)
+			return at;
+	return block->size;
+}
+
 static char *describe_cycle(const struct hc_naming *naming, const struct hc_edges *edges,
 			    const uint32_t *components, hc_id start)
 {
@@ -62,7 +75,14 @@ static char *describe_cycle(const struct hc_naming *naming, const struct hc_edge
 	struct hc_text text = {0};
 	bool is_closed = explore(edges, components, start, MOST_SEARCHED, &found);
 
-	if (is_closed)
+	struct hc_allocation first = hc_heap_get(heap, start);
+
+	if (!is_closed && found.count == 1) {
+		write_title(naming, &first, &text);
+		hc_member_write(naming, &first, first.address + hc_offset_holding_itself(heap, &first), &text);
+		hc_text_add(&text, " -> ");
+		is_closed = true;
+	} else if (is_closed)
 		HC_PUSH(&ring, start);
 	for (size_t at = found.count - 1; at; at = found.items[at].from)
 		HC_PUSH(&ring, found.items[at].id);
@@ -79,7 +99,6 @@ static char *describe_cycle(const struct hc_naming *naming, const struct hc_edge
 	}
 	if (ring.count > 1 || !is_closed)
 		hc_text_add(&text, "... -> ");
-	struct hc_allocation first = hc_heap_get(heap, start);
 	write_title(naming, &first, &text);
 	return hc_text_take(&text);
 }

@@ -32,7 +32,7 @@ struct finder {
 	uint64_t *taken;
 	hc_u32s found, own; // of the instance in hand: all of it, and its root or cycle
 	uint64_t untouched; // likewise
-	struct hc_map index_of;
+	struct hc_map index_of, alike;
 	struct hc_causes *causes;
 	hc_u32s texts; // for each cause, how many of its roots hold plain text
 };
@@ -83,8 +83,23 @@ static const struct hc_label *type_of(const struct finder *finder, hc_id id)
 	return hc_label_type(label) ? label : NULL;
 }
 
+static uint64_t likeness_of(const struct finder *finder, const struct hc_allocation *member)
+{
+	const struct hc_label *type = type_of(finder, member->id);
+
+	return type ? (uintptr_t)type->name : member->size;
+}
+
+// How many of the cycle in hand are like this member, up to a few: two are no series yet.
+static uint64_t count_alike(const struct finder *finder, const struct hc_allocation *member)
+{
+	const uint64_t *count = hc_map_find(&finder->alike, likeness_of(finder, member));
+
+	return count && *count > 2 ? *count : 1;
+}
+
 // The member that names a cycle. The choice must not depend on addresses, or alike cycles would
-// not merge: an object before a container's block, a named one, a larger one, then by name.
+// not merge: an object before a container's block, the head of a list before its many links, a named one, a larger one, then by name.
 static bool is_chief_over(const struct finder *finder, const struct hc_allocation *a,
 			  const struct hc_allocation *b)
 {
@@ -92,6 +107,7 @@ static bool is_chief_over(const struct finder *finder, const struct hc_allocatio
 	int order = HC_COMPARE(!hc_naming_in_container(finder->naming, a->id),
 			       !hc_naming_in_container(finder->naming, b->id));
 
+	order = order ?: HC_COMPARE(count_alike(finder, b), count_alike(finder, a));
 	order = order ? order
 		      : HC_COMPARE(a_type && !hc_starts_with(a_type->name, "std::"),
 				   b_type && !hc_starts_with(b_type->name, "std::"));
@@ -127,13 +143,20 @@ static void add_instance(struct finder *finder, hc_id start)
 	struct hc_total total = collect_instance(finder, start);
 	struct hc_allocation chief = hc_heap_get(finder->heap, start);
 
+	for (size_t i = 0; finder->own.count > 2 && i < finder->own.count; i++) {
+		struct hc_allocation member = hc_heap_get(finder->heap, finder->own.items[i]);
+		++*hc_map_at(&finder->alike, likeness_of(finder, &member));
+	}
 	HC_EACH(id, &finder->own) {
 		struct hc_allocation rival = hc_heap_get(finder->heap, *id);
 		chief = is_chief_over(finder, &rival, &chief) ? rival : chief;
 	}
+	hc_map_deinit(&finder->alike);
 	HC_EACH(id, &finder->found)
 		finder->causes->chiefs[*id] = chief.id;
-	struct hc_cause instance = {.is_cycle = finder->own.count > 1,
+	if (total.count > 1)
+		HC_PUSH(&finder->causes->instances, {chief.id, total});
+	struct hc_cause instance = {.is_cycle = finder->own.count > 1 || hc_offset_holding_itself(finder->heap, &chief) < chief.size,
 				    .type = type_of(finder, chief.id),
 				    .size = chief.size,
 				    .site = hc_sites_of(finder->sites, chief.id),
@@ -211,6 +234,15 @@ const struct hc_cause *hc_cause_of(const struct hc_causes *causes, hc_id member,
 	return &causes->list.items[causes->chiefs[*chief] & ~IS_CHIEF];
 }
 
+struct hc_total hc_cause_instance_total(const struct hc_causes *causes, hc_id id)
+{
+	size_t after = HC_COUNT_UP_TO(&causes->instances, id);
+
+	return after && causes->instances.items[after - 1].chief == id
+		       ? causes->instances.items[after - 1].total
+		       : (struct hc_total){0};
+}
+
 static void find_causes(struct finder *finder, const uint64_t *members)
 {
 	HC_AUTO(hc_edges) *edges = hc_owning_edges_among(finder->naming, members);
@@ -229,6 +261,7 @@ static void find_causes(struct finder *finder, const uint64_t *members)
 			add_instance(finder, id);
 	merge_texts(finder);
 	HC_SORT(&finder->causes->list, larger_first);
+	HC_SORT(&finder->causes->instances, hc_compare_u64);
 	link_chiefs_to_causes(finder->causes);
 	HC_EACH(cause, &finder->causes->list) {
 		if (hc_cancelled())
@@ -271,6 +304,7 @@ void hc_causes_destroy(struct hc_causes *causes)
 		free(cause->sample);
 	}
 	free(causes->list.items);
+	free(causes->instances.items);
 	hc_free_table(causes->chiefs);
 	free(causes);
 }

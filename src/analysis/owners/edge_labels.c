@@ -1,5 +1,5 @@
 // Two passes in address order: the first names the link by which each allocation hangs from its
-// dominator, and the second numbers the distinct kinds. Threads remember what they have seen, and
+// parent, and the second numbers the distinct kinds. Threads remember what they have seen, and
 // take the lock only for what is new. The numbers depend on timing, but no answer does.
 #include "analysis/owners/edge_labels.h"
 
@@ -9,9 +9,7 @@
 
 #include <pthread.h>
 
-// Without a type, a larger block is taken for an array.
 enum {
-	LARGEST_STRUCT = 512,
 	LARGEST_CACHED_OFFSET = 4096
 };
 // An index among the members, or one of these; and a flag beside it.
@@ -25,12 +23,15 @@ enum {
 struct member {
 	uint32_t text, declared_type; // among the strings
 	enum hc_step_kind first_step;
+	uint64_t offset;
 };
 
 struct finder {
 	const struct hc_naming *naming;
+	const struct hc_tree *tree;
+	const struct hc_map *large_fields;
 	const uint64_t *anchored;
-	uint32_t *dominator_of, *member_of;
+	uint32_t *parent_of, *member_of;
 	// For each thread: what it found for a label and an offset, and for a path's hash.
 	struct hc_map seen[HC_MAX_THREADS], seen_paths[HC_MAX_THREADS];
 
@@ -49,13 +50,13 @@ struct block {
 };
 
 static uint32_t add_member(struct finder *finder, const char *text, const char *declared_type,
-			   enum hc_step_kind first_step)
+			   enum hc_step_kind first_step, uint64_t offset)
 {
 	struct member member = {hc_names_add(finder->strings, text),
 				declared_type ? hc_names_add(finder->strings, declared_type) : 0,
-				first_step};
+				first_step, offset};
 	uint64_t *index = hc_map_at(&finder->member_by_text,
-				    (uint64_t)member.text << 32 | member.declared_type);
+				    hc_hash_mix((uint64_t)member.text << 32 | member.declared_type, offset));
 
 	if (!*index) {
 		*index = finder->members.count;
@@ -75,7 +76,7 @@ static uint32_t member_for_path(struct block *block, const struct hc_member_path
 	hc_text_truncate(&finder->text, 0);
 	hc_member_path_write(path, 0, &finder->text);
 	*member = add_member(finder, hc_text_get(&finder->text), path->type,
-			     hc_member_path_first(path));
+			     hc_member_path_first(path), path->count ? path->steps[0].number : 0);
 	pthread_mutex_unlock(&finder->lock);
 	return *member;
 }
@@ -118,7 +119,7 @@ static uint32_t member_of_link(struct block *block, const struct hc_link *link)
 	bool is_array =
 		pattern ? !pattern->is_node
 			: (type->source != HC_FROM_VTABLE || type->confidence != HC_SURE_TYPE) &&
-				  hc_range_size(link->source_range) > LARGEST_STRUCT;
+				  !hc_is_field(block->finder->large_fields, link);
 	// Without DWARF, a container is known by its first word, whichever one points.
 	uint64_t slot = !is_described && hc_range_has(link->source_range, container) ? container
 										     : link->slot;
@@ -126,7 +127,7 @@ static uint32_t member_of_link(struct block *block, const struct hc_link *link)
 	return member_at(block, link->source, offset, is_array) | flag;
 }
 
-// Only the thread that scans an allocation's dominator writes its member.
+// Only the thread that scans an allocation's parent writes its member.
 static void note_links(void *context, const struct hc_link *links, size_t count)
 {
 	struct block *block = context;
@@ -134,17 +135,17 @@ static void note_links(void *context, const struct hc_link *links, size_t count)
 	bool weak[HC_LINK_BATCH];
 
 	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(&finder->dominator_of[links[i].target]);
+		__builtin_prefetch(&finder->parent_of[links[i].target]);
 	hc_weigh_links(finder->naming->heap, &finder->naming->spare_words, links, count, weak);
 	for (size_t i = 0; i < count; i++) {
-		if (finder->dominator_of[links[i].target] != links[i].source)
+		if (finder->parent_of[links[i].target] != links[i].source)
 			continue;
 		hc_naming_prefetch(finder->naming, links[i].target);
 		__builtin_prefetch(&finder->member_of[links[i].target]);
 	}
 	for (const struct hc_link *link = links; link < links + count; link++) {
 		uint32_t *member = &finder->member_of[link->target];
-		if (finder->dominator_of[link->target] == link->source &&
+		if (finder->parent_of[link->target] == link->source &&
 		    (*member == NO_MEMBER || *member == STALE_WORD))
 			*member = weak[link - links] ? STALE_WORD : member_of_link(block, link);
 	}
@@ -160,7 +161,7 @@ static void note_block(void *context, size_t from, size_t to, unsigned worker)
 }
 
 // Memory that several roots hold directly is named after the first few of them.
-static void label_shared_root_links(struct finder *finder, const struct hc_dominance *dominance,
+static void label_shared_root_links(struct finder *finder, const struct hc_root_owners *owners,
 				    const struct hc_root_link *first,
 				    const struct hc_root_link *end)
 {
@@ -171,40 +172,40 @@ static void label_shared_root_links(struct finder *finder, const struct hc_domin
 
 	hc_text_truncate(&finder->text, 0);
 	for (const struct hc_root_link *link = first; link < end; link++)
-		if ((link == first || link[-1].holder != link->holder) && ++named <= MOST_NAMED)
+		if ((link == first || link[-1].owner != link->owner) && ++named <= MOST_NAMED)
 			hc_text_printf(&finder->text, "%s%s", named == 1 ? "held by " : ", ",
-				       dominance->strings.list
-					       .items[dominance->holders.items[link->holder].name]);
+				       owners->strings.list
+					       .items[owners->list.items[link->owner].name]);
 	hc_text_add(&finder->text, named == 1 || named > MOST_NAMED ? " and others" : "");
 	finder->member_of[first->target] =
-		add_member(finder, finder->text.chars, NULL, HC_STEP_NONE);
+		add_member(finder, finder->text.chars, NULL, HC_STEP_NONE, 0);
 }
 
-static void label_root_links(struct finder *finder, const struct hc_dominance *dominance)
+static void label_root_links(struct finder *finder, const struct hc_root_owners *owners)
 {
-	char *const *strings = dominance->strings.list.items;
+	char *const *strings = owners->strings.list.items;
 	size_t id_count = finder->naming->heap->count;
 	HC_AUTO_MAP containers = {0};
 
-	HC_EACH(link, &dominance->root_links) {
-		uint32_t dominator = finder->dominator_of[link->target];
+	HC_EACH(link, &owners->links) {
+		uint32_t parent = finder->parent_of[link->target];
 		uint64_t container = hc_naming_header(finder->naming, link->target);
 		const struct hc_root_link *end = link;
 		if (finder->member_of[link->target])
 			continue;
-		if (dominator == id_count + link->holder)
+		if (parent == id_count + link->owner)
 			finder->member_of[link->target] =
 				add_member(finder, strings[link->member],
 					   link->type ? strings[link->type] : NULL,
-					   link->first_step) |
+					   link->first_step, 0) |
 				(container && (*hc_map_at(&containers, container))++ ? SECONDARY
 										     : 0);
-		if (dominator != HC_NO_ID)
+		if (parent != HC_NO_ID)
 			continue;
-		while (end < dominance->root_links.items + dominance->root_links.count &&
+		while (end < owners->links.items + owners->links.count &&
 		       end->target == link->target)
 			end++;
-		label_shared_root_links(finder, dominance, link, end);
+		label_shared_root_links(finder, owners, link, end);
 	}
 }
 
@@ -217,7 +218,7 @@ static struct hc_edge_label edge_label_of(struct finder *finder,
 	uint32_t index = flagged_member & ~SECONDARY;
 	struct member member = finder->members.items[index];
 	struct hc_edge_label edge = {.member = member.text,
-				     .first_step = member.first_step,
+				     .first_step = member.first_step, .offset = member.offset,
 				     .is_guess = type->confidence == HC_GUESSED_TYPE,
 				     .is_container =
 					     hc_naming_header(finder->naming, allocation->id),
@@ -268,6 +269,17 @@ static void classify_block(void *context, size_t from, size_t to, unsigned worke
 	}
 }
 
+static void note_parents(void *context, size_t index, unsigned worker)
+{
+	const struct finder *finder = context;
+	const struct hc_tree *tree = finder->tree;
+
+	(void)worker;
+	for (size_t at = index * tree->count / hc_threads(); at < (index + 1) * tree->count / hc_threads(); at++)
+		if (tree->nodes[at] < finder->naming->heap->count)
+			finder->parent_of[tree->nodes[at]] = tree->nodes[tree->parents[at]];
+}
+
 static void run_pass(struct finder *finder,
 		     void (*task)(void *context, size_t from, size_t to, unsigned worker))
 {
@@ -278,15 +290,14 @@ static void run_pass(struct finder *finder,
 	}
 }
 
-struct hc_edge_labels hc_edge_labels_find(const struct hc_naming *naming,
-					  const struct hc_dominance *dominance,
-					  const uint64_t *anchored, struct hc_names *strings)
+struct hc_edge_labels hc_edge_labels_find(const struct hc_owner_tree *owner_tree, struct hc_names *strings)
 {
-	const struct hc_dominators *tree = &dominance->tree;
+	const struct hc_naming *naming = owner_tree->naming;
+	const struct hc_tree *tree = &owner_tree->tree;
 	size_t count = naming->heap->count;
 	struct finder finder = {.naming = naming,
-				.anchored = anchored,
-				.dominator_of = hc_alloc_table(count, sizeof(uint32_t)),
+				.anchored = owner_tree->members, .tree = tree, .large_fields = &owner_tree->large_fields,
+				.parent_of = hc_alloc_table(count, sizeof(uint32_t)),
 				.member_of = hc_alloc_table(count, sizeof(uint32_t)),
 				.lock = PTHREAD_MUTEX_INITIALIZER,
 				.strings = strings};
@@ -294,14 +305,12 @@ struct hc_edge_labels hc_edge_labels_find(const struct hc_naming *naming,
 	HC_PUSH(&finder.members, {0});
 	HC_PUSH(&finder.members, {0});
 	HC_PUSH(&finder.members,
-		{hc_names_add(strings, "(by a word that looks stale)"), 0, HC_STEP_NONE});
-	memset(finder.dominator_of, 0xff, count * sizeof(uint32_t));
-	for (size_t at = 1; at < tree->count; at++)
-		if (tree->nodes[at] < count)
-			finder.dominator_of[tree->nodes[at]] = tree->nodes[tree->dominators[at]];
-	label_root_links(&finder, dominance);
+		{hc_names_add(strings, "(by a word that looks stale)"), 0, HC_STEP_NONE, 0});
+	memset(finder.parent_of, 0xff, count * sizeof(uint32_t));
+	hc_parallel(hc_threads(), note_parents, &finder);
+	label_root_links(&finder, &owner_tree->roots);
 	run_pass(&finder, note_block);
-	free(finder.dominator_of);
+	hc_free_table(finder.parent_of);
 	run_pass(&finder, classify_block);
 	free(finder.members.items);
 	free(finder.text.chars);

@@ -1,6 +1,21 @@
 // The words for a row of the ownership tree.
 #include <heapcore/analysis/ownership.h>
 
+static void write_step(const struct hc_owner *parent, const struct hc_owner *row, struct hc_text *out)
+{
+	bool is_container = parent->structure == HC_CONTAINER;
+
+	if (is_container && !hc_step_is_bracketed(row->first_step))
+		hc_text_add(out, "[*]");
+	// An offset after an offset lies behind a pointer.
+	if (row->is_stale)
+		hc_text_printf(out, " %s", row->name);
+	else if (row->first_step == HC_STEP_OFFSET && parent->own.count && !is_container)
+		hc_text_printf(out, "->[%s]", row->name);
+	else if (!(parent->is_shared && !parent->parent))
+		hc_text_add(out, row->name);
+}
+
 // Recurses once for each level of the tree, whose depth is capped.
 const struct hc_owner *hc_owner_path(const struct hc_ownership *ownership,
 				     const struct hc_owner *row, struct hc_text *out)
@@ -12,44 +27,80 @@ const struct hc_owner *hc_owner_path(const struct hc_ownership *ownership,
 		return row;
 	}
 	const struct hc_owner *root = hc_owner_path(ownership, parent, out);
-	if (parent->is_container && !hc_step_is_bracketed(row->first_step))
-		hc_text_add(out, "[*]");
-	// An offset after an offset lies behind a pointer.
-	if (row->is_stale)
-		hc_text_printf(out, " %s", row->name);
-	else if (row->first_step == HC_STEP_OFFSET && parent->own.count && !parent->is_container)
-		hc_text_printf(out, "->[%s]", row->name);
-	else if (!(parent->is_shared && !parent->parent))
-		hc_text_add(out, row->name);
+	write_step(parent, row, out);
 	return root;
 }
 
-static void write_kind(const struct hc_owner *row, struct hc_text *out)
+// The way through single objects is mostly a library's. What is worth reading starts at the last
+// known type of which there are many.
+void hc_owner_short_path(const struct hc_ownership *ownership, const struct hc_owner *ancestor,
+			 const struct hc_owner *row, struct hc_text *out)
 {
-	if (row->instances > 1)
-		hc_text_printf(out, "%s x ", hc_grouped(row->instances).text);
+	enum {
+		LONGEST = 5,
+		KEPT_AT_END = 2
+	};
+	HC_FREE_VEC hc_u32s way = {0}; // upwards
+	const struct hc_owner *rows = ownership->rows.items;
+
+	for (; row != ancestor && row != rows; row = &rows[row->parent])
+		HC_PUSH(&way, row - rows);
+	size_t resumes = way.count > LONGEST ? KEPT_AT_END : way.count;
+	bool starts_at_type = false;
+	for (size_t i = 1; way.count > LONGEST && i + 2 < way.count && !starts_at_type; i++) {
+		const struct hc_owner *step = &rows[way.items[i]];
+		starts_at_type = step->has_sure_type && step->structure != HC_CONTAINER && step->own.count > 1;
+		resumes = starts_at_type ? i : resumes;
+	}
+	for (size_t i = way.count; i--;) {
+		const struct hc_owner *step = &rows[way.items[i]];
+		if (i + 1 == way.count)
+			hc_text_add(out, step->name);
+		else if (i == resumes)
+			hc_text_printf(out, " ... %s", starts_at_type ? step->type : "");
+		else if (i < resumes)
+			write_step(&rows[step->parent], step, out);
+	}
+}
+
+void hc_owner_name(const struct hc_owner *row, struct hc_text *out)
+{
+	hc_text_add(out, row->name[0] || !row->is_shared ? row->name : "(shared within)");
+	if (row->where && row->where[0])
+		hc_text_printf(out, " (%s)", row->where);
+}
+
+void hc_owner_kind(const struct hc_owner *row, struct hc_text *out)
+{
+	static const char *const structures[] = {[HC_LIST] = "list", [HC_TREE] = "tree",
+						 [HC_HASH_TABLE] = "hash table"};
+	uint64_t count = row->structure == HC_CONTAINER ? row->instances : row->own.count;
+
+	if (!row->own.count)
+		return;
+	if (row->structure > HC_CONTAINER)
+		hc_text_printf(out, "%s%s of ", structures[row->structure],
+			       row->instances > 2 && row->structure != HC_HASH_TABLE ? "s" : "");
+	if (count > 1)
+		hc_text_printf(out, "%s x ", hc_grouped(count).text);
 	if (row->type)
 		hc_text_printf(out, "%s%s", row->type, row->has_sure_type ? "" : " (a guess)");
 	else
 		hc_text_printf(out, "%s%s", row->size ? "" : "about ",
 			       hc_human_size(row->own.bytes / row->own.count).text);
-	if (row->is_container && row->elements > 1)
-		hc_text_printf(out, ", %s entries", hc_grouped(row->elements).text);
-	else if (row->elements > row->instances / 2 && !row->is_container)
-		hc_text_printf(out, ", %s linked", hc_grouped(row->own.count).text);
+	if (row->structure == HC_CONTAINER && row->entries > 1 && count == 1)
+		hc_text_printf(out, ", %s entries", hc_grouped(row->entries).text);
+	if (row->is_outlier)
+		hc_text_add(out, ", far larger than its siblings");
 }
 
 void hc_owner_label(const struct hc_owner *row, struct hc_text *out)
 {
-	bool has_name = row->name[0] || row->is_shared;
+	size_t before = out->length;
 
-	hc_text_add(out, row->name[0] || !row->is_shared ? row->name : "(shared within)");
-	if (row->where && row->where[0])
-		hc_text_printf(out, " (%s)", row->where);
-	if (!row->own.count)
-		return;
-	hc_text_add(out, has_name ? "  " : "");
-	write_kind(row, out);
+	hc_owner_name(row, out);
+	hc_text_add(out, out->length > before && row->own.count ? "  " : "");
+	hc_owner_kind(row, out);
 }
 
 const struct hc_owner *hc_owner_accumulation(const struct hc_ownership *ownership,
@@ -60,10 +111,10 @@ const struct hc_owner *hc_owner_accumulation(const struct hc_ownership *ownershi
 		FEW = 8
 	};
 
-	while (row->children.count) {
+	while (row->children.count && row->own.count <= FEW) {
 		const struct hc_owner *child = &ownership->rows.items[row->children.items[0]];
-		if (100 * child->retained.bytes < MOST_PERCENT * row->retained.bytes ||
-		    child->instances > FEW * HC_MAX(row->instances, 1))
+		if (100 * child->held.bytes < MOST_PERCENT * row->held.bytes ||
+		    child->instances > FEW * HC_MAX(row->own.count, 1))
 			break;
 		row = child;
 	}

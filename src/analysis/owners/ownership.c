@@ -1,183 +1,123 @@
-// Gives each anchored allocation a row, going down the dominator tree: its dominator's, an
-// ancestor's where the structure repeats itself, or a child of its dominator's.
-#include <heapcore/analysis/ownership.h>
+// Adds up the rows, says what structures they are, and puts them in order.
+#include "analysis/owners/placement.h"
 
-#include "analysis/owners/edge_labels.h"
-
-#include <heapcore/analysis/reach.h>
 #include <heapcore/util/work.h>
 
-// Past either limit, all further memory is folded into the row above it.
-enum {
-	DEEPEST = 12,
-	MOST_ROWS = 200000
-};
 // A variable is shown by its members where one of them has this share.
 enum {
 	DOMINANT_PERCENT = 95
 };
-
-struct shape {
-	uint32_t member, type, depth;
-	bool is_container, is_stale;
-};
-
-struct builder {
-	struct hc_ownership *ownership;
-	const struct hc_dominance *dominance;
-	struct hc_edge_labels edge_labels;
-	HC_VEC(struct shape) shapes; // one for each row
-	struct hc_map children, decided;
-	uint32_t shared;
-};
-
-static const char *string_at(const struct builder *builder, uint32_t index)
-{
-	return builder->ownership->strings.list.items[index];
-}
-
-static uint32_t add_row(struct builder *builder, struct hc_owner row, struct shape shape)
-{
-	row.example = HC_NO_ID;
-	HC_PUSH(&builder->ownership->rows, row);
-	HC_PUSH(&builder->shapes, shape);
-	return builder->shapes.count - 1;
-}
-
-static uint32_t add_root(struct builder *builder, const char *name, const char *where)
-{
-	struct hc_names *strings = &builder->ownership->strings;
-
-	return add_row(builder,
-		       (struct hc_owner){.name = hc_names_intern(strings, name),
-					 .where = hc_names_intern(strings, where)},
-		       (struct shape){.depth = 1});
-}
-
-// A list or a tree repeats a type; one without types repeats the member by which it goes on.
-static uint32_t find_repetition(const struct builder *builder, uint32_t row,
-				const struct hc_edge_label *edge)
-{
-	for (; row; row = builder->ownership->rows.items[row].parent) {
-		const struct shape *shape = &builder->shapes.items[row];
-		bool has_same_member = shape->member == edge->member && edge->member;
-		if (shape->type == edge->type && shape->is_container == edge->is_container &&
-		    (edge->type && !edge->is_container
-			     ? true
-			     : has_same_member && !hc_step_is_bracketed(edge->first_step)))
-			return row;
-		if (!edge->type || shape->is_stale)
-			break;
-	}
-	return 0;
-}
-
-static uint32_t child_row(struct builder *builder, uint32_t parent,
-			  const struct hc_edge_label *edge)
-{
-	uint64_t key = hc_hash_mix(hc_hash_mix(parent, (uint64_t)edge->member << 32 | edge->type),
-				   edge->is_indirect);
-	uint32_t depth = builder->shapes.items[parent].depth + 1;
-	const uint64_t *known = hc_map_find(&builder->children, key);
-
-	if (known)
-		return *known;
-	if (depth > DEEPEST || builder->shapes.count >= MOST_ROWS)
-		return parent;
-	struct hc_owner row = {.parent = parent,
-			       .name = string_at(builder, edge->member),
-			       .first_step = edge->first_step,
-			       .is_stale = edge->is_stale,
-			       .type = edge->type ? string_at(builder, edge->type) : NULL,
-			       .is_container = edge->is_container,
-			       .is_shared = edge->is_indirect && parent != builder->shared};
-	return *hc_map_at(&builder->children, key) =
-		       add_row(builder, row,
-			       (struct shape){edge->member, edge->type, depth, edge->is_container,
-					      edge->is_stale});
-}
-
 enum {
-	FOLDED = 1U << 31
+	MANY = 16
 };
 
-static uint32_t decide(struct builder *builder, uint32_t parent, const struct hc_edge_label *edge,
-		       bool hangs_from_root)
-{
-	struct hc_owner *row = &builder->ownership->rows.items[parent];
-	struct shape *shape = &builder->shapes.items[parent];
+// What a thread has counted for one row.
+struct tally {
+	struct hc_total own;
+	uint64_t instances, entries, branches, size;
+	hc_id first;
+	uint64_t any; // the least of the ids, each below a hash of itself
+};
 
-	// What a variable points at is the variable's own row.
-	if (hangs_from_root && !edge->member && !edge->is_indirect &&
-	    (row->where[0] || edge->is_container) && (!shape->type || shape->type == edge->type)) {
-		*shape = (struct shape){0, edge->type, shape->depth, edge->is_container, false};
-		row->type = edge->type ? string_at(builder, edge->type) : NULL;
-		row->is_container = edge->is_container;
-		return parent;
-	}
-	if (edge->follows_container || (edge->is_indirect && edge->is_container &&
-					shape->is_container && shape->type == edge->type))
-		return parent | FOLDED;
-	uint32_t repeated =
-		hangs_from_root || edge->is_stale ? 0 : find_repetition(builder, parent, edge);
-	return repeated ? repeated | FOLDED : child_row(builder, parent, edge);
+struct adding {
+	const struct hc_placement *placement;
+	struct tally *tallies[HC_MAX_THREADS];
+};
+
+static void add_tally(struct tally *sum, const struct tally *more)
+{
+	sum->size = !sum->own.count || sum->size == more->size ? more->size : 0;
+	sum->first = sum->own.count ? HC_MIN(sum->first, more->first) : more->first;
+	sum->any = sum->own.count ? HC_MIN(sum->any, more->any) : more->any;
+	hc_total_add(&sum->own, more->own);
+	sum->instances += more->instances;
+	sum->entries += more->entries;
+	sum->branches += more->branches;
 }
 
-static uint32_t place_allocation(struct builder *builder, uint32_t parent, uint32_t kind,
-				 uint32_t parent_kind)
+// Also takes the flags off the places.
+static void add_block(void *context, size_t from, size_t to, unsigned worker)
 {
-	const struct hc_edge_label *labels = builder->edge_labels.list.items, *edge = &labels[kind];
-	bool hangs_from_root = parent_kind == HC_NO_ID;
-	uint32_t row = parent | FOLDED;
+	struct adding *adding = context;
+	const struct hc_owner_tree *tree = adding->placement->tree;
+	struct hc_ownership *ownership = adding->placement->ownership;
 
-	if (hangs_from_root || !edge->size || edge->is_stale ||
-	    edge->size != labels[parent_kind].size) {
-		uint64_t *decided =
-			hc_map_at(&builder->decided,
-				  (uint64_t)parent << 33 | (uint64_t)hangs_from_root << 32 | kind);
-		if (!*decided)
-			*decided = decide(builder, parent, edge, hangs_from_root);
-		row = *decided;
+	if (!adding->tallies[worker])
+		adding->tallies[worker] = hc_alloc(ownership->rows.count, sizeof(struct tally));
+	HC_EACH_ALLOCATION(block, tree->naming->heap, tree->members, from, to) {
+		uint32_t place = ownership->row_of[block.id];
+		ownership->row_of[block.id] = place & HC_ROW_MASK;
+		add_tally(&adding->tallies[worker][place & HC_ROW_MASK],
+			  &(struct tally){{1, block.size},
+					  !!(place & HC_IS_INSTANCE),
+					  !!(place & HC_IS_ENTRY),
+					  !!(place & HC_IS_BRANCH),
+					  block.size,
+					  block.id,
+					  hc_hash_mix(1, block.id) << 32 | block.id});
 	}
-	struct hc_owner *owner = &builder->ownership->rows.items[row & ~FOLDED];
-	owner->has_sure_type |= edge->type && !edge->is_guess;
-	owner->elements += edge->is_container ? edge->is_node : row >> 31;
-	// A container's header points at several of its blocks; the rest hang from one of them.
-	owner->instances += !(row & FOLDED) && !(edge->is_container && edge->is_secondary);
-	return row & ~FOLDED;
 }
 
-static void place_all(struct builder *builder, size_t id_count)
+static void scatter_places(void *context, size_t index, unsigned worker)
 {
-	enum {
-		AHEAD = 16
-	};
-	const struct hc_dominance *dominance = builder->dominance;
-	const struct hc_dominators *tree = &dominance->tree;
-	HC_FREE struct placed {
-		uint32_t row, kind;
-	} *placed = hc_alloc_table(tree->count, sizeof(*placed));
-	uint32_t *by_id = builder->edge_labels.number_of;
+	const struct hc_placement *placement = context;
+	const struct hc_tree *tree = &placement->tree->tree;
+	size_t id_count = placement->tree->naming->heap->count;
 
-	placed[0] = (struct placed){builder->shared, HC_NO_ID};
-	for (size_t at = 1; at < tree->count && !hc_cancelled(); at++) {
-		uint32_t node = tree->nodes[at];
-		if (at + AHEAD < tree->count && tree->nodes[at + AHEAD] < id_count)
-			__builtin_prefetch(&by_id[tree->nodes[at + AHEAD]]);
-		if (node >= id_count) {
-			const struct hc_holder *holder = &dominance->holders.items[node - id_count];
-			placed[at] = (struct placed){
-				add_root(builder, dominance->strings.list.items[holder->name],
-					 dominance->strings.list.items[holder->where]),
-				HC_NO_ID};
-			continue;
-		}
-		struct placed above = placed[tree->dominators[at]];
-		placed[at] = (struct placed){
-			place_allocation(builder, above.row, by_id[node], above.kind), by_id[node]};
-		by_id[node] = placed[at].row;
+	(void)worker;
+	for (size_t at = index * tree->count / hc_threads();
+	     at < (index + 1) * tree->count / hc_threads(); at++)
+		if (tree->nodes[at] < id_count)
+			placement->spare[tree->nodes[at]] = placement->places[at];
+}
+
+static void fill_row(struct hc_owner *row, const struct tally *tally)
+{
+	row->own = tally->own;
+	row->instances = tally->instances;
+	row->size = tally->size;
+	// The first of many blocks is seldom a typical one.
+	row->example = tally->own.count > MANY ? (hc_id)tally->any
+		       : tally->own.count      ? tally->first
+					       : HC_NO_ID;
+	if (row->structure == HC_CONTAINER) {
+		row->entries = tally->entries;
+	} else if (tally->entries > 1 && tally->entries > tally->instances / 8) {
+		row->entries = tally->own.count;
+		row->structure = tally->branches > 1 + tally->entries / 8 ? HC_TREE : HC_LIST;
 	}
-	builder->ownership->row_of = HC_TAKE(builder->edge_labels.number_of);
+}
+
+static void count_blocks(struct hc_placement *placement)
+{
+	struct hc_ownership *ownership = placement->ownership;
+	const struct hc_heap *heap = placement->tree->naming->heap;
+	struct adding adding = {.placement = placement};
+
+	memset(placement->spare, 0, heap->count * sizeof(uint32_t));
+	hc_parallel(hc_threads(), scatter_places, placement);
+	ownership->row_of = HC_TAKE(placement->spare);
+	hc_heap_parallel(heap, "adding up", add_block, &adding);
+	for (size_t row = 0; row < ownership->rows.count; row++) {
+		struct tally sum = {0};
+		for (unsigned worker = 0; worker < hc_threads(); worker++)
+			if (adding.tallies[worker] && adding.tallies[worker][row].own.count)
+				add_tally(&sum, &adding.tallies[worker][row]);
+		fill_row(&ownership->rows.items[row], &sum);
+	}
+	for (unsigned worker = 0; worker < hc_threads(); worker++)
+		free(adding.tallies[worker]);
+}
+
+static void add_up(struct hc_ownership *ownership)
+{
+	for (size_t i = ownership->rows.count; i--;) {
+		struct hc_owner *row = &ownership->rows.items[i];
+		hc_total_add(&row->held, row->own);
+		row->retained = row->held.bytes;
+		if (i)
+			hc_total_add(&ownership->rows.items[row->parent].held, row->held);
+	}
 }
 
 // Containers without nodes say themselves how many elements they have.
@@ -186,27 +126,29 @@ static void count_elements(struct hc_ownership *ownership, const struct hc_namin
 	struct hc_fill fill;
 
 	HC_EACH(row, &ownership->rows) {
-		if (!row->is_container || row->instances != 1 || row->elements || !row->own.count)
+		if (row->structure != HC_CONTAINER || row->instances != 1 || row->entries ||
+		    !row->own.count)
 			continue;
 		struct hc_allocation example = hc_heap_get(naming->heap, row->example);
-		row->elements = hc_naming_fill(naming, &example, &fill) ? fill.elements : 0;
+		row->entries = hc_naming_fill(naming, &example, &fill) ? fill.elements : 0;
 	}
 }
 
-static void add_up(struct hc_ownership *ownership, const struct hc_heap *heap,
-		   const uint64_t *anchored)
+// Many chains that hang from one array are a hash table.
+static void find_hash_tables(struct hc_ownership *ownership)
 {
-	HC_EACH_ALLOCATION(allocation, heap, anchored, 0, heap->count) {
-		struct hc_owner *row = &ownership->rows.items[ownership->row_of[allocation.id]];
-		row->size = !row->own.count || row->size == allocation.size ? allocation.size : 0;
-		row->example = HC_MIN(row->example, allocation.id);
-		hc_total_add(&row->own, (struct hc_total){1, allocation.size});
-	}
-	for (size_t i = ownership->rows.count; i--;) {
-		struct hc_owner *row = &ownership->rows.items[i];
-		hc_total_add(&row->retained, row->own);
-		if (i)
-			hc_total_add(&ownership->rows.items[row->parent].retained, row->retained);
+	enum {
+		FEWEST_BUCKETS = 16,
+		MOST_BYTES_A_CHAIN = 64
+	};
+
+	HC_EACH(row, &ownership->rows) {
+		const struct hc_owner *array = &ownership->rows.items[row->parent];
+		if (row->structure == HC_LIST && row->first_step == HC_STEP_ANY_INDEX &&
+		    array->structure == HC_SEPARATE_BLOCKS &&
+		    row->instances >= FEWEST_BUCKETS * HC_MAX(array->own.count, 1) &&
+		    row->instances * MOST_BYTES_A_CHAIN >= array->own.bytes)
+			row->structure = HC_HASH_TABLE;
 	}
 }
 
@@ -221,9 +163,8 @@ static void raise_dominant_members(struct hc_ownership *ownership)
 			row->parent && !rows[row->parent].parent && !rows[row->parent].own.count &&
 			(row->first_step == HC_STEP_FIELD ||
 			 row->first_step == HC_STEP_FRAME_OFFSET ||
-			 (row->first_step == HC_STEP_OFFSET && row->is_container)) &&
-			100 * row->retained.bytes >=
-				DOMINANT_PERCENT * rows[row->parent].retained.bytes;
+			 (row->first_step == HC_STEP_OFFSET && row->structure == HC_CONTAINER)) &&
+			100 * row->held.bytes >= DOMINANT_PERCENT * rows[row->parent].held.bytes;
 	HC_EACH(row, &ownership->rows) {
 		struct hc_owner *root = &rows[row->parent];
 		if (!is_split[row->parent] || !row->name[0])
@@ -232,16 +173,19 @@ static void raise_dominant_members(struct hc_ownership *ownership)
 		row->name = hc_names_intern(&ownership->strings, name);
 		row->where = root->where;
 		row->parent = 0;
-		root->retained.count -= row->retained.count;
-		root->retained.bytes -= row->retained.bytes;
+		root->held.count -= row->held.count;
+		root->held.bytes -= row->held.bytes;
+		root->retained -= HC_MIN(root->retained, row->retained);
+		HC_EACH(rival, &root->rivals)
+			HC_PUSH(&row->rivals, *rival);
 	}
 }
 
 static int larger_first(const void *left, const void *right, void *rows)
 {
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-	int order = HC_COMPARE(((struct hc_owner *)rows)[b].retained.bytes,
-			       ((struct hc_owner *)rows)[a].retained.bytes);
+	int order = HC_COMPARE(((struct hc_owner *)rows)[b].held.bytes,
+			       ((struct hc_owner *)rows)[a].held.bytes);
 
 	return order ? order : HC_COMPARE(a, b);
 }
@@ -249,7 +193,7 @@ static int larger_first(const void *left, const void *right, void *rows)
 static void list_children(struct hc_ownership *ownership)
 {
 	for (size_t i = 1; i < ownership->rows.count; i++)
-		if (ownership->rows.items[i].retained.count)
+		if (ownership->rows.items[i].held.count)
 			HC_PUSH(&ownership->rows.items[ownership->rows.items[i].parent].children,
 				i);
 	HC_EACH(row, &ownership->rows)
@@ -258,30 +202,33 @@ static void list_children(struct hc_ownership *ownership)
 				larger_first, ownership->rows.items);
 }
 
-static void *build_ownership(struct hc_analysis *analysis)
+// Consumes the tree.
+static struct hc_ownership *create_ownership(struct hc_owner_tree *owner_tree)
 {
-	struct builder builder = {.dominance = hc_analysis_dominance(analysis)};
+	HC_AUTO(hc_owner_tree) *tree = owner_tree;
 
-	if (!builder.dominance)
+	if (!tree)
 		return NULL;
-	const uint64_t *anchored = hc_analysis_anchored(analysis);
-	struct hc_ownership *ownership = builder.ownership = HC_NEW(struct hc_ownership);
-	add_root(&builder, "", "");
-	builder.shared = add_root(&builder, "(shared by several owners)", "");
-	ownership->rows.items[builder.shared].is_shared = true;
-	builder.edge_labels = hc_edge_labels_find(hc_analysis_types(analysis), builder.dominance,
-						  anchored, &ownership->strings);
-	place_all(&builder, analysis->heap->count);
+	struct hc_ownership *ownership = HC_NEW(struct hc_ownership);
+	struct hc_placement placement = {ownership, .tree = tree};
+	hc_place_blocks(&placement);
+	if (!hc_cancelled())
+		hc_separate_outliers(&placement);
+	if (!hc_cancelled())
+		count_blocks(&placement);
+	hc_tree_deinit(&tree->tree);
+	hc_free_table(placement.places);
+	hc_free_table(placement.spare);
 	if (!hc_cancelled()) {
-		add_up(ownership, analysis->heap, anchored);
-		count_elements(ownership, hc_analysis_types(analysis));
+		add_up(ownership);
+		if (tree->has_other_edges)
+			hc_find_sharing(&placement);
+		count_elements(ownership, tree->naming);
+		find_hash_tables(ownership);
 		raise_dominant_members(ownership);
 		list_children(ownership);
 	}
-	free(builder.edge_labels.list.items);
-	free(builder.shapes.items);
-	hc_map_deinit(&builder.children);
-	hc_map_deinit(&builder.decided);
+	free(placement.root_rows);
 	return ownership;
 }
 
@@ -289,17 +236,36 @@ static void destroy_ownership(void *result)
 {
 	struct hc_ownership *ownership = result;
 
-	HC_EACH(row, &ownership->rows)
+	HC_EACH(row, &ownership->rows) {
 		free(row->children.items);
+		free(row->rivals.items);
+	}
 	free(ownership->rows.items);
-	free(ownership->row_of);
+	hc_free_table(ownership->row_of);
 	hc_names_deinit(&ownership->strings);
 	free(ownership);
 }
 
+static void *build_probable(struct hc_analysis *analysis)
+{
+	return create_ownership(hc_owner_tree_probable(analysis));
+}
+
 const struct hc_ownership *hc_analysis_ownership(struct hc_analysis *analysis)
 {
-	static const struct hc_stage stage = {build_ownership, destroy_ownership};
+	static const struct hc_stage stage = {build_probable, destroy_ownership};
+
+	return hc_analysis_stage(analysis, &stage);
+}
+
+static void *build_strict(struct hc_analysis *analysis)
+{
+	return create_ownership(hc_owner_tree_strict(analysis));
+}
+
+const struct hc_ownership *hc_analysis_strict_ownership(struct hc_analysis *analysis)
+{
+	static const struct hc_stage stage = {build_strict, destroy_ownership};
 
 	return hc_analysis_stage(analysis, &stage);
 }

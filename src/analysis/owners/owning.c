@@ -10,6 +10,8 @@ enum {
 
 static bool link_owns(const struct hc_naming *naming, const struct hc_link *link)
 {
+	if (!hc_naming_in_container(naming, link->target) && !hc_naming_in_container(naming, link->source))
+		return true;
 	uint64_t word = naming->heap->mem->word;
 	uint64_t container = hc_naming_header(naming, link->target),
 		 own = hc_naming_header(naming, link->source);
@@ -36,15 +38,19 @@ bool hc_anchor_owns(const struct hc_naming *naming, const struct hc_anchor *anch
 	       !hc_is_weak(heap, &naming->spare_words, anchor->slot, anchor->value);
 }
 
-static void weigh(const void *context, const struct hc_link *links, size_t count, bool *weak)
+void hc_find_unowning(const struct hc_naming *naming, const struct hc_link *links, size_t count, bool *out)
 {
-	const struct hc_naming *naming = context;
-
 	for (size_t i = 0; i < count; i++)
 		hc_naming_prefetch(naming, links[i].target);
-	hc_weigh_links(naming->heap, &naming->spare_words, links, count, weak);
 	for (size_t i = 0; i < count; i++)
-		weak[i] = weak[i] || !link_owns(naming, &links[i]);
+		out[i] = links[i].is_weak || !link_owns(naming, &links[i]) ||
+			 (naming->spare_words.count &&
+			  hc_is_weak(naming->heap, &naming->spare_words, links[i].slot, 0));
+}
+
+static void weigh(const void *naming, const struct hc_link *links, size_t count, bool *weak)
+{
+	hc_find_unowning(naming, links, count, weak);
 }
 
 struct hc_edges *hc_owning_edges_among(const struct hc_naming *naming, const uint64_t *members)

@@ -8,7 +8,6 @@
 void hc_place_deinit(struct hc_place *place)
 {
 	free(place->name.chars);
-	free(place->member.chars);
 	free(place->where.chars);
 }
 
@@ -20,14 +19,23 @@ static void name_symbol(struct hc_place *place, const struct hc_symbol *symbol, 
 		hc_member_path_set(&place->path, HC_STEP_OFFSET, slot - symbol->range.start);
 }
 
-static const char *function_holding(struct hc_analysis *analysis, const struct hc_thread *thread,
-				    uint64_t slot)
+// Frames lie in rising order, except where a signal came on another stack.
+const struct hc_frame *hc_frame_holding(struct hc_analysis *analysis, const struct hc_thread *thread,
+					uint64_t slot)
 {
+	enum {
+		ALWAYS_TRIED = 64
+	};
 	const hc_frames *frames = hc_binaries_backtrace(analysis->binaries, thread);
+	size_t low = 0, high = frames->count;
 
-	HC_EACH(frame, frames)
-		if (!frame->is_inlined && hc_range_has(frame->stack, slot))
-			return frame->function;
+	while (high - low > ALWAYS_TRIED) {
+		size_t middle = (low + high) / 2;
+		*(frames->items[middle].stack.end <= slot ? &low : &high) = middle;
+	}
+	for (size_t i = low; i < HC_MIN(high + ALWAYS_TRIED, frames->count); i++)
+		if (!frames->items[i].is_inlined && hc_range_has(frames->items[i].stack, slot))
+			return &frames->items[i];
 	return NULL;
 }
 
@@ -57,6 +65,7 @@ static void name_without_dwarf(struct hc_analysis *analysis, const struct hc_anc
 	const struct hc_thread *thread = hc_anchor_thread(analysis->roots, anchor);
 	const struct hc_module *module = hc_core_module(analysis->core, anchor->slot);
 	const struct hc_thread_storage *storage;
+	const struct hc_frame *frame;
 	const char *register_name;
 	struct hc_symbol symbol;
 
@@ -79,7 +88,8 @@ static void name_without_dwarf(struct hc_analysis *analysis, const struct hc_anc
 	case HC_ROOT_STACK:
 		hc_text_add(&place->name,
 			    thread ? "stack" : name_of_threadless(analysis->process, anchor->slot));
-		place->function = thread ? function_holding(analysis, thread, anchor->slot) : NULL;
+		frame = thread ? hc_frame_holding(analysis, thread, anchor->slot) : NULL;
+		place->function = frame ? frame->function : NULL;
 		break;
 	case HC_ROOT_OTHER:
 		name_other_memory(analysis->core, anchor->slot, place);
@@ -105,9 +115,8 @@ void hc_place_of_anchor(struct hc_analysis *analysis, const struct hc_naming *na
 	const struct hc_thread *thread = hc_anchor_thread(analysis->roots, anchor);
 	const struct hc_variable *variable = NULL;
 
-	*out = (struct hc_place){.name = out->name, .member = out->member, .where = out->where};
+	*out = (struct hc_place){.name = out->name, .where = out->where};
 	hc_text_truncate(&out->name, 0);
-	hc_text_truncate(&out->member, 0);
 	hc_text_truncate(&out->where, 0);
 	if (kind == HC_ROOT_REGISTER)
 		variable = hc_naming_variable_in(
@@ -122,7 +131,6 @@ void hc_place_of_anchor(struct hc_analysis *analysis, const struct hc_naming *na
 	} else {
 		name_without_dwarf(analysis, anchor, out);
 	}
-	hc_member_path_write(&out->path, 0, &out->member); // for transition.h
 
 	if (out->function)
 		hc_text_printf(&out->where, "in frame %s", out->function);

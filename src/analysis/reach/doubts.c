@@ -5,6 +5,7 @@
 
 #include <heapcore/analysis/naming.h>
 #include <heapcore/analysis/reach.h>
+#include <heapcore/graph/edges.h>
 #include <heapcore/graph/search.h>
 #include <heapcore/util/work.h>
 

@@ -32,7 +32,7 @@ const struct hc_marks *hc_analysis_mark(struct hc_analysis *analysis,
 {
 	struct kept_marks *kept = kept_marks_of(analysis);
 
-	if (!kept || (kept->marks.reached && !kept->had_weak_slots && !weak->slots.count))
+	if (!kept || (kept->marks.surely_reached && !kept->had_weak_slots && !weak->slots.count))
 		return kept ? &kept->marks : NULL;
 	struct hc_marks marks =
 		hc_mark(analysis->roots, &(struct hc_mark_rules){HC_ROOTS_ALL, .weak = weak});
@@ -46,6 +46,14 @@ const struct hc_marks *hc_analysis_mark(struct hc_analysis *analysis,
 	}
 	hc_marks_deinit(&marks);
 	return hc_cancelled() ? NULL : &kept->marks;
+}
+
+void hc_analysis_set_anchored(struct hc_analysis *analysis, const uint64_t *anchored)
+{
+	struct kept_marks *kept = kept_marks_of(analysis);
+
+	if (kept && !kept->marks.reached)
+		kept->marks.reached = hc_bitmap_copy(anchored, analysis->heap->count);
 }
 
 const uint64_t *hc_analysis_anchored(struct hc_analysis *analysis)

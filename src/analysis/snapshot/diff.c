@@ -183,10 +183,16 @@ static void add_allocation_rows(struct hc_diff *diff, const struct hc_series_lis
 	HC_EACH(group, &rows.groups) {
 		const struct hc_snapshot_row *chief = group->chief->row;
 		HC_FREE char *class = class_key(group->chief);
+		HC_FREE char *owner =
+			hc_format("%s%s%s", chief->root, *chief->where ? ", " : "", chief->where);
 		struct hc_diff_row *row = add_row(
 			diff,
 			(struct hc_diff_row){
 				.name = name_of(list, group),
+				.owner = hc_names_intern(&diff->strings, owner),
+				.origin = chief->origin
+						  ? hc_origin_copy(chief->origin, &diff->strings)
+						  : NULL,
 				.type = hc_names_intern(&diff->strings, chief->type),
 				.has_firm_type = group->chief->has_firm_type,
 				.fill = list->has_fills && !group->has_many_sizes ? chief->fill : 0,
@@ -240,6 +246,7 @@ static void add_outside_row(struct hc_diff *diff, const struct hc_snapshot *cons
 						hc_outside_description(use),
 						has_runtime ? ", with the heap of " : "",
 						has_runtime ? runtime : ""),
+			      .owner = "",
 			      .type = "",
 			      .trend = fills_up ? HC_TREND_GROWING : by_size,
 			      .totals = HC_TAKE(totals)});
@@ -280,6 +287,35 @@ static int by_growth(const void *left, const void *right)
 	return strcmp(a->name, b->name);
 }
 
+static int owners_by_growth(const void *left, const void *right)
+{
+	const struct hc_diff_owner *a = left, *b = right;
+
+	return HC_COMPARE(b->growth, a->growth) ?: strcmp(a->name, b->name);
+}
+
+static void add_owners(struct hc_diff *diff)
+{
+	struct hc_names names = {0};
+
+	HC_EACH(row, &diff->rows) {
+		if (!*row->owner)
+			continue;
+		uint32_t index = hc_names_add(&names, row->owner);
+		if (index == diff->owners.count)
+			HC_PUSH(&diff->owners,
+				{row->owner, .totals = hc_alloc(diff->snapshot_count,
+								sizeof(struct hc_total))});
+		struct hc_diff_owner *owner = &diff->owners.items[index];
+		owner->growth += row->growth;
+		owner->changed_rows += row->trend != HC_TREND_STEADY;
+		for (size_t at = 0; at < diff->snapshot_count; at++)
+			hc_total_add(&owner->totals[at], row->totals[at]);
+	}
+	HC_SORT(&diff->owners, owners_by_growth);
+	hc_names_deinit(&names);
+}
+
 struct hc_diff *hc_diff_create(const struct hc_snapshot *const *snapshots, size_t count)
 {
 	struct hc_series_list list = hc_series_follow(snapshots, count);
@@ -294,6 +330,7 @@ struct hc_diff *hc_diff_create(const struct hc_snapshot *const *snapshots, size_
 		add_outside_row(diff, snapshots, use);
 	add_notes(diff, &list, has_outside);
 	HC_SORT(&diff->rows, by_growth);
+	add_owners(diff);
 	hc_series_list_deinit(&list);
 	return diff;
 }
@@ -304,8 +341,12 @@ void hc_diff_destroy(struct hc_diff *diff)
 		return;
 	HC_EACH(row, &diff->rows) {
 		free(row->name);
+		free(row->origin);
 		free(row->totals);
 	}
+	HC_EACH(owner, &diff->owners)
+		free(owner->totals);
+	free(diff->owners.items);
 	free(diff->rows.items);
 	hc_names_deinit(&diff->notes);
 	hc_names_deinit(&diff->strings);

@@ -38,6 +38,20 @@ bool hc_is_snapshot_file(const char *path)
 	       (*skip_to_json(start) == '{' || *skip_to_json(start) == '[' || is_utf16(start));
 }
 
+struct hc_origin *hc_origin_copy(const struct hc_origin *origin, struct hc_names *strings)
+{
+	struct hc_origin *copy = hc_alloc(1 + origin->rival_count, sizeof(*copy));
+
+	for (size_t i = 0; i <= origin->rival_count; i++) {
+		copy[i] = i ? origin->rivals[i - 1] : *origin;
+		const char **texts[] = {&copy[i].function, &copy[i].module, &copy[i].file};
+		for (size_t j = 0; j < HC_LENGTH(texts); j++)
+			*texts[j] = *texts[j] ? hc_names_intern(strings, *texts[j]) : NULL;
+	}
+	copy->rivals = copy + 1;
+	return copy;
+}
+
 static void add_text(json_object *object, const char *key, const char *text)
 {
 	if (*text)
@@ -52,9 +66,18 @@ static json_object *row_to_json(const struct hc_snapshot_row *row)
 	json_object_object_add(object, "size", json_object_new_uint64(row->size));
 	add_text(object, row->is_guess ? "guess" : "type", row->type);
 	add_text(object, "owner", row->owner);
+	add_text(object, "root", strcmp(row->root, row->owner) ? row->root : "");
 	add_text(object, "where", row->where);
 	add_text(object, "contents", row->contents);
 	add_text(object, "site", row->site);
+	if (row->origin) {
+		json_object *origin = json_object_new_object();
+		add_text(origin, "function", row->origin->function ?: "");
+		add_text(origin, "module", row->origin->module);
+		json_object_object_add(origin, "offset",
+				       json_object_new_uint64(row->origin->offset));
+		json_object_object_add(object, "origin", origin);
+	}
 	return object;
 }
 
@@ -186,6 +209,18 @@ static void read_strings(struct reader *reader, json_object *object, const char 
 	}
 }
 
+static const struct hc_origin *read_origin(struct reader *reader, json_object *object)
+{
+	if (!object)
+		return NULL;
+	const char *function = text_field(reader, object, "function");
+	struct hc_origin origin = {*function ? function : NULL,
+				   text_field(reader, object, "module"),
+				   .offset = number_field(reader, object, "offset", 0)};
+	HC_PUSH(&reader->snapshot->origins, hc_origin_copy(&origin, &reader->snapshot->strings));
+	return HC_LAST(&reader->snapshot->origins);
+}
+
 static void read_row(struct reader *reader, json_object *object)
 {
 	const char *state = text_field(reader, object, "state"),
@@ -196,6 +231,9 @@ static void read_row(struct reader *reader, json_object *object)
 		.type = *guess ? guess : text_field(reader, object, "type"),
 		.is_guess = *guess,
 		.owner = text_field(reader, object, "owner"),
+		.root = text_field(reader, object, "root"),
+		.origin = read_origin(reader,
+				      field(reader, object, "origin", json_type_object, false)),
 		.where = text_field(reader, object, "where"),
 		.contents = text_field(reader, object, "contents"),
 		.site = text_field(reader, object, "site"),
@@ -203,6 +241,7 @@ static void read_row(struct reader *reader, json_object *object)
 			  number_field(reader, object, "bytes", reader->sum.bytes)},
 	};
 
+	row.root = *row.root ? row.root : row.owner;
 	if (!row.is_leaked && strcmp(state, "anchored") != 0)
 		reader->bad_field = "state";
 	hc_total_add(&reader->sum, row.total);
@@ -218,10 +257,10 @@ static void read_outside(struct reader *reader, json_object *outside)
 	for (int use = 0; outside && use < HC_OUTSIDE_USES; use++) {
 		json_object *figures =
 			field(reader, outside, hc_outside_key(use), json_type_object, true);
-		snapshot->outside[use] = (struct hc_outside_figures){
-			{number_field(reader, figures, "count", 0),
-			 number_field(reader, figures, "bytes", 0)},
-			number_field(reader, figures, "written", 0)};
+		snapshot->outside[use] =
+			(struct hc_outside_figures){{number_field(reader, figures, "count", 0),
+						     number_field(reader, figures, "bytes", 0)},
+						    number_field(reader, figures, "written", 0)};
 	}
 }
 
@@ -308,6 +347,9 @@ void hc_snapshot_destroy(struct hc_snapshot *snapshot)
 	free(snapshot->sources.items);
 	free(snapshot->warnings.items);
 	free(snapshot->rows.items);
+	HC_EACH(origin, &snapshot->origins)
+		free(*origin);
+	free(snapshot->origins.items);
 	hc_names_deinit(&snapshot->strings);
 	free(snapshot);
 }

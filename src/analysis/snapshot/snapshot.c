@@ -4,6 +4,7 @@
 
 #include <heapcore/analysis/ownership.h>
 #include <heapcore/analysis/reach.h>
+#include <heapcore/naming/contents.h>
 #include <heapcore/util/work.h>
 
 // Raise the number with any change to how owners or types are named: snapshots from before it
@@ -12,15 +13,17 @@
 
 enum {
 	EXACT_SIZES = 4096,
-	SIZE_BITS = 5
+	SIZE_BITS = 5,
+	TYPICAL_FROM = 100
 };
 
 struct taking {
 	struct hc_snapshot *snapshot;
-	const struct hc_types *types;
+	const struct hc_naming *naming;
 	const struct hc_ownership *ownership;
 	const struct hc_sites *sites;
 	struct hc_map index_of;
+	hc_u32s examples; // for each row
 };
 
 // Names come from the core, and must stay valid text in a file.
@@ -46,17 +49,21 @@ static uint64_t size_class(uint64_t size)
 static void name_row(struct taking *taking, hc_id id, const struct hc_site *site,
 		     struct hc_snapshot_row *row)
 {
-	const struct hc_type *type = hc_types_of(taking->types, id);
+	const struct hc_label *type = hc_naming_label(taking->naming, id);
 	const struct hc_ownership *ownership = taking->ownership;
 	const struct hc_owner *owner =
 		row->is_leaked ? NULL : &ownership->rows.items[ownership->row_of[id]];
 	HC_AUTO_TEXT path = {0};
 
-	row->where = keep(taking->snapshot,
-			  owner ? hc_owner_path(ownership, owner, &path)->where : NULL);
+	const struct hc_owner *root = owner ? hc_owner_path(ownership, owner, &path) : NULL;
+	row->where = keep(taking->snapshot, root ? root->where : NULL);
+	row->root = keep(taking->snapshot, root ? root->name : NULL);
+	hc_text_truncate(&path, 0);
+	if (owner)
+		hc_owner_short_path(ownership, NULL, owner, &path);
 	row->owner = keep(taking->snapshot, path.chars);
-	row->type = keep(taking->snapshot, type->source >= HC_SOURCE_GUESS ? type->name : NULL);
-	row->is_guess = type->source == HC_SOURCE_GUESS;
+	row->type = keep(taking->snapshot, hc_label_type(type));
+	row->is_guess = type->confidence == HC_GUESSED_TYPE;
 	row->site = keep(taking->snapshot, site ? site->name : NULL);
 }
 
@@ -64,23 +71,21 @@ static void count_allocation(struct taking *taking, const struct hc_allocation *
 			     bool is_leaked)
 {
 	struct hc_snapshot *snapshot = taking->snapshot;
-	const struct hc_type *type = hc_types_of(taking->types, allocation->id);
+	const struct hc_label *type = hc_naming_label(taking->naming, allocation->id);
 	const struct hc_site *site = hc_sites_of(taking->sites, allocation->id);
-	bool is_named = type->source >= HC_SOURCE_GUESS;
+	bool is_named = hc_label_type(type);
 	enum hc_contents contents =
-		is_named ? HC_CONTENTS_MIXED
-			 : hc_contents_of(taking->types->roots->heap, allocation);
+		is_named ? HC_CONTENTS_MIXED : hc_contents_of(taking->naming->heap, allocation);
 	struct hc_snapshot_row row = {
 		.is_leaked = is_leaked,
 		.size = size_class(allocation->size),
-		.fill = type->source > HC_SOURCE_GUESS ? 0 : hc_fill_byte(allocation)};
+		.fill = type->confidence == HC_SURE_TYPE ? 0 : hc_fill_byte(allocation)};
 	uint64_t key = hc_hash_mix(is_leaked ? 0 : taking->ownership->row_of[allocation->id],
 				   row.size << 16 | row.fill << 8 | contents);
-	key = hc_hash_mix(
-		hc_hash_mix(key, is_named ? hc_labels_number(&taking->types->naming->labels,
-							     allocation->id)
-					  : 0),
-		site ? site->index + 1 : 0);
+	key = hc_hash_mix(hc_hash_mix(key, is_named ? hc_labels_number(&taking->naming->labels,
+								       allocation->id)
+						    : 0),
+			  site ? site->index + 1 : 0);
 	uint64_t *index = hc_map_at(&taking->index_of, key);
 
 	if (!*index) {
@@ -89,10 +94,38 @@ static void count_allocation(struct taking *taking, const struct hc_allocation *
 			keep(snapshot,
 			     contents == HC_CONTENTS_MIXED ? NULL : hc_contents_name(contents));
 		HC_PUSH(&snapshot->rows, row);
+		HC_PUSH(&taking->examples, allocation->id);
 		*index = snapshot->rows.count;
 	}
+	// The first of many blocks is seldom a typical one.
+	if (snapshot->rows.items[*index - 1].total.count == TYPICAL_FROM)
+		taking->examples.items[*index - 1] = allocation->id;
 	hc_total_add(&snapshot->rows.items[*index - 1].total,
 		     (struct hc_total){1, allocation->size});
+}
+
+// Only for the rows that hold enough to be shown.
+static void add_origins(struct hc_analysis *analysis, struct taking *taking)
+{
+	enum {
+		LEAST_SHARE = 200
+	};
+	struct hc_snapshot *snapshot = taking->snapshot;
+	uint64_t bytes[2] = {0};
+
+	HC_EACH(row, &snapshot->rows)
+		bytes[row->is_leaked] += row->total.bytes;
+	for (size_t i = 0; i < taking->examples.count; i++) {
+		struct hc_snapshot_row *row = &snapshot->rows.items[i];
+		bool is_wanted = (!*row->type || row->is_guess) &&
+				 row->total.bytes >= bytes[row->is_leaked] / LEAST_SHARE;
+		const struct hc_origin *origin =
+			is_wanted ? hc_analysis_origin(analysis, taking->examples.items[i]) : NULL;
+		if (!origin)
+			continue;
+		HC_PUSH(&snapshot->origins, hc_origin_copy(origin, &snapshot->strings));
+		row->origin = HC_LAST(&snapshot->origins);
+	}
 }
 
 static void describe_sources(struct hc_analysis *analysis, struct hc_snapshot *snapshot)
@@ -129,7 +162,7 @@ struct hc_snapshot *hc_snapshot_take(struct hc_analysis *analysis, const uint64_
 		return NULL;
 	HC_AUTO(hc_snapshot) *snapshot = taking.snapshot = HC_NEW(struct hc_snapshot);
 	const uint64_t *anchored = hc_analysis_anchored(analysis);
-	taking.types = hc_analysis_naming(analysis)->types;
+	taking.naming = hc_analysis_types(analysis);
 	// Under sampling, which blocks have a site is a matter of chance.
 	if (taking.sites && hc_sites_tables(taking.sites)->sample_interval)
 		taking.sites = NULL;
@@ -143,7 +176,9 @@ struct hc_snapshot *hc_snapshot_take(struct hc_analysis *analysis, const uint64_
 		if (is_leaked || hc_bit_test(anchored, allocation.id))
 			count_allocation(&taking, &allocation, is_leaked);
 	}
+	add_origins(analysis, &taking);
 	hc_map_deinit(&taking.index_of);
+	free(taking.examples.items);
 	describe_sources(analysis, snapshot);
 	snapshot->has_outside = true;
 	snapshot->runtime = keep(snapshot, hc_own_heap_runtime(analysis->core));

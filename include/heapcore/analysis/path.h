@@ -1,0 +1,25 @@
+// The way from a root to one allocation.
+#pragma once
+
+#include <heapcore/analysis/analysis.h>
+
+// One reference on the way to an allocation.
+struct hc_step {
+	uint64_t slot; // 0 for a register
+	uint64_t value;
+	hc_id target;
+	bool is_weak;
+};
+
+struct hc_path {
+	const struct hc_anchor *anchor; // NULL where the allocation is not anchored
+	HC_VEC(struct hc_step) steps;	// the first is the anchor's; a very long path lacks its middle
+	size_t omitted,
+		omitted_before; // how many steps, and the index of the one that follows them
+};
+
+// The path from its owner. The caller frees `steps.items`. False if cancelled.
+bool hc_analysis_path(struct hc_analysis *analysis, hc_id id, struct hc_path *out);
+// The first reference from one allocation into another, a strong one if there is any.
+struct hc_step hc_find_step(const struct hc_roots *roots, const hc_u64s *spare_words, hc_id from,
+			    hc_id to);

@@ -1,0 +1,14 @@
+// The text of `top`: the largest rows of the tree, as many as fit.
+#pragma once
+
+#include <heapcore/analysis/ownership.h>
+#include <heapcore/shell/command.h>
+
+// Below `top`, which is row 0 for the whole. `limit` is UINT64_MAX for one screen.
+void hc_write_top_table(struct hc_session *session, const struct hc_ownership *ownership,
+			const struct hc_owner *top, struct hc_total leaked, uint64_t limit);
+
+// Appends a sample, where the row's blocks have no type and hold text. It is the process's data.
+bool hc_owner_sample(const struct hc_heap *heap, const struct hc_owner *row, struct hc_text *out);
+// Where the row's blocks have no sure type: what probably allocated them, or NULL.
+const struct hc_origin *hc_owner_origin(struct hc_analysis *analysis, const struct hc_owner *row);
