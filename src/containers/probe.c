@@ -22,9 +22,11 @@ struct probing {
 	struct hc_prober probers[HC_MAX_THREADS];
 };
 
-#define EACH_PROBER(prober, search) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */ \
-	for (struct hc_prober *prober = (search)->probers;                           \
+// NOLINTBEGIN(bugprone-macro-parentheses): `prober` is a declarator
+#define EACH_PROBER(prober, search)                        \
+	for (struct hc_prober *prober = (search)->probers; \
 	     prober < (search)->probers + hc_threads(); prober++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void list_in_span(const struct hc_heap *heap, struct hc_span span, hc_u64s *out)
 {

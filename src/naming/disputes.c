@@ -60,8 +60,7 @@ static void scan_as(struct hc_flow *flow, const struct hc_allocation *block,
 {
 	const struct hc_binding *binding =
 		role->kind >= HC_ROLE_ELEMENTS ? role->type->binding : NULL;
-	bool has_many = role->kind == HC_ROLE_ARRAY || role->kind == HC_ROLE_ELEMENTS ||
-			(binding && binding->decoder->has_arrays);
+	bool has_many = hc_role_has_many(role);
 	struct hc_node_values own = {.count = has_many ? UINT64_MAX : 1};
 
 	own.type = hc_role_element(role, &own.offset);

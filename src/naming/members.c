@@ -92,8 +92,7 @@ static bool find_path(const struct hc_naming *naming, const struct hc_allocation
 	const struct hc_role *role = hc_role_of(naming, block->id);
 	const struct hc_binding *binding =
 		role->kind >= HC_ROLE_ELEMENTS ? role->type->binding : NULL;
-	bool has_many = role->kind == HC_ROLE_ARRAY || role->kind == HC_ROLE_ELEMENTS ||
-			(binding && binding->decoder->has_arrays);
+	bool has_many = hc_role_has_many(role);
 	uint64_t first;
 
 	if (role->kind == HC_ROLE_BYTES)

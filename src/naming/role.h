@@ -57,3 +57,10 @@ static inline struct hc_layout *hc_role_element(const struct hc_role *role, uint
 	*offset += hc_binding_prefix(role->type->binding);
 	return role->kind == HC_ROLE_TABLE ? NULL : role->type->binding->element;
 }
+
+// True where the block has elements side by side.
+static inline bool hc_role_has_many(const struct hc_role *role)
+{
+	return role->kind == HC_ROLE_ARRAY || role->kind == HC_ROLE_ELEMENTS ||
+	       (role->kind > HC_ROLE_ELEMENTS && role->type->binding->decoder->has_arrays);
+}

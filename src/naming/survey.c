@@ -55,15 +55,15 @@ static void look_at_first_words(void *context, const struct hc_offset_table *tab
 	}
 	uint64_t low = core->modules.count ? core->modules.items->range.start : 0;
 	uint64_t extent = core->modules.count ? HC_LAST(&core->modules).range.end - low : 0;
-	const struct hc_region *region = hc_heap_region(heap, table->address);
+	struct hc_range own = hc_heap_get(heap, from).region->range;
 	for (size_t i = 0; i < to - from; i++) {
 		uint64_t first = table->sizes[i] < word
 					 ? 0
 					 : hc_load(table->bytes + table->offsets[i], word);
-		if ((((first - low < extent) &
-		      (first - region->range.start >= hc_range_size(region->range))) |
-		     hc_starts_stream(first)) &&
-		    !hc_heap_region(heap, first))
+		// Without a branch for each test, since neither is predictable.
+		bool is_among_modules =
+			(first - low < extent) & (first - own.start >= own.end - own.start);
+		if ((is_among_modules || hc_starts_stream(first)) && !hc_heap_region(heap, first))
 			hc_bit_set(survey->telling_blocks, from + i);
 	}
 }

@@ -70,11 +70,8 @@ static inline bool hc_block_next(const struct hc_heap *heap, const uint64_t *mem
 	for (struct hc_allocation block = {0}; hc_block_next(heap, members, from, to, &block);)
 // NOLINTEND(bugprone-macro-parentheses)
 
-static __attribute__((noinline, unused)) bool
-hc_block_at_slowly(const struct hc_heap *heap, uint64_t pointer, struct hc_allocation *out)
-{
-	return hc_heap_used_at(heap, pointer, out);
-}
+// hc_heap_used_at(), but not inline.
+bool hc_block_at_slowly(const struct hc_heap *heap, uint64_t pointer, struct hc_allocation *out);
 
 // As hc_heap_used_at(), with one read of the index for a small block.
 static inline __attribute__((always_inline)) bool
