@@ -3,9 +3,14 @@
 #include <heapcore/analysis/outside.h>
 #include <heapcore/capture/notes.h>
 #include <heapcore/glibc/glibc.h>
+#include <heapcore/jemalloc/jemalloc.h>
+#include <heapcore/mimalloc/mimalloc.h>
+#include <heapcore/tcmalloc/tcmalloc.h>
 #include <heapcore/util/work.h>
 
-static const struct hc_allocator_ops *const allocators[] = {&hc_allocator_glibc};
+static const struct hc_allocator_ops *const allocators[] = {
+	&hc_allocator_jemalloc, &hc_allocator_tcmalloc, &hc_allocator_mimalloc,
+	&hc_allocator_glibc};
 
 static struct hc_error *finish_opening(struct hc_analysis *opened, struct hc_error *error,
 				       const struct hc_binary_options *options,

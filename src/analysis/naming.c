@@ -161,6 +161,18 @@ struct hc_sites *hc_analysis_sites(struct hc_analysis *analysis)
 	return analysis->record ? hc_analysis_stage(analysis, &stage) : NULL;
 }
 
+static void *build_sampled_sites(struct hc_analysis *analysis)
+{
+	return hc_sites_from_samples(analysis->heap, analysis->binaries, &analysis->caveats);
+}
+
+struct hc_sites *hc_analysis_any_sites(struct hc_analysis *analysis)
+{
+	static const struct hc_stage stage = {build_sampled_sites, destroy_sites};
+
+	return analysis->record ? hc_analysis_sites(analysis) : hc_analysis_stage(analysis, &stage);
+}
+
 static void *build_signatures(struct hc_analysis *analysis)
 {
 	return hc_signatures_create(analysis->core, analysis->binaries);

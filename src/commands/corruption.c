@@ -5,6 +5,7 @@
 
 #include <heapcore/analysis/corruption.h>
 #include <heapcore/analysis/places.h>
+#include <heapcore/heap/allocator.h>
 #include <heapcore/util/work.h>
 
 #include <inttypes.h>
@@ -297,6 +298,22 @@ static void write_hints(struct hc_session *session, const struct hc_danglers *hi
 	write_danglers(session, hints, "hints");
 }
 
+// What a clean result does not rule out.
+static void write_unchecked(struct hc_session *session)
+{
+	if (session->settings->json)
+		hc_json_array(session->out, "unchecked");
+	HC_EACH(allocator, &session->analysis->heap->allocators) {
+		const char *sentence = allocator->ops->unchecked;
+		if (sentence && session->settings->json)
+			hc_json_string(session->out, NULL, sentence);
+		else if (sentence)
+			hc_out_line(session->out, "Not checked: %s.", sentence);
+	}
+	if (session->settings->json)
+		hc_json_array_end(session->out);
+}
+
 static void write_next_step(struct hc_session *session, const hc_findings *findings,
 			    const struct hc_danglers *hints)
 {
@@ -330,6 +347,7 @@ static struct hc_error *run_corruption(struct hc_session *session, struct hc_arg
 	const hc_findings *findings = hc_analysis_findings(analysis);
 	if (findings && hc_analysis_danglers(analysis, analysis->heap->free, limit, &hints)) {
 		write_findings(session, findings, limit, given ? limit : DETAILED_FINDINGS);
+		write_unchecked(session);
 		write_crash(session);
 		write_hints(session, &hints);
 		if (!session->settings->json)

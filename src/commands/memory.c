@@ -87,6 +87,23 @@ static void write_json_allocators(struct hc_out *out, const struct hc_heap *heap
 	hc_json_array_end(out);
 }
 
+static void write_json_classes(struct hc_out *out, const struct hc_memory *memory)
+{
+	hc_json_array(out, "size_classes");
+	HC_EACH(class, &memory->classes) {
+		hc_json_object(out, NULL);
+		hc_json_string(out, "allocator", class->allocator);
+		hc_json_number(out, "size", class->size);
+		hc_json_number(out, "slabs", class->slabs);
+		hc_json_number(out, "used", class->used);
+		hc_json_number(out, "free", class->free);
+		hc_json_number(out, "pinned", class->pinned);
+		hc_json_number(out, "pinning", class->pinning);
+		hc_json_object_end(out);
+	}
+	hc_json_array_end(out);
+}
+
 static void write_json(struct hc_out *out, const struct hc_heap *heap,
 		       const struct hc_memory *memory, const struct hc_usage *usage)
 {
@@ -94,6 +111,7 @@ static void write_json(struct hc_out *out, const struct hc_heap *heap,
 	hc_json_object(out, "details");
 	hc_json_number(out, "used_in_arenas", memory->parts[HC_PART_USED_IN_ARENAS]);
 	hc_json_number(out, "used_mapped", memory->parts[HC_PART_USED_MAPPED]);
+	hc_json_number(out, "reserved", memory->reserved);
 	HC_EACH(part, &memory->free_parts)
 		hc_json_number(out, part->key, part->bytes);
 	hc_json_object_end(out);
@@ -108,6 +126,7 @@ static void write_json(struct hc_out *out, const struct hc_heap *heap,
 	hc_json_string(out, "residency", residencies[memory->residency].key);
 	hc_json_number(out, "trimmable", memory->trimmable);
 	write_json_allocators(out, heap, memory);
+	write_json_classes(out, memory);
 	hc_json_array(out, "arenas");
 	for (size_t i = 0; i < heap->arenas.count; i++)
 		write_json_arena(out, &heap->arenas.items[i], &memory->arenas[i]);
@@ -158,12 +177,18 @@ static void write_parts(struct hc_out *out, const struct hc_memory *memory,
 		 &memory->resident_heap, "malloc's heap");
 	add_part(&table, memory->used.bytes, NULL, used);
 	add_usage(&table, usage);
-	add_part(&table, parts[HC_PART_OVERHEAD], NULL, "  overhead: malloc's headers");
+	add_part(&table, parts[HC_PART_OVERHEAD], NULL,
+		 memory->classes.count ? "  overhead: malloc's own records"
+				       : "  overhead: malloc's headers");
 	add_part(&table, hc_memory_free(memory), NULL, unused.chars);
 	add_part(&table, parts[HC_PART_STACKS], &memory->resident[HC_PART_STACKS], "stacks");
 	add_part(&table, parts[HC_PART_MODULES], &memory->resident[HC_PART_MODULES],
 		 "data of the program and its libraries");
-	add_part(&table, parts[HC_PART_OTHER], &memory->resident[HC_PART_OTHER], "other mappings");
+	if (memory->reserved)
+		add_part(&table, memory->reserved, NULL,
+			 "retained: addresses that malloc keeps, without pages");
+	add_part(&table, parts[HC_PART_OTHER] - memory->reserved, &memory->resident[HC_PART_OTHER],
+		 "other mappings");
 	add_part(&table, memory->total, &resident, "all writable memory");
 	hc_table_write(&table, out);
 	hc_out_styled_line(out, HC_DIM, "%s", residencies[memory->residency].sentence);
@@ -194,8 +219,30 @@ static void write_allocators(struct hc_out *out, const struct hc_heap *heap,
 	hc_table_write(&table, out);
 }
 
+static void write_classes(struct hc_out *out, const struct hc_memory *memory, uint64_t limit)
+{
+	struct hc_table table = {.alignments = "rrrrl"};
+
+	if (memory->classes.count)
+		hc_table_heading(&table, "CLASS\tSLABS\tUSED\tFREE\tSLABS THAT ARE MOSTLY FREE");
+	for (size_t i = 0; i < HC_MIN(memory->classes.count, limit); i++) {
+		const struct hc_size_class *class = &memory->classes.items[i];
+		hc_table_cell(&table, "%s B", hc_grouped(class->size).text);
+		hc_table_cell(&table, "%s", hc_grouped(class->slabs).text);
+		hc_table_cell(&table, "%s", hc_human_size(class->used).text);
+		hc_table_cell(&table, "%s", hc_human_size(class->free).text);
+		if (class->pinning)
+			hc_table_cell(&table, "%s, pinned by %s block%s",
+				      hc_human_size(class->pinned).text,
+				      hc_grouped(class->pinning).text, hc_plural(class->pinning));
+		else
+			hc_table_cell(&table, "none");
+	}
+	hc_table_write(&table, out);
+}
+
 static void add_arena(struct hc_table *table, const struct hc_arena *arena,
-		      const struct hc_arena_memory *figures)
+		      const struct hc_arena_memory *figures, bool knows_threads)
 {
 	HC_AUTO_TEXT threads = {0};
 
@@ -210,7 +257,7 @@ static void add_arena(struct hc_table *table, const struct hc_arena *arena,
 	hc_table_cell(table, "%s", hc_human_size(arena->size).text);
 	hc_table_cell(table, "%s", hc_human_size(figures->used.bytes).text);
 	hc_table_cell(table, "%s", hc_human_size(figures->trimmable).text);
-	hc_table_cell(table, "%s", threads.length ? threads.chars : "none");
+	hc_table_cell(table, "%s", threads.length ? threads.chars : knows_threads ? "none" : "-");
 	if (!figures->pinned_by)
 		hc_table_cell(table, "%s", hc_grouped(figures->used.count).text);
 	else
@@ -228,13 +275,16 @@ static void write_arenas(struct hc_out *out, const struct hc_heap *heap,
 	struct hc_table table = {.alignments = "lrrrll"};
 
 	HC_EACH(arena, &heap->arenas)
-		HC_PUSH(&order, {~arena->size, order.count});
+		if (arena->size || !memory->classes.count)
+			HC_PUSH(&order, {~arena->size, arena - heap->arenas.items});
+	if (memory->classes.count && order.count < 2) // it would only repeat the totals
+		return;
 	HC_SORT(&order, hc_compare_u64);
 	if (order.count)
 		hc_table_heading(&table, "ARENA\tSIZE\tUSED\tTRIMMABLE\tTHREADS\tPINNED BY");
 	for (size_t i = 0; i < HC_MIN(order.count, limit); i++)
 		add_arena(&table, &heap->arenas.items[order.items[i].index],
-			  &memory->arenas[order.items[i].index]);
+			  &memory->arenas[order.items[i].index], !memory->classes.count);
 	hc_table_write(&table, out);
 	if (order.count > limit)
 		hc_out_line(out, "(%" PRIu64 " more; see: memory /limit %zu)", order.count - limit,
@@ -260,6 +310,7 @@ static struct hc_error *run_memory(struct hc_session *session, struct hc_args ar
 	}
 	write_parts(session->out, memory, usage);
 	write_allocators(session->out, session->analysis->heap, memory);
+	write_classes(session->out, memory, limit);
 	write_arenas(session->out, session->analysis->heap, memory, limit);
 	HC_EACH(sentence, &memory->advice)
 		hc_out_styled_line(session->out, HC_BOLD, "%s", *sentence);
@@ -274,10 +325,11 @@ const struct hc_command hc_command_memory = {
 	.name = "memory",
 	.usage = "[/limit N]",
 	.summary = "Account for every writable byte",
-	.details = "TRIMMABLE is resident memory that malloc_trim(0) would give back. free() "
-		   "itself shrinks\n"
-		   "an arena only down to the last of the allocations that pin it. /limit shows "
-		   "more arenas.\n",
+	.details = "TRIMMABLE is resident memory that malloc_trim(0), or another allocator's "
+		   "purge, would\n"
+		   "give back. glibc's free() shrinks an arena only down to the last of the "
+		   "allocations that\n"
+		   "pin it. /limit shows more arenas and size classes.\n",
 	.examples = "memory\n",
 	.group = HC_GROUP_REPORTS,
 	.option = HC_BARE_OPTION,

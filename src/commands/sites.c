@@ -55,16 +55,23 @@ static void write_json_frames(const struct report *report, const struct hc_site 
 static void write_json_row(const struct report *report, const struct hc_site_row *row)
 {
 	struct hc_out *out = report->out;
+	bool has_history = !hc_sites_tables(report->sites)->profiler;
 
 	hc_json_object(out, NULL);
 	hc_json_string(out, "name", row->site->name);
 	hc_json_total(out, row->total);
 	hc_json_number(out, "requested", row->requested);
 	write_json_total(out, "leaked", row->leaked);
-	write_json_total(out, "allocated", row->site->allocated);
-	write_json_total(out, "freed", row->site->freed);
-	hc_json_string(out, "verdict", hc_site_verdict_name(row->site->verdict));
-	if (row->total.count) {
+	if (has_history) {
+		write_json_total(out, "allocated", row->site->allocated);
+		write_json_total(out, "freed", row->site->freed);
+	} else {
+		hc_json_string(out, "allocated", NULL);
+		hc_json_string(out, "freed", NULL);
+	}
+	hc_json_string(out, "verdict",
+		       has_history ? hc_site_verdict_name(row->site->verdict) : NULL);
+	if (row->total.count && has_history) {
 		hc_json_object(out, "age_us");
 		hc_json_number(out, "newest", row->newest);
 		hc_json_number(out, "mean", row->mean_age);
@@ -87,6 +94,7 @@ static void write_json(const struct report *report, uint64_t limit)
 	hc_json_total(out, report->grouped.all);
 	write_json_total(out, "unrecorded", report->grouped.unrecorded);
 	hc_json_number_or_null(out, "sample_interval", tables->sample_interval);
+	hc_json_string(out, "profiler", tables->profiler);
 	hc_json_number(out, "duration_us", tables->latest_time);
 	hc_json_array(out, "sites");
 	for (size_t i = 0; i < HC_MIN(report->grouped.rows.count, limit) && hc_out_is_open(out);
@@ -150,7 +158,12 @@ static void write_row(const struct report *report, const struct hc_site_row *row
 			   hc_human_size(row->total.bytes).text, report->about,
 			   hc_grouped(row->total.count).text, place.chars);
 	write_callers(report, row->site);
-	write_history(report, row);
+	if (!hc_sites_tables(report->sites)->profiler)
+		write_history(report, row);
+	else if (row->leaked.count)
+		hc_out_styled_line(report->out, HC_RED, "%*s%s%s leaked (%s)", INDENT, "",
+				   report->about, hc_grouped(row->leaked.count).text,
+				   hc_human_size(row->leaked.bytes).text);
 }
 
 static void write_temporaries(const struct report *report)
@@ -191,13 +204,15 @@ static void write_rest(const struct report *report, size_t shown)
 
 static void write_text(const struct report *report, uint64_t limit)
 {
+	const struct hc_record_tables *tables = hc_sites_tables(report->sites);
 	struct hc_total all = report->grouped.all;
 	size_t shown = HC_MIN(report->live_rows, limit == UINT64_MAX ? SITES_ON_A_SCREEN : limit);
 
-	hc_out_line(report->out, "%s in %s allocation%s, from %s site%s over %s",
+	hc_out_line(report->out, "%s in %s allocation%s, from %s site%s%s%s",
 		    hc_human_size(all.bytes).text, hc_grouped(all.count).text, hc_plural(all.count),
 		    hc_grouped(report->live_rows).text, hc_plural(report->live_rows),
-		    hc_human_age(hc_sites_tables(report->sites)->latest_time).text);
+		    tables->profiler ? ", as sampled by " : " over ",
+		    tables->profiler ? tables->profiler : hc_human_age(tables->latest_time).text);
 	for (size_t i = 0; i < shown && hc_out_is_open(report->out); i++)
 		write_row(report, &report->grouped.rows.items[i]);
 	write_rest(report, shown);
@@ -231,7 +246,7 @@ static bool is_whole_heap(struct hc_args args)
 
 static struct hc_error *find_sites(struct hc_session *session, const struct hc_sites **out)
 {
-	*out = hc_analysis_sites(session->analysis);
+	*out = hc_analysis_any_sites(session->analysis);
 	if (hc_cancelled())
 		return hc_error_cancelled();
 	if (!*out && session->analysis->record)

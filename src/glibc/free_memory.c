@@ -120,8 +120,8 @@ void hc_glibc_account(const void *state, struct hc_account *account, struct hc_a
 	HC_EACH(region, &tally.glibc->heap->regions)
 		if (!hc_cancelled())
 			add_region(&tally, region);
-	HC_PUSH(&account->free_parts, {"free_in_bins", "in bins", tally.binned});
-	HC_PUSH(&account->free_parts, {"free_top", "top", tally.top});
-	HC_PUSH(&account->free_parts, {"free_cached", "in threads' caches", tally.cached});
+	hc_account_add_free(account, "free_in_bins", "in bins", tally.binned);
+	hc_account_add_free(account, "free_top", "top", tally.top);
+	hc_account_add_free(account, "free_cached", "in threads' caches", tally.cached);
 	advise(&tally);
 }

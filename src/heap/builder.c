@@ -87,7 +87,7 @@ struct hc_error *hc_heap_create(const struct hc_process *process,
 	if (error)
 		return error;
 	mark_precise(heap);
-	hc_heap_check_server(heap, process->core, caveats);
+	hc_heap_check_server(heap, process, caveats);
 	hc_heap_find_layers(heap, process->core);
 	if (hc_cancelled())
 		return hc_error_cancelled();

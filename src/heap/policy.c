@@ -1,6 +1,8 @@
 // Passes each question about policy to the allocator that it is for.
 #include <heapcore/heap/allocator.h>
 
+#include <heapcore/util/work.h>
+
 #include <assert.h>
 
 static const struct hc_allocator *owner_of(const struct hc_heap *heap,
@@ -41,6 +43,51 @@ void hc_heap_references(const struct hc_heap *heap, const struct hc_allocation *
 	HC_EACH(allocator, &heap->allocators)
 		if (allocator->precise && hc_bit_test(allocator->precise, allocation->id))
 			allocator->ops->references(allocator->state, allocation, out);
+}
+
+void hc_account_add_free(struct hc_account *account, const char *key, const char *phrase,
+			 uint64_t bytes)
+{
+	HC_EACH(part, &account->free_parts) {
+		if (!strcmp(part->key, key)) {
+			part->bytes += bytes;
+			return;
+		}
+	}
+	HC_PUSH(&account->free_parts, {key, phrase, bytes});
+}
+
+void hc_heap_list_samples(const struct hc_heap *heap, struct hc_samples *out)
+{
+	HC_EACH(allocator, &heap->allocators) {
+		size_t before = out->list.count;
+		if (allocator->ops->list_samples)
+			allocator->ops->list_samples(allocator->state, out);
+		if (out->list.count > before) {
+			out->sampler = allocator;
+			return;
+		}
+	}
+}
+
+static void list_leftover_links(const struct hc_heap *heap, const struct hc_region *region,
+				hc_u64s *slots)
+{
+	HC_EACH_ALLOCATION(block, heap, heap->used, region->first_id,
+			   region->first_id + region->count) {
+		uint64_t link = hc_allocation_word(heap, &block, 0);
+		if (hc_range_has(region->range, link) && link != block.address &&
+		    hc_heap_is_used(heap, hc_heap_find_start(heap, link)))
+			HC_PUSH(slots, block.address);
+	}
+}
+
+void hc_heap_list_leftover_links(const struct hc_heap *heap, hc_u64s *slots)
+{
+	HC_EACH(region, &heap->regions)
+		if (region->stride && heap->allocators.items[region->allocator].ops->leaves_links &&
+		    !hc_cancelled())
+			list_leftover_links(heap, region, slots);
 }
 
 size_t hc_heap_claimant(const struct hc_heap *heap, const struct hc_claim *claim)

@@ -86,36 +86,86 @@ static const struct hc_allocator *allocator_within(const struct hc_heap *heap,
 	return NULL;
 }
 
-// NULL in a static program, and for a libc whose allocator was not read.
+// NULL in a static program. Of several, one whose allocator was read comes first.
 static const struct hc_module *find_libc(const struct hc_heap *heap, const struct hc_core *core)
 {
-	HC_EACH(module, &core->modules)
+	const struct hc_module *unread = NULL;
+
+	HC_EACH(module, &core->modules) {
 		if (hc_module_is_libc(module) && allocator_within(heap, module->range))
 			return module;
-	return NULL;
+		if (hc_module_is_libc(module))
+			unread = module;
+	}
+	return unread;
+}
+
+// The allocator in a module, or else one in another that it passes its calls on to.
+static const struct hc_allocator *allocator_behind(const struct hc_heap *heap,
+						   const struct hc_core *core,
+						   const struct hc_module *replacement)
+{
+	enum {
+		LARGEST_SHIM = 64 << 10
+	};
+	const struct hc_allocator *allocator = allocator_within(heap, replacement->range);
+	struct hc_words words = {.mem = &core->mem, .rest = replacement->data};
+
+	while (!allocator && hc_range_size(replacement->data) <= LARGEST_SHIM &&
+	       hc_words_next(&words)) {
+		const struct hc_module *module = hc_core_module(core, words.value);
+		if (module && !is_part_of_glibc(module) && words.value < module->data.start)
+			allocator = allocator_within(heap, module->range);
+	}
+	return allocator;
+}
+
+// Without a replacement, malloc is libc's; or, in a static program, whichever it has.
+static const struct hc_allocator *find_default(const struct hc_heap *heap,
+					       const struct hc_process *process,
+					       const struct hc_module *libc)
+{
+	const struct hc_allocator *allocator =
+		allocator_within(heap, libc ? libc->range : (struct hc_range){0, UINT64_MAX});
+	const struct hc_allocator *in_libc = NULL;
+
+	if (libc || !allocator)
+		return allocator;
+	HC_EACH(each, &heap->allocators)
+		if (!strcmp(each->ops->name, "glibc") && each->own->arenas.count)
+			in_libc = each;
+	if (in_libc && (in_libc->own->count || in_libc == allocator))
+		return in_libc;
+	// Threads that are not glibc's mean another libc, whose malloc may be at work as well.
+	bool has_other_libc = process->core->threads.count && !process->storage.count;
+	return has_other_libc || allocator->ops->runtime ? in_libc : allocator;
 }
 
 static void report(struct hc_caveats *caveats, const char *name, const struct hc_module *module)
 {
+	bool is_family_known = strstr("jemalloc tcmalloc mimalloc", name);
+
 	hc_caveats_gap(
 		caveats,
-		"malloc is served by %s (%s), and heapcore reads only glibc's malloc; run the "
-		"program with that one, and take the core again",
-		name, module->name);
+		"malloc is served by %s (%s), %s; run the program with glibc's malloc, jemalloc 5, "
+		"gperftools or mimalloc 2 or 3, and take the core again",
+		name, module->name,
+		is_family_known ? "but no heap with a layout that heapcore knows is in the core"
+				: "which heapcore does not read");
 }
 
-void hc_heap_check_server(const struct hc_heap *heap, const struct hc_core *core,
+void hc_heap_check_server(const struct hc_heap *heap, const struct hc_process *process,
 			  struct hc_caveats *caveats)
 {
+	const struct hc_core *core = process->core;
 	const struct hc_module *libc = find_libc(heap, core);
 	const struct hc_module *replacement = find_replacement(core, libc);
 	const struct hc_allocator *server =
-		replacement ? allocator_within(heap, replacement->range) : NULL;
+		replacement ? allocator_behind(heap, core, replacement) : NULL;
 	bool is_replaced_by_known = server;
 
 	if (!server)
-		server = allocator_within(heap,
-					  libc ? libc->range : (struct hc_range){0, UINT64_MAX});
+		server = find_default(heap, process, libc);
 	// A module may also replace malloc only to pass the calls on, so what libc holds decides.
 	bool is_unread = !is_replaced_by_known &&
 			 (!server || !hc_bitmap_count(server->own->used, server->own->count));

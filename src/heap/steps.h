@@ -11,7 +11,7 @@ void hc_heap_clear_states(struct hc_heap *heap);
 // Takes in the last allocator's own index. Adds to `*dropped` the regions that found no place.
 struct hc_error *hc_heap_join(struct hc_heap *heap, size_t *dropped);
 // Adds a gap unless one of the heap's allocators serves malloc.
-void hc_heap_check_server(const struct hc_heap *heap, const struct hc_core *core,
+void hc_heap_check_server(const struct hc_heap *heap, const struct hc_process *process,
 			  struct hc_caveats *caveats);
 // Fills `heap->hidden_leaks`.
 void hc_heap_find_layers(struct hc_heap *heap, const struct hc_core *core);

@@ -6,12 +6,6 @@
 
 _Static_assert((int)HC_RECORD_ONE == (int)HCR_ONE_BLOCK, "counts are copied as they are");
 
-struct hc_record_note {
-	uint32_t stack; // one more than the index; 0 where there is no note
-	uint32_t slack; // bytes beyond the request
-	uint32_t stamp;
-};
-
 struct reader {
 	const struct hc_record *record;
 	const struct hc_heap *heap;
@@ -265,7 +259,9 @@ bool hc_record_find(const struct hc_record_tables *tables, const struct hc_alloc
 		return false;
 	out->requested = allocation->size - note->slack;
 	out->time = hcr_stamp_time(note->stamp);
-	out->weight = hcr_weight(tables->sample_interval, out->requested);
+	out->weight = tables->profiler
+			      ? hc_record_sample_weight(tables->sample_interval, out->requested)
+			      : hcr_weight(tables->sample_interval, out->requested);
 	return true;
 }
 

@@ -58,7 +58,8 @@ static struct hc_error *parse_query(struct hc_args args, struct hc_query *query)
 
 static struct hc_error *keep_recorded(struct hc_analysis *analysis, struct hc_query *query)
 {
-	const struct hc_sites *sites = hc_analysis_sites(analysis);
+	const struct hc_sites *sites =
+		query->has_ages ? hc_analysis_sites(analysis) : hc_analysis_any_sites(analysis);
 
 	if (!sites)
 		return hc_cancelled()

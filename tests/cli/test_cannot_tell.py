@@ -1,7 +1,6 @@
 """Cores that allow no verdict, and notes on those that do."""
 import json
 import re
-import shutil
 
 import pytest
 
@@ -76,18 +75,6 @@ def test_unknown_layout(tmp_path):
     assert "unknown layout" in cause(core.save(tmp_path / "core"))
 
 
-@pytest.mark.parametrize("library,name", [("libjemalloc.so.2", "jemalloc"), ("libtcmalloc_minimal.so.4", "tcmalloc"),
-                                          ("libmimalloc.so.2", "mimalloc")])
-def test_another_allocator(library, name):
-    assert f"served by {name}" in cause(core_of([build("planted/plain.c")], env={"LD_PRELOAD": library}))
-    assert f"served by {name}" in cause(core_of([build("planted/plain.c", f"-l:{library}")]))
-
-
-@pytest.mark.parametrize("flags", [("-l:libjemalloc_pic.a", "-lm"), ("-static", "-s", "-ljemalloc", "-lm")])
-def test_another_allocator_linked_in(flags):
-    assert "linked in" in cause(core_of([build("planted/plain.c", *flags)]))
-
-
 @pytest.mark.parametrize("flags", [(), ("-static",)])
 def test_musl(flags):
     need_program("musl-gcc")
@@ -99,14 +86,6 @@ def test_sanitizers(flags):
     need(KERNEL_WRITES_CORES, "a core_pattern that names a file")  # gcore would write terabytes of shadow
     options = {name: "disable_coredump=0" for name in ("ASAN_OPTIONS", "LSAN_OPTIONS")}
     assert "sanitizer" in cause(core_of([build("planted/plain.c", *flags)], env=options)).lower()
-
-
-def test_redis():
-    """Its server is this program under another name. It listens on a socket in its own folder only."""
-    need_program("redis-check-rdb")
-    script = (f"(exec -a redis-server {shutil.which('redis-check-rdb')} --port 0 --unixsocket socket --logfile log) & "
-              "until [ -S socket ]; do kill -0 $! || exit; sleep 0.02; done; echo ready $!; wait")
-    assert "served by jemalloc" in cause(core_of(["bash", "-c", script]))
 
 
 def test_absent_memory_is_named_beside_leaks():

@@ -132,10 +132,9 @@ def test_cut_core_cannot_be_judged(cut_core, rules):
     assert {reason["kind"] for reason in verdict["reasons"]} == {"gap"}
 
 
-def test_other_allocator_cannot_be_judged():
-    need(subprocess.run(["true"], env={"LD_PRELOAD": "libjemalloc.so.2"}, capture_output=True).stderr == b"", "jemalloc")
-    verdict = check_run(program=["env", "LD_PRELOAD=libjemalloc.so.2", causes(), 1], status=3)
-    assert "jemalloc" in messages(verdict, "gap")[0]
+def test_an_allocator_that_is_not_read_cannot_be_judged():
+    verdict = check_run(program=["env", "LD_PRELOAD=libtcmalloc_minimal_debug.so.4", causes(), 1], status=3)
+    assert "tcmalloc_minimal_debug" in messages(verdict, "gap")[0]
 
 
 def test_corruption_fails_whatever_is_allowed(rules):

@@ -32,6 +32,8 @@ struct hc_memory {
 	struct hc_allocator_memory *allocators; // likewise
 	hc_free_parts free_parts;		// in the allocators' own terms, as is the advice
 	hc_advice advice;
+	hc_size_classes classes; // the most free bytes first
+	uint64_t reserved; // of the other mappings: addresses that allocators keep, without pages
 };
 
 const struct hc_memory *hc_analysis_memory(struct hc_analysis *analysis);

@@ -20,5 +20,7 @@ const struct hc_naming *hc_analysis_naming(struct hc_analysis *analysis);
 
 // The recorder's call stacks; also NULL where the process had no recorder.
 struct hc_sites *hc_analysis_sites(struct hc_analysis *analysis);
+// Without a recorder, those of an allocator's own profiler, which have no ages.
+struct hc_sites *hc_analysis_any_sites(struct hc_analysis *analysis);
 // Needs none of the naming passes.
 struct hc_signatures *hc_analysis_signatures(struct hc_analysis *analysis);

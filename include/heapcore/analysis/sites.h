@@ -46,6 +46,9 @@ struct hc_sites;
 // binaries of every module in a stack. Notes on sampling and damage go to `caveats`.
 struct hc_sites *hc_sites_create(const struct hc_record *record, const struct hc_heap *heap,
 				 struct hc_binaries *binaries, struct hc_caveats *caveats);
+// The same from an allocator's own profiler; NULL where none was on.
+struct hc_sites *hc_sites_from_samples(const struct hc_heap *heap, struct hc_binaries *binaries,
+				       struct hc_caveats *caveats);
 // The same allocations, in sites that differ within their innermost `depth` frames. It borrows from
 // `whole`, which must outlive it.
 struct hc_sites *hc_sites_shorten(const struct hc_sites *whole, size_t depth);

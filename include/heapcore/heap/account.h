@@ -19,6 +19,14 @@ struct hc_free_part {
 typedef HC_VEC(struct hc_free_part) hc_free_parts;
 typedef HC_VEC(char *) hc_advice;
 
+// The slabs that an allocator has cut into blocks of one size.
+struct hc_size_class {
+	const char *allocator;
+	uint64_t size, slabs, used, free;
+	uint64_t pinned, pinning; // resident bytes of slabs that are mostly free; their used blocks
+};
+typedef HC_VEC(struct hc_size_class) hc_size_classes;
+
 struct hc_allocator_memory {
 	const char *name;
 	uint64_t used, free, overhead, resident;
@@ -34,8 +42,13 @@ struct hc_account {
 	struct hc_arena_memory *arenas;		// one for each of the heap's
 	struct hc_allocator_memory *allocators; // likewise, or NULL
 	hc_free_parts free_parts;
+	hc_size_classes classes;
 	hc_advice advice;
 };
+
+// Adds to the part with this key, which several allocators may share. The texts are literals.
+void hc_account_add_free(struct hc_account *account, const char *key, const char *phrase,
+			 uint64_t bytes);
 
 // The index of the allocator that made one of the heap's claims.
 size_t hc_heap_claimant(const struct hc_heap *heap, const struct hc_claim *claim);

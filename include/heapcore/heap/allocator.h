@@ -21,6 +21,17 @@ struct hc_failed_call {
 	hc_u64s kept; // values that they only kept for their caller
 };
 
+// A used block whose call stack the allocator's own profiler took.
+struct hc_sample {
+	uint64_t address, requested;
+	struct hc_range frames;		// return addresses in the core, innermost first
+	const struct hc_module *module; // that holds the allocator
+};
+struct hc_samples {
+	HC_VEC(struct hc_sample) list;
+	const struct hc_allocator *sampler;
+};
+
 struct hc_allocator_ops {
 	const char *name;
 	// Adds regions, claims and arenas to its own index, and an HC_CLAIM_STATE for its
@@ -40,6 +51,9 @@ struct hc_allocator_ops {
 	// `arenas` are its own, by its own numbers.
 	void (*account)(const void *state, struct hc_account *account,
 			struct hc_arena_memory *arenas);
+	void (*list_samples)(const void *state, struct hc_samples *out);
+	const char *unchecked; // a sentence on the bugs that leave no trace in its heap
+	bool leaves_links;     // it hands out blocks with a free list's link in their first word
 	struct hc_abort_message (*abort_message)(const void *state);
 	// Makes a finding of an abort message that has a meaning.
 	struct hc_damage (*explain_abort)(const void *state, const struct hc_failed_call *call);
@@ -52,6 +66,13 @@ struct hc_allocator_ops {
 			   hc_precise_references *out);
 	const struct hc_runtime_ops *runtime; // see runtime/runtime.h
 };
+
+// Those of the first allocator that has any. The caller frees the list.
+void hc_heap_list_samples(const struct hc_heap *heap, struct hc_samples *out);
+
+// Appends, in order, the first words of used blocks that point at another block of the same slab,
+// where the allocator leaves such links behind. They may be the program's, so they are weak edges.
+void hc_heap_list_leftover_links(const struct hc_heap *heap, hc_u64s *slots);
 
 // Only where hc_heap_abort_message() has a meaning. The caller owns the finding's message.
 struct hc_damage hc_heap_explain_abort(const struct hc_heap *heap,

@@ -41,6 +41,9 @@ struct hc_record_moment {
 
 // The tables, checked and joined with the heap. Threads may share them.
 struct hc_record_tables {
+	// The allocator whose profiler took them, or NULL for the recorder. A profiler keeps no
+	// times, and nothing of what was freed.
+	const char *profiler;
 	uint64_t sample_interval; // bytes; 0 where every block was recorded
 	uint64_t latest_time;	  // of the last allocation: a core does not say when it was taken
 	uint64_t missed;	  // calls that the recorder could not note
@@ -59,6 +62,8 @@ struct hc_record_tables {
 // left a note then.
 struct hc_record_tables *hc_record_tables_read(const struct hc_record *record,
 					       const struct hc_heap *heap);
+// NULL where no allocator's profiler has sampled a block that is in use.
+struct hc_record_tables *hc_record_tables_from_samples(const struct hc_heap *heap);
 void hc_record_tables_destroy(struct hc_record_tables *tables);
 HC_DEFINE_AUTO(hc_record_tables)
 

@@ -68,6 +68,7 @@ static void count_areas(struct hc_memory *memory, const struct hc_areas *areas,
 				    : area->kind == HC_AREA_MODULE ? HC_PART_MODULES
 								   : HC_PART_OTHER;
 		memory->parts[part] += hc_range_size(area->range);
+		memory->reserved += area->kind == HC_AREA_RESERVE ? hc_range_size(area->range) : 0;
 		memory->resident[part] += hc_pages_resident(pages, area->range);
 	}
 	for (int part = 0; part < HC_PARTS; part++)
@@ -77,6 +78,13 @@ static void count_areas(struct hc_memory *memory, const struct hc_areas *areas,
 static uint64_t resident_in(const void *pages, struct hc_range range)
 {
 	return hc_pages_resident(pages, range);
+}
+
+static int compare_classes(const void *left, const void *right)
+{
+	const struct hc_size_class *a = left, *b = right;
+
+	return HC_COMPARE(b->free, a->free) ?: HC_COMPARE(a->size, b->size) ?: strcmp(a->allocator, b->allocator);
 }
 
 static void ask_allocators(struct hc_memory *memory, const struct hc_heap *heap,
@@ -91,6 +99,8 @@ static void ask_allocators(struct hc_memory *memory, const struct hc_heap *heap,
 	hc_heap_account(heap, &account);
 	memory->free_parts = account.free_parts;
 	memory->advice = account.advice;
+	memory->classes = account.classes;
+	HC_SORT(&memory->classes, compare_classes);
 	for (size_t i = 0; i < heap->arenas.count; i++)
 		memory->trimmable += memory->arenas[i].trimmable;
 }
@@ -128,6 +138,7 @@ static void destroy_memory(void *result)
 		free(*sentence);
 	free(memory->advice.items);
 	free(memory->free_parts.items);
+	free(memory->classes.items);
 	free(memory->arenas);
 	free(memory->allocators);
 	free(memory);

@@ -31,14 +31,24 @@ static bool matches_any(const char *text, const char *const *list, size_t count,
 static bool is_allocator(const char *function)
 {
 	static const char *const prefixes[] = {
-		"operator new",	    "__rust_",		 "__rdl_",	    "__rg_",
-		"__rustc::",	    "alloc::alloc::",	 "g_malloc",	    "g_realloc",
-		"g_try_malloc",	    "g_slice_alloc",	 "PyMem_",	    "_PyMem_",
-		"PyObject_Malloc",  "_PyObject_Malloc",	 "PyObject_Calloc", "_PyObject_Calloc",
-		"PyObject_Realloc", "_PyObject_Realloc", "CRYPTO_malloc",   "CRYPTO_zalloc",
-		"CRYPTO_realloc",   "zmalloc",		 "zcalloc",	    "zrealloc",
-		"xmalloc",	    "xcalloc",		 "xrealloc",	    "xzalloc",
-		"xnmalloc",
+		"operator new",	    "__rust_",
+		"__rdl_",	    "__rg_",
+		"__rustc::",	    "alloc::alloc::",
+		"g_malloc",	    "g_realloc",
+		"g_try_malloc",	    "g_slice_alloc",
+		"PyMem_",	    "_PyMem_",
+		"PyObject_Malloc",  "_PyObject_Malloc",
+		"PyObject_Calloc",  "_PyObject_Calloc",
+		"PyObject_Realloc", "_PyObject_Realloc",
+		"CRYPTO_malloc",    "CRYPTO_zalloc",
+		"CRYPTO_realloc",   "zmalloc",
+		"zcalloc",	    "zrealloc",
+		"xmalloc",	    "xcalloc",
+		"xrealloc",	    "xzalloc",
+		"xnmalloc",	    "je_",
+		"_rjem_",	    "tc_malloc",
+		"tc_new",	    "tc_calloc",
+		"tc_realloc",	    "tcmalloc::",
 	};
 	static const char *const parts[] = {"_xmalloc", "_xcalloc", "_xrealloc"};
 

@@ -103,7 +103,14 @@ static void note_stack_limit(const struct hc_record_tables *tables, struct hc_ca
 
 static void add_notes(const struct hc_record_tables *tables, struct hc_caveats *caveats)
 {
-	if (tables->sample_interval)
+	if (tables->profiler)
+		hc_caveats_note(
+			caveats,
+			"the call stacks are samples by %s's own profiler, so sites' totals are "
+			"estimates, scaled to add up to the used bytes; they are too high if the "
+			"profiler was on for only part of the time",
+			tables->profiler);
+	else if (tables->sample_interval)
 		hc_caveats_note(caveats,
 				"the recorder took one sample for every %s allocated, so most "
 				"allocations have no call stack, and sites' totals are estimates",
@@ -128,11 +135,9 @@ static void add_notes(const struct hc_record_tables *tables, struct hc_caveats *
 			"the call stack of an earlier one");
 }
 
-struct hc_sites *hc_sites_create(const struct hc_record *record, const struct hc_heap *heap,
-				 struct hc_binaries *binaries, struct hc_caveats *caveats)
+static struct hc_sites *create(struct hc_record_tables *tables, const struct hc_heap *heap,
+			       struct hc_binaries *binaries, struct hc_caveats *caveats)
 {
-	struct hc_record_tables *tables = record ? hc_record_tables_read(record, heap) : NULL;
-
 	if (!tables)
 		return NULL;
 	struct hc_sites *sites = HC_NEW(struct hc_sites);
@@ -147,6 +152,18 @@ struct hc_sites *hc_sites_create(const struct hc_record *record, const struct hc
 	hc_sites_judge(sites);
 	add_notes(tables, caveats);
 	return sites;
+}
+
+struct hc_sites *hc_sites_create(const struct hc_record *record, const struct hc_heap *heap,
+				 struct hc_binaries *binaries, struct hc_caveats *caveats)
+{
+	return create(record ? hc_record_tables_read(record, heap) : NULL, heap, binaries, caveats);
+}
+
+struct hc_sites *hc_sites_from_samples(const struct hc_heap *heap, struct hc_binaries *binaries,
+				       struct hc_caveats *caveats)
+{
+	return create(hc_record_tables_from_samples(heap), heap, binaries, caveats);
 }
 
 struct hc_sites *hc_sites_shorten(const struct hc_sites *whole, size_t depth)

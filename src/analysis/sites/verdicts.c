@@ -125,7 +125,7 @@ void hc_sites_judge(struct hc_sites *sites)
 		site->freed =
 			(struct hc_total){excess(count, hc_sites_whole(evidence->live.count)),
 					  excess(site->allocated.bytes, evidence->live.bytes)};
-		site->verdict = decide(evidence);
+		site->verdict = sites->tables->profiler ? HC_SITE_UNDECIDED : decide(evidence);
 	}
 }
 

@@ -73,6 +73,11 @@ def assert_exact(core, manifest=None, *options):
         index = bisect.bisect_right(starts, address)
         return index and address < starts[index - 1] + used[starts[index - 1]]
 
+    # mimalloc aligns by returning a pointer into a larger block, and keeps no note of that.
+    if any(row["allocator"] == "mimalloc" for row in listed["allocations"]):
+        ends = {start + size: start for start, size in used.items()}
+        manifest = {(start := a if state == "F" else ends.get(a + size, a)): (state, a + size - start)
+                    for a, (state, size) in manifest.items()}
     lost, open_question = in_state(manifest, "LU"), in_state(manifest, "E")
     faults = {
         "missed or of the wrong size": {a for a in in_state(manifest, "ALUE") if used.get(a) != manifest[a][1]},

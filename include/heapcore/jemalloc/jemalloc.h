@@ -1,0 +1,6 @@
+// Reads jemalloc from the core alone: no symbol or version number is needed.
+#pragma once
+
+#include <heapcore/heap/allocator.h>
+
+extern const struct hc_allocator_ops hc_allocator_jemalloc;
