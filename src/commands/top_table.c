@@ -141,6 +141,8 @@ static void write_label(const struct screen *screen, const struct line *line, st
 	hc_owner_kind(row, out);
 	if (row->type && count > 1)
 		hc_text_printf(out, ", %s each", hc_human_size(row->held.bytes / count).text);
+	if (row->remark)
+		hc_text_printf(out, ", %s", row->remark);
 	if (hc_owner_sample(analysis->heap, row, &sample))
 		hc_text_printf(out, ", holding %s", sample.chars);
 	if (SLIVER * row->held.bytes >= screen->lines.items->row->held.bytes)

@@ -2,6 +2,7 @@
 #include <heapcore/debuginfo/catalog.h>
 
 #include "debuginfo/definitions.h"
+#include "debuginfo/library_names.h"
 
 #include <heapcore/util/text.h>
 
@@ -122,15 +123,6 @@ static uint64_t hash_members(Dwarf_Die *die)
 	return hash;
 }
 
-static bool is_library_name(const char *key, enum hc_language language)
-{
-	if (language == HC_LANGUAGE_RUST)
-		return hc_starts_with(key, "std::") || hc_starts_with(key, "core::") ||
-		       hc_starts_with(key, "alloc::") || hc_starts_with(key, "hashbrown::") ||
-		       key[0] == '&' || key[0] == '*';
-	return hc_starts_with(key, "std::") || hc_starts_with(key, "__gnu_cxx::");
-}
-
 static uint64_t read_named_type(struct hc_catalog *catalog, struct hc_layout draft,
 				const char *keyword)
 {
@@ -146,7 +138,7 @@ static uint64_t read_named_type(struct hc_catalog *catalog, struct hc_layout dra
 	}
 	draft.key = hc_catalog_text(catalog, "%s%s", hc_index_scope(draft.index, &draft.die),
 				    tag ? tag : alias);
-	draft.is_library = is_library_name(draft.key, draft.language);
+	draft.is_library = hc_is_library_name(draft.key, draft.language);
 	if (alias)
 		draft.name = alias;
 	else if (draft.language == HC_LANGUAGE_C)
@@ -253,7 +245,8 @@ static uint64_t read_type(struct hc_catalog *catalog, struct hc_index *index, Dw
 		draft.size = 0;
 	switch (dwarf_tag(die)) {
 	case DW_TAG_base_type:
-		draft.form = form_of_base_type(die);
+		// Rust's `*mut ()` is C's `void *`.
+		draft.form = draft.size ? form_of_base_type(die) : HC_FORM_VOID;
 		draft.name = simplified(catalog, dwarf_diename(die) ?: "?", draft.language);
 		return intern(catalog, draft, 0);
 	case DW_TAG_enumeration_type:

@@ -136,11 +136,19 @@ const struct hc_member *hc_members_at(const hc_members *members, uint64_t offset
 	return found;
 }
 
+// The way through wrappers and states to an async function's variables.
+static bool leads_to_future(const struct hc_layout *owner, const struct hc_member *member)
+{
+	return owner->language == HC_LANGUAGE_RUST && strstr(owner->key, "{async_") &&
+	       strstr(member->type->key, "{async_");
+}
+
 const char *hc_member_name(const struct hc_layout *owner, const struct hc_member *member)
 {
 	const char *name = member->name;
 
-	if (!name || (owner->is_library && !hc_starts_with(owner->key, "std::pair<")))
+	if (!name || (owner->is_library && !hc_starts_with(owner->key, "std::pair<")) ||
+	    leads_to_future(owner, member))
 		return NULL;
 	if (!hc_starts_with(name, "__") || !name[2])
 		return name;

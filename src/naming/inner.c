@@ -5,6 +5,7 @@
 #include "naming/candidates.h"
 #include "naming/descriptors.h"
 #include "naming/evidence.h"
+#include "naming/operations.h"
 
 #include <heapcore/util/work.h>
 
@@ -19,6 +20,7 @@ enum {
 struct enclosers {
 	HC_VEC(struct hc_layout *) types;
 	struct hc_map ranges; // for a role and a size: the first index in `types`, and the count
+	struct hc_map tables;
 };
 
 static bool is_array(struct hc_flow *flow, const struct hc_allocation *block,
@@ -105,7 +107,8 @@ static void resolve(struct hc_flow *flow, struct enclosers *enclosers, hc_id id)
 	if (role.kind != HC_ROLE_INNER || role.offset == HC_NO_OFFSET || role.is_dynamic)
 		return;
 	struct hc_allocation block = hc_heap_get(flow->heap, id);
-	if (hc_take_by_descriptor(flow, &block, &role))
+	if (hc_take_by_descriptor(flow, &block, &role) ||
+	    hc_take_by_operations(flow, &enclosers->tables, &block, &role))
 		return;
 	struct hc_layout *encloser = NULL;
 	unsigned rivals = role.type->form == HC_FORM_POINTER
@@ -149,4 +152,5 @@ void hc_resolve_inner_objects(struct hc_flow *flow)
 	flow->inner.count = 0;
 	free(enclosers.types.items);
 	hc_map_deinit(&enclosers.ranges);
+	hc_map_deinit(&enclosers.tables);
 }

@@ -29,6 +29,9 @@ struct hc_owner {
 	const char *where;	      // of a root: "global", "in frame main"; else NULL
 	const char *type;	      // NULL where unknown
 	bool has_sure_type; // false where it is a guess for all of the row's own allocations
+	bool is_own_type;   // of one of a Rust program's own crates
+	bool is_channel;    // its entries are messages
+	const char *remark; // such as where its tasks wait; or NULL
 	enum hc_structure structure;
 	bool is_shared;		   // only in the strict tree
 	bool is_stale;		   // only words that look stale lead to it, and its name says so

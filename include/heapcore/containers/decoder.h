@@ -107,6 +107,7 @@ struct hc_container_decoder {
 	bool is_keyed;	  // the place of an element means nothing to the user
 	bool has_arrays;  // in its nodes
 	bool is_headless; // its fields are the first words of its block
+	bool is_channel;  // its elements are messages that wait to be received
 	bool is_dynamic;  // each instance has its own type of element
 
 	// Completes a binding; false rejects the type. May be NULL.

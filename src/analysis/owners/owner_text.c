@@ -1,6 +1,8 @@
 // The words for a row of the ownership tree.
 #include <heapcore/analysis/ownership.h>
 
+#include <heapcore/naming/tasks.h>
+
 static void write_step(const struct hc_owner *parent, const struct hc_owner *row, struct hc_text *out)
 {
 	bool is_container = parent->structure == HC_CONTAINER;
@@ -52,15 +54,29 @@ void hc_owner_short_path(const struct hc_ownership *ownership, const struct hc_o
 		starts_at_type = step->has_sure_type && step->structure != HC_CONTAINER && step->own.count > 1;
 		resumes = starts_at_type ? i : resumes;
 	}
+	// The program's own type says more than a library's way there, or than a slot of the stack.
+	bool is_obscure = way.count > LONGEST ||
+			  (!ancestor && way.count && strstr(rows[HC_LAST(&way)].name, "[-0x"));
+	for (size_t i = 1; is_obscure && i < way.count; i++) {
+		const struct hc_owner *step = &rows[way.items[i]];
+		if (step->is_own_type && step->structure != HC_CONTAINER) {
+			resumes = i;
+			starts_at_type = true;
+			break;
+		}
+	}
 	for (size_t i = way.count; i--;) {
 		const struct hc_owner *step = &rows[way.items[i]];
 		if (i + 1 == way.count)
 			hc_text_add(out, step->name);
-		else if (i == resumes)
+		if (i == resumes)
 			hc_text_printf(out, " ... %s", starts_at_type ? step->type : "");
-		else if (i < resumes)
+		else if (i < resumes && i + 1 < way.count)
 			write_step(&rows[step->parent], step, out);
 	}
+	// All of an executor's tasks have one path.
+	if (!ancestor && way.count && hc_is_task_name(rows[way.items[0]].type))
+		hc_text_printf(out, " (%s)", rows[way.items[0]].type);
 }
 
 void hc_owner_name(const struct hc_owner *row, struct hc_text *out)
@@ -78,6 +94,9 @@ void hc_owner_kind(const struct hc_owner *row, struct hc_text *out)
 
 	if (!row->own.count)
 		return;
+	if (hc_is_task_name(row->type) && count > 1)
+		return hc_text_printf(out, "%s tasks %s", hc_grouped(count).text,
+				      row->type + strlen(HC_TASK_PREFIX));
 	if (row->structure > HC_CONTAINER)
 		hc_text_printf(out, "%s%s of ", structures[row->structure],
 			       row->instances > 2 && row->structure != HC_HASH_TABLE ? "s" : "");
@@ -88,7 +107,7 @@ void hc_owner_kind(const struct hc_owner *row, struct hc_text *out)
 	else
 		hc_text_printf(out, "%s%s", row->size ? "" : "about ",
 			       hc_human_size(row->own.bytes / row->own.count).text);
-	if (row->structure == HC_CONTAINER && row->entries > 1 && count == 1)
+	if (row->structure == HC_CONTAINER && row->entries > 1 && count == 1 && !row->is_channel)
 		hc_text_printf(out, ", %s entries", hc_grouped(row->entries).text);
 	if (row->is_outlier)
 		hc_text_add(out, ", far larger than its siblings");
@@ -114,7 +133,8 @@ const struct hc_owner *hc_owner_accumulation(const struct hc_ownership *ownershi
 	while (row->children.count && row->own.count <= FEW) {
 		const struct hc_owner *child = &ownership->rows.items[row->children.items[0]];
 		if (100 * child->held.bytes < MOST_PERCENT * row->held.bytes ||
-		    child->instances > FEW * HC_MAX(row->own.count, 1))
+		    (child->instances > FEW * HC_MAX(row->own.count, 1) &&
+		     !(hc_is_task_name(child->type) && row->structure != HC_CONTAINER)))
 			break;
 		row = child;
 	}

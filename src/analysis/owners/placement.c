@@ -7,6 +7,7 @@
 
 #include "analysis/owners/edge_labels.h"
 
+#include <heapcore/naming/tasks.h>
 #include <heapcore/util/work.h>
 
 // Past either limit, all further memory is folded into the row above it.
@@ -189,6 +190,13 @@ static uint32_t choose_row(struct builder *builder, uint32_t parent,
 		return parent | HC_IS_FOLDED;
 	if (hangs_from_root || edge->is_stale)
 		return child_row(builder, parent, edge, own);
+	// An executor links its tasks to each other, but none of them holds the next.
+	if (row->parent && hc_is_task_name(row->type) &&
+	    hc_is_task_name(string_at(builder, edge->type))) {
+		struct hc_edge_label sibling = {shape->member, row->first_step, .type = edge->type};
+		own.member = shape->member;
+		return child_row(builder, row->parent, &sibling, own);
+	}
 	uint32_t repeated = find_repetition(builder, parent, edge, &own);
 	struct shape holder = untyped_shape(builder->heap, above);
 	if (!repeated && !shape->type &&

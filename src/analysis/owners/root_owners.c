@@ -8,6 +8,7 @@
 #include <heapcore/analysis/owning.h>
 #include <heapcore/analysis/places.h>
 #include <heapcore/analysis/reach.h>
+#include <heapcore/debuginfo/crates.h>
 #include <heapcore/graph/dominators.h>
 #include <heapcore/util/work.h>
 
@@ -41,6 +42,7 @@ struct gathering {
 	struct hc_map owner_of;
 	struct hc_place place;
 	struct hc_text text;
+	struct hc_names own_crates;
 	size_t array_start, array_end; // among the anchors
 	uint64_t usual_size;
 	HC_VEC(struct candidate) candidates;
@@ -179,6 +181,15 @@ static unsigned cost_of_module(const struct hc_module *module)
 		       : 4;
 }
 
+// In Rust, a variable of the program's own functions comes before one of its dependencies'.
+static unsigned cost_of_variable(const struct gathering *gathering)
+{
+	const char *function = gathering->place.function;
+
+	return 5 + (gathering->own_crates.list.count && function &&
+		    !hc_is_own_type(&gathering->own_crates, function));
+}
+
 static unsigned cost_of_place(const struct gathering *gathering, const struct hc_anchor *anchor,
 			      bool is_named)
 {
@@ -193,9 +204,9 @@ static unsigned cost_of_place(const struct gathering *gathering, const struct hc
 	case HC_ROOT_OTHER:
 		return 8;
 	case HC_ROOT_STACK:
-		return is_named ? 5 : 12;
+		return is_named ? cost_of_variable(gathering) : 12;
 	case HC_ROOT_REGISTER:
-		return is_named ? 5 : hc_anchor_is_vector(analysis->roots, anchor) ? 30 : 14;
+		return is_named ? cost_of_variable(gathering) : hc_anchor_is_vector(analysis->roots, anchor) ? 30 : 14;
 	default:
 		return 18;
 	}
@@ -345,6 +356,7 @@ struct hc_root_owners hc_root_owners_find(struct hc_analysis *analysis,
 				      .evidence = evidence};
 
 	hc_names_add(&owners.strings, "");
+	hc_find_own_crates(naming->catalog, &gathering.own_crates);
 	hc_progress_begin("naming the roots", 0);
 	for (size_t i = 0; !hc_cancelled() && i < gathering.anchors->count; i++)
 		add_candidate(&gathering, i);
@@ -352,6 +364,7 @@ struct hc_root_owners hc_root_owners_find(struct hc_analysis *analysis,
 	free(gathering.candidates.items);
 	free(gathering.text.chars);
 	hc_map_deinit(&gathering.owner_of);
+	hc_names_deinit(&gathering.own_crates);
 	hc_place_deinit(&gathering.place);
 	return owners;
 }

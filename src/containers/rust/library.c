@@ -60,6 +60,7 @@ static void adapt(struct hc_catalog *catalog, struct hc_layout *type)
 }
 
 static const struct hc_container_decoder *const decoders[] = {
-	&hc_rust_vec, &hc_rust_deque, &hc_rust_hash_table, &hc_rust_btree, &hc_rust_list, NULL};
+	&hc_rust_vec,  &hc_rust_deque,	 &hc_rust_hash_table,	 &hc_rust_btree,
+	&hc_rust_list, &hc_rust_channel, &hc_rust_tokio_channel, NULL};
 
 const struct hc_library hc_rust = {.decoders = decoders, .adapt = adapt};
