@@ -95,11 +95,22 @@ static void scan_blocks(void *context, size_t from, size_t to, unsigned worker)
 	struct probing *search = context;
 	struct hc_offset_table table;
 
-	const struct hc_offset_table *places =
-		hc_offset_table_fill(&table, search->roots->heap, from, to) ? &table : NULL;
-	if (search->scan.count)
-		hc_scan_block_sites(&search->scan, &search->probers[worker], places, from, to);
-	search->companion.look(search->companion.context, places, from, to);
+	// Blocks whose memory is in several pieces are taken in smaller batches.
+	for (size_t count = to - from; from < to;) {
+		size_t end = HC_MIN(from + count, to);
+		bool is_filled = hc_offset_table_fill(&table, search->roots->heap, from, end);
+		if (!is_filled && end - from > 1) {
+			count = (end - from) / 2;
+			continue;
+		}
+		if (search->scan.count)
+			hc_scan_block_sites(&search->scan, &search->probers[worker],
+					    is_filled ? &table : NULL, from, end);
+		search->companion.look(search->companion.context, is_filled ? &table : NULL, from,
+				       end);
+		from = end;
+		count = is_filled ? 2 * count : 1;
+	}
 }
 
 static void finish_header(void *context, size_t index, unsigned worker)

@@ -28,11 +28,23 @@ void hc_labels_init(struct hc_labels *labels, size_t id_count, const struct hc_r
 
 void hc_labels_deinit(struct hc_labels *labels)
 {
+	HC_EACH(list, &labels->outgrown)
+		free(*list);
+	free(labels->outgrown.items);
 	free(labels->list.items);
 	hc_free_table(labels->narrow);
 	hc_free_table(labels->wide);
 	hc_names_deinit(&labels->strings);
 	hc_map_deinit(&labels->by_key);
+}
+
+static void grow(struct hc_labels *labels)
+{
+	HC_PUSH(&labels->outgrown, labels->list.items);
+	labels->list.capacity *= 2;
+	labels->list.items =
+		memcpy(hc_alloc(labels->list.capacity, sizeof(struct hc_label)), labels->list.items,
+		       labels->list.count * sizeof(struct hc_label));
 }
 
 static void widen(struct hc_labels *labels)
@@ -58,6 +70,8 @@ uint32_t hc_labels_add(struct hc_labels *labels, struct hc_label label)
 		uint64_t *number = hc_map_at(&labels->by_key, key);
 		if (!*number) {
 			*number = labels->list.count;
+			if (labels->list.count == labels->list.capacity)
+				grow(labels);
 			HC_PUSH(&labels->list, label);
 			HC_LAST(&labels->list).basis = is_basis ? *number : label.basis;
 			if (*number > UINT16_MAX && labels->narrow)

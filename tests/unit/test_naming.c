@@ -149,6 +149,7 @@ TEST(labels_keep_their_blocks_when_they_outgrow_two_bytes)
 	struct hc_labels labels;
 
 	hc_labels_init(&labels, COUNT, &no_role);
+	const struct hc_label *early = labels.list.items;
 	for (int is_repeat = 0; is_repeat < 2; is_repeat++)
 		for (hc_id id = 0; id < COUNT; id++) {
 			uint32_t number =
@@ -159,6 +160,7 @@ TEST(labels_keep_their_blocks_when_they_outgrow_two_bytes)
 			assert_int_equal(hc_labels_number(&labels, id), id + 1);
 			assert_int_equal(number, id + 1);
 		}
+	assert_ptr_equal(early->role, &no_role); // it has not been freed
 	hc_labels_deinit(&labels);
 }
 

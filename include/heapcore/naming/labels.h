@@ -36,6 +36,8 @@ struct hc_label {
 
 struct hc_labels {
 	HC_VEC(struct hc_label) list; // the first has no name
+	// Where the list lay before it grew. Those are kept, so a label lasts as long as the table.
+	HC_VEC(struct hc_label *) outgrown;
 	// By id. They take two bytes each until there are too many labels for that.
 	uint16_t *narrow;
 	uint32_t *wide;

@@ -34,20 +34,20 @@ struct hc_type {
 struct hc_types {
 	const struct hc_naming *naming;
 	const struct hc_roots *roots;
-	hc_u64s idle_words;	 // its `spare_words`, or hc_analysis_spare_words()
-	const uint32_t *holders; // hc_naming_in_container()
+	hc_u64s idle_words;	  // its `spare_words`, or hc_analysis_spare_words()
+	const uint32_t *holders;  // hc_naming_in_container()
+	struct hc_types *earlier; // kept, since answers may point into it
 	struct hc_type list[];
 };
 
-// Brings `naming->types` up to date; free() releases it.
+// Brings `naming->types` up to date.
 static inline void hc_transition_update(struct hc_naming *naming)
 {
 	struct hc_types *types =
-		hc_realloc(naming->types, 1,
-			   sizeof(*types) + naming->labels.list.count * sizeof(*types->list));
+		hc_alloc(1, sizeof(*types) + naming->labels.list.count * sizeof(*types->list));
 
 	*types = (struct hc_types){naming, naming->roots, naming->spare_words,
-				   naming->containers->entries};
+				   naming->containers->entries, naming->types};
 	HC_EACH(label, &naming->labels.list)
 		types->list[label - naming->labels.list.items] = (struct hc_type){
 			label->name,
