@@ -4,6 +4,7 @@
 
 #include "naming/roles.h"
 #include "naming/runtime.h"
+#include "naming/tags.h"
 
 #include <heapcore/containers/libstdcxx.h>
 #include <heapcore/naming/signatures.h>
@@ -123,6 +124,14 @@ static const struct hc_role *role_of(struct hc_naming *naming, const struct hc_s
 					    HC_TIER_SURE, type, offset, .is_dynamic = true});
 }
 
+static bool has_class_of_its_size(struct hc_naming *naming, const struct hc_signature *signature,
+				  const struct hc_allocation *block)
+{
+	const struct hc_role *role = role_of(naming, signature, block);
+
+	return role && role->kind == HC_ROLE_OBJECT;
+}
+
 static uint32_t look_up(struct hc_naming *naming, hc_id example, bool has_cxx)
 {
 	struct hc_allocation block = hc_heap_get(naming->heap, example);
@@ -132,6 +141,9 @@ static uint32_t look_up(struct hc_naming *naming, hc_id example, bool has_cxx)
 	if (!signature ||
 	    !(signature->is_named || (has_cxx && (signature->is_vtable || signature->is_unread))))
 		return 0;
+	enum hc_crowd crowd = signature->is_named ? hc_crowd_in(naming->survey, &block, 0) : HC_ALONE;
+	if (crowd && !has_class_of_its_size(naming, signature, &block))
+		return hc_crowd_label(naming, crowd, signature->inner_name ?: signature->name);
 	bool holds_inner = hc_signature_holds_inner(signature, naming->heap, &block);
 	uint32_t basis = hc_labels_add(&naming->labels, label_of(signature, holds_inner));
 	const struct hc_role *role = signature->is_named && (holds_inner || !signature->inner_name)

@@ -14,6 +14,7 @@
 #include "naming/runtime.h"
 #include "naming/script_names.h"
 #include "naming/shapes.h"
+#include "naming/tagged.h"
 #include "naming/variables.h"
 
 #include <heapcore/naming/transition.h>
@@ -55,7 +56,8 @@ static namer *const type_namers[] = {
 	follow_variables,
 	follow_objects,
 	follow_descriptors,
-	hc_guess_types, // last, since it learns from the others
+	hc_guess_types, // after those, since it learns from them
+	hc_name_tagged_blocks,
 	NULL,
 };
 

@@ -57,7 +57,7 @@ static uint64_t word_at(struct hc_signatures *signatures, uint64_t address)
 		       : 0;
 }
 
-static bool is_constant(const struct hc_core *core, uint64_t address)
+bool hc_is_constant(const struct hc_core *core, uint64_t address)
 {
 	const struct hc_module *module = hc_core_module(core, address);
 
@@ -73,7 +73,7 @@ static bool may_be_code(const struct hc_core *core, uint64_t address)
 {
 	const struct hc_segment *segment = hc_mem_segment(&core->mem, address);
 
-	return is_constant(core, address) && (!segment || segment->flags & HC_EXECUTE);
+	return hc_is_constant(core, address) && (!segment || segment->flags & HC_EXECUTE);
 }
 
 // The type_info that describes a type_info's own class, or 0 where the address is none.
@@ -83,7 +83,7 @@ static uint64_t kind_of(struct hc_signatures *signatures, uint64_t type_info)
 	uint64_t vtable = word_at(signatures, type_info);
 
 	if (!hc_core_module(core, type_info) || !hc_core_module(core, vtable) ||
-	    !is_constant(core, word_at(signatures, type_info + signatures->word)) ||
+	    !hc_is_constant(core, word_at(signatures, type_info + signatures->word)) ||
 	    word_at(signatures, vtable - 2 * signatures->word))
 		return 0;
 	uint64_t kind = word_at(signatures, vtable - signatures->word);
@@ -222,7 +222,7 @@ static struct hc_signature *find(struct hc_signatures *signatures, uint64_t word
 
 	struct hc_signature *signature = create_signature(signatures, word);
 	// Without RELRO, vtables lie among the variables.
-	if (!is_constant(signatures->core, word) && !signature->is_named) {
+	if (!hc_is_constant(signatures->core, word) && !signature->is_named) {
 		free(signature);
 		hc_map_at(&signatures->by_word, word);
 		return NULL;

@@ -20,6 +20,9 @@ struct hc_signature {
 	bool knows_inner;
 };
 
+// True for a module's code and constants, relocated or not.
+bool hc_is_constant(const struct hc_core *core, uint64_t address);
+
 // Remembers what it has looked up. Not for use by several threads at once.
 struct hc_signatures;
 struct hc_signatures *hc_signatures_create(const struct hc_core *core,
