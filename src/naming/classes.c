@@ -141,7 +141,8 @@ static uint32_t look_up(struct hc_naming *naming, hc_id example, bool has_cxx)
 	if (!signature ||
 	    !(signature->is_named || (has_cxx && (signature->is_vtable || signature->is_unread))))
 		return 0;
-	enum hc_crowd crowd = signature->is_named ? hc_crowd_in(naming->survey, &block, 0) : HC_ALONE;
+	enum hc_crowd crowd =
+		signature->is_named ? hc_crowd_in(naming->survey, &block, 0) : HC_ALONE;
 	if (crowd && !has_class_of_its_size(naming, signature, &block))
 		return hc_crowd_label(naming, crowd, signature->inner_name ?: signature->name);
 	bool holds_inner = hc_signature_holds_inner(signature, naming->heap, &block);

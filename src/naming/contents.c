@@ -1,5 +1,7 @@
 #include <heapcore/naming/contents.h>
 
+#include "naming/utf16.h"
+
 #include <heapcore/containers/fit.h>
 #include <heapcore/util/files.h>
 
@@ -144,6 +146,8 @@ enum hc_contents hc_contents_of(const struct hc_heap *heap, const struct hc_allo
 		return HC_CONTENTS_MIXED;
 	if (is_text(heap, allocation, &head))
 		return HC_CONTENTS_TEXT;
+	if (hc_utf16_length(head.bytes, head.size))
+		return HC_CONTENTS_UTF16;
 	if (is_zeros(heap, allocation, &head))
 		return HC_CONTENTS_ZEROS;
 	return is_pointers(heap, allocation) ? HC_CONTENTS_POINTERS : HC_CONTENTS_MIXED;
@@ -152,9 +156,8 @@ enum hc_contents hc_contents_of(const struct hc_heap *heap, const struct hc_allo
 const char *hc_contents_name(enum hc_contents contents)
 {
 	static const char *const names[] = {
-		[HC_CONTENTS_MIXED] = "mixed",
-		[HC_CONTENTS_ZEROS] = "zeros",
-		[HC_CONTENTS_TEXT] = "text",
+		[HC_CONTENTS_MIXED] = "mixed",	     [HC_CONTENTS_ZEROS] = "zeros",
+		[HC_CONTENTS_TEXT] = "text",	     [HC_CONTENTS_UTF16] = "UTF-16 text",
 		[HC_CONTENTS_POINTERS] = "pointers",
 	};
 
@@ -223,6 +226,15 @@ bool hc_contents_sample(const struct hc_heap *heap, const struct hc_allocation *
 		if (length >= 2 * SHORTEST_WITHIN ||
 		    (is_ended && length >= (offset ? SHORTEST_WITHIN : SHORTEST_TEXT))) {
 			quote(head.bytes + offset, length, out);
+			return true;
+		}
+	}
+	for (size_t offset = 0; offset < head.size; offset += word) {
+		size_t length = hc_utf16_length(head.bytes + offset, head.size - offset);
+		if (length) {
+			hc_text_add(out, "u\"");
+			hc_utf16_write(head.bytes + offset, HC_MIN(length, SAMPLE), out);
+			hc_text_add(out, length > SAMPLE ? "...\"" : "\"");
 			return true;
 		}
 	}

@@ -6,6 +6,7 @@
 #include "naming/container_claims.h"
 #include "naming/descriptors.h"
 #include "naming/disputes.h"
+#include "naming/gobject.h"
 #include "naming/guess.h"
 #include "naming/inner.h"
 #include "naming/looks.h"
@@ -51,14 +52,10 @@ static void follow_descriptors(struct hc_naming *naming)
 typedef void namer(struct hc_naming *naming);
 
 static namer *const type_namers[] = {
-	hc_name_classes,
-	hc_name_runtime_blocks,
-	follow_variables,
-	follow_objects,
-	follow_descriptors,
+	hc_name_classes,  hc_name_runtime_blocks, follow_variables,
+	follow_objects,	  follow_descriptors,
 	hc_guess_types, // after those, since it learns from them
-	hc_name_tagged_blocks,
-	NULL,
+	hc_name_gobjects, hc_name_tagged_blocks,  NULL,
 };
 
 static namer *const fallback_namers[] = {hc_name_after_owners, hc_name_by_looks, NULL};

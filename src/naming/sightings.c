@@ -23,9 +23,10 @@ struct sampler {
 
 static bool is_chosen(struct sampler *sampler, const struct hc_allocation *block)
 {
-	uint32_t *met = &sampler->met[block->size < EXACT_SIZES
-					      ? block->size
-					      : EXACT_SIZES + (uint64_t)__builtin_clzll(block->size)];
+	uint32_t *met =
+		&sampler->met[block->size < EXACT_SIZES
+				      ? block->size
+				      : EXACT_SIZES + (uint64_t)__builtin_clzll(block->size)];
 
 	return !((uint32_t)hc_hash_mix(1, block->id) % (1 + (*met)++ / ALL_OF_A_SIZE));
 }
@@ -54,8 +55,8 @@ static void note(struct sampler *sampler, const struct hc_allocation *block, uns
 		 uint64_t value)
 {
 	const struct hc_heap *heap = sampler->heap;
-	uint64_t *number = hc_map_at(&sampler->index_of,
-				     hc_hash_mix(hc_hash_mix(index, block->size), value));
+	uint64_t *number =
+		hc_map_at(&sampler->index_of, hc_hash_mix(hc_hash_mix(index, block->size), value));
 
 	if (!*number) {
 		HC_PUSH(&sampler->sightings, {block->size, value, index, .example = block->id});

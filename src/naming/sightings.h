@@ -14,9 +14,9 @@ struct hc_sighting {
 	unsigned index; // of the word
 	hc_id example;
 	uint32_t count;
-	uint32_t sampled;	       // blocks of that size, with the value or without
-	uint32_t after_size;	       // how often a word before it is the size of the rest,
-	uint32_t after_zeros;	       // all words before it are zero,
+	uint32_t sampled;	      // blocks of that size, with the value or without
+	uint32_t after_size;	      // how often a word before it is the size of the rest,
+	uint32_t after_zeros;	      // all words before it are zero,
 	uint32_t after_block_pointer; // and the word before it points to the start of a block
 };
 typedef HC_VEC(struct hc_sighting) hc_sightings;

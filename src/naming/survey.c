@@ -2,6 +2,7 @@
 
 #include "naming/runtime.h"
 #include "naming/variables.h"
+#include "naming/weak_strings.h"
 
 #include <heapcore/containers/probe.h>
 #include <heapcore/naming/signatures.h>
@@ -75,6 +76,7 @@ static void *read_heap(void *context)
 	survey->containers = hc_probe_for_containers(
 		survey->roots, (struct hc_probe_companion){look_at_first_words, survey},
 		&survey->spare_words);
+	hc_revoke_weak_strings(survey);
 	return NULL;
 }
 

@@ -5,6 +5,7 @@
 // where a member is taken for the whole. So most such names are guesses.
 #include "naming/tagged.h"
 
+#include "naming/openssl.h"
 #include "naming/sightings.h"
 #include "naming/tags.h"
 #include "naming/trait_objects.h"
@@ -90,9 +91,10 @@ static uint32_t label_coroutine(struct tagging *tagging, const struct hc_sightin
 {
 	HC_FREE char *name = hc_format("coroutine %s", function);
 
-	return sighting->index ? 0
-			       : add_label(tagging, name, HC_FROM_SHAPE, HC_SURE_TYPE,
-					   "a frame, which starts with the function that resumes it");
+	return sighting->index
+		       ? 0
+		       : add_label(tagging, name, HC_FROM_SHAPE, HC_SURE_TYPE,
+				   "a frame, which starts with the function that resumes it");
 }
 
 static void label_by_member(struct tagging *tagging, const struct hc_sighting *sighting,
@@ -109,8 +111,8 @@ static void label_by_member(struct tagging *tagging, const struct hc_sighting *s
 	HC_FREE char *name = hc_format("block with %s%s%s", words[tag->kind].before, tag->name,
 				       words[tag->kind].after);
 	HC_FREE char *remark =
-		hc_format("like others of its size, it points to %s at +0x%x", words[tag->kind].noun,
-			  sighting->index * tagging->heap->mem->word);
+		hc_format("like others of its size, it points to %s at +0x%x",
+			  words[tag->kind].noun, sighting->index * tagging->heap->mem->word);
 
 	rule->label = add_label(tagging, name, HC_FROM_SHAPE, HC_GUESSED_TYPE, remark);
 	if (tag->kind == HC_TAG_STRING && sighting->size >= SMALLEST_POOL)
@@ -135,8 +137,9 @@ static bool may_be_frame(const struct tagging *tagging, const struct hc_sighting
 	const struct hc_core *core = tagging->naming->roots->process->core;
 	struct hc_allocation example = hc_heap_get(tagging->heap, sighting->example);
 
-	return !sighting->index && hc_core_module(core, hc_block_word(tagging->heap, &example, 1)) ==
-					   hc_core_module(core, sighting->value);
+	return !sighting->index &&
+	       hc_core_module(core, hc_block_word(tagging->heap, &example, 1)) ==
+		       hc_core_module(core, sighting->value);
 }
 
 static void consider(struct tagging *tagging, const struct hc_sighting *sighting, bool is_telling)
@@ -170,9 +173,9 @@ static void find_rules(struct tagging *tagging, const hc_sightings *sightings)
 	for (size_t first = 0, end; first < sightings->count && !hc_cancelled(); first = end) {
 		const struct hc_sighting *member = &sightings->items[first];
 		uint32_t all = 0, steady = 0, values = 0;
-		for (end = first; end < sightings->count &&
-				  sightings->items[end].size == member->size &&
-				  sightings->items[end].index == member->index;
+		for (end = first;
+		     end < sightings->count && sightings->items[end].size == member->size &&
+		     sightings->items[end].index == member->index;
 		     end++) {
 			uint32_t count = sightings->items[end].count;
 			all += count;
@@ -217,8 +220,8 @@ static const struct rule *best_rule(const struct tagging *tagging,
 
 	for (places = large ? *large : places; places; places &= places - 1) {
 		unsigned index = __builtin_ctzll(places);
-		const struct rule *rule =
-			rule_at(tagging, block->size, index, hc_block_word(tagging->heap, block, index));
+		const struct rule *rule = rule_at(tagging, block->size, index,
+						  hc_block_word(tagging->heap, block, index));
 		if (rule && (!best || rule->kind > best->kind))
 			best = rule;
 	}
@@ -267,6 +270,7 @@ void hc_name_tagged_blocks(struct hc_naming *naming)
 	HC_FREE_VEC hc_sightings sightings = hc_sample_sightings(naming->survey);
 	struct tagging tagging = {naming, .heap = naming->heap};
 
+	hc_name_openssl_objects(naming, &sightings);
 	hc_name_trait_objects(naming, &sightings);
 	find_rules(&tagging, &sightings);
 	find_places(&tagging, &sightings);

@@ -30,7 +30,8 @@ enum hc_crowd hc_crowd_in(const struct hc_survey *survey, const struct hc_alloca
 		MOST_LOOKED_UP = 256
 	};
 	const struct hc_heap *heap = survey->roots->heap;
-	uint64_t first = hc_allocation_word(heap, block, offset), end = HC_MIN(block->size, FARTHEST);
+	uint64_t first = hc_allocation_word(heap, block, offset),
+		 end = HC_MIN(block->size, FARTHEST);
 	unsigned alike = 0, others = 0, looked_up = is_round(block->size) ? 0 : MOST_LOOKED_UP;
 
 	for (uint64_t at = offset + heap->mem->word; at < end && alike < SEVERAL;
@@ -41,7 +42,8 @@ enum hc_crowd hc_crowd_in(const struct hc_survey *survey, const struct hc_alloca
 		    !hc_core_module(survey->catalog->core, word))
 			continue;
 		const struct hc_signature *signature = hc_signatures_find(survey->signatures, word);
-		others += signature && signature->is_named && !hc_starts_with(signature->name, "std::");
+		others += signature && signature->is_named &&
+			  !hc_starts_with(signature->name, "std::");
 		looked_up++;
 	}
 	return alike == SEVERAL ? HC_MANY_ALIKE : others >= SEVERAL ? HC_MANY_KINDS : HC_ALONE;
@@ -51,7 +53,8 @@ uint32_t hc_crowd_label(struct hc_naming *naming, enum hc_crowd crowd, const cha
 {
 	HC_FREE char *name = hc_format("holds %s", class);
 	struct hc_label label = {name, HC_FROM_VTABLE, HC_GUESSED_TYPE,
-				 .remark = "an array or a pool, with several objects of this class"};
+				 .remark =
+					 "an array or a pool, with several objects of this class"};
 
 	return crowd == HC_MANY_ALIKE ? hc_labels_add(&naming->labels, label) : 0;
 }
@@ -59,9 +62,9 @@ uint32_t hc_crowd_label(struct hc_naming *naming, enum hc_crowd crowd, const cha
 // Every kind of object uses the standard libraries, so their names tell none apart.
 static bool is_commonplace(const char *name)
 {
-	static const char *const prefixes[] = {"std::",	   "__gnu_cxx::", "__cxa_",  "core::",
-					       "alloc::",  "operator ",	  "vtable ", "typeinfo ",
-					       "VTT for ", "construction vtable "};
+	static const char *const prefixes[] = {
+		"std::",     "__gnu_cxx::", "__cxa_",	 "core::",   "alloc::",
+		"operator ", "vtable ",	    "typeinfo ", "VTT for ", "construction vtable "};
 
 	for (size_t i = 0; i < HC_LENGTH(prefixes); i++)
 		if (hc_starts_with(name, prefixes[i]))
@@ -85,8 +88,8 @@ static bool may_be_code(const struct hc_core *core, uint64_t address)
 	const struct hc_module *module = hc_core_module(core, address);
 	const struct hc_segment *segment = hc_mem_segment(&core->mem, address);
 
-	return module && (segment ? segment->flags & HC_EXECUTE
-				  : !hc_range_has(module->data, address));
+	return module &&
+	       (segment ? segment->flags & HC_EXECUTE : !hc_range_has(module->data, address));
 }
 
 static bool holds_code(const struct hc_core *core, struct hc_range range)

@@ -68,8 +68,9 @@ static uint32_t label_target(struct trait_search *search, uint64_t pointer, uint
 		HC_FREE char *type = type_of_vtable(naming, vtable);
 		HC_FREE char *name = type && offset ? hc_format("%s at +%u", type, (unsigned)offset)
 						    : HC_TAKE(type);
-		struct hc_label label = {name, HC_FROM_VTABLE, HC_GUESSED_TYPE,
-					 .remark = "a trait object, by the vtable beside its address"};
+		struct hc_label label = {
+			name, HC_FROM_VTABLE, HC_GUESSED_TYPE,
+			.remark = "a trait object, by the vtable beside its address"};
 		*hc_map_at(&search->labels, key) = name ? hc_labels_add(&naming->labels, label) : 0;
 	}
 	return *hc_map_at(&search->labels, key);

@@ -2,6 +2,7 @@
 
 #include "naming/frames.h"
 
+#include <heapcore/symbols/copies.h>
 #include <heapcore/util/text.h>
 #include <heapcore/util/work.h>
 
@@ -120,6 +121,30 @@ static void add_module(struct hc_variables *variables, const struct hc_module *m
 	}
 }
 
+static void add_copies(struct hc_variables *variables)
+{
+	struct hc_catalog *catalog = variables->catalog;
+	HC_FREE_VEC hc_copied_variables copies = hc_binaries_copied_variables(catalog->binaries);
+
+	HC_EACH(copy, &copies) {
+		const struct hc_module *program = hc_core_module(catalog->core, copy->range.start);
+		if (!program || copy->range.end > program->data.end ||
+		    !has_reference(variables, copy->range))
+			continue;
+		uint64_t original = hc_binaries_original(catalog->binaries, copy);
+		const struct hc_module *module = hc_core_module(catalog->core, original);
+		if (!module)
+			continue;
+		struct hc_index *index = hc_catalog_index(catalog, module);
+		size_t after = HC_COUNT_UP_TO(&index->globals, original - index->bias);
+		if (!after || index->globals.items[after - 1].address != original - index->bias)
+			continue;
+		hc_globals one = {.items = &index->globals.items[after - 1], .count = 1};
+		add_statics(variables, index, &one, copy->range.start - one.items->address,
+			    copy->range, 0);
+	}
+}
+
 struct hc_variables *hc_variables_create(const struct hc_roots *roots, struct hc_catalog *catalog)
 {
 	const struct hc_core *core = catalog->core;
@@ -128,6 +153,7 @@ struct hc_variables *hc_variables_create(const struct hc_roots *roots, struct hc
 	*variables = (struct hc_variables){roots, roots->heap, &core->mem, .catalog = catalog};
 	HC_EACH(module, &core->modules)
 		add_module(variables, module);
+	add_copies(variables);
 	HC_SORT(&variables->statics, hc_compare_u64);
 	for (size_t i = 0; i < core->threads.count && !hc_cancelled(); i++)
 		hc_variables_add_frames(variables, &core->threads.items[i]);

@@ -107,6 +107,12 @@ void hc_debuginfod_destroy(struct hc_debuginfod *client);
 // The path of the downloaded file, to free(), or NULL.
 char *hc_debuginfod_fetch(struct hc_debuginfod *client, struct hc_bytes id, bool debug_file);
 
+// interposition.c
+bool hc_elf_relocation(Elf_Data *data, int index, GElf_Rela *out);
+// True where another module defines it too, so that the module's references may lead there.
+bool hc_files_may_lose_thread_local(struct hc_binaries *binaries,
+				    const struct hc_module_files *files, const char *name);
+
 // symbols.c
 void hc_files_load_symbols(struct hc_binaries *binaries, struct hc_module_files *files);
 const char *hc_binaries_demangled(struct hc_binaries *binaries, const char *symbol);

@@ -38,21 +38,24 @@ static struct hc_tls_rule read_rule(const struct hc_mem *mem, const struct tls_r
 		.slot = hc_mem_peek(mem, hc_mem_peek(mem, address + mem->word))};
 }
 
-static bool get_relocation(Elf_Data *data, int index, GElf_Rela *out)
+// A variable that is the module's only one has no neighbour to be mistaken for.
+static bool tells_own_place(struct hc_binaries *binaries, const struct hc_module_files *files,
+			    Elf_Scn *names, const GElf_Sym *symbol)
 {
-	GElf_Rel plain;
+	GElf_Shdr header;
+	const char *name = gelf_getshdr(names, &header)
+				   ? elf_strptr(files->binary.elf, header.sh_link, symbol->st_name)
+				   : NULL;
 
-	if (data->d_type == ELF_T_RELA)
-		return gelf_getrela(data, index, out);
-	if (!gelf_getrel(data, index, &plain))
-		return false;
-	*out = (GElf_Rela){plain.r_offset, plain.r_info, 0};
-	return true;
+	return symbol->st_shndx != SHN_UNDEF && name &&
+	       (symbol->st_size == files->module->tls_size ||
+		!hc_files_may_lose_thread_local(binaries, files, name));
 }
 
-static void search_relocations(const struct hc_mem *mem, const struct tls_relocations *kinds,
+static void search_relocations(struct hc_binaries *binaries, const struct tls_relocations *kinds,
 			       struct hc_module_files *files, const char *section_name)
 {
+	const struct hc_mem *mem = &binaries->core->mem;
 	Elf *elf = files->binary.elf;
 	Elf_Scn *section = hc_elf_section(elf, section_name),
 		*names = hc_elf_section(elf, ".dynsym");
@@ -62,13 +65,13 @@ static void search_relocations(const struct hc_mem *mem, const struct tls_reloca
 	bool is_writable;
 
 	for (int i = 0;
-	     data && !files->tls.is_fixed && !files->tls.slot && get_relocation(data, i, &entry);
+	     data && !files->tls.is_fixed && !files->tls.slot && hc_elf_relocation(data, i, &entry);
 	     i++) {
 		uint32_t kind = GELF_R_TYPE(entry.r_info), index = GELF_R_SYM(entry.r_info);
 		if ((kind != kinds->module_number && kind != kinds->offset &&
 		     kind != kinds->descriptor) ||
 		    !gelf_getsym(elf_getdata(names, NULL), (int)index, &symbol) ||
-		    (index && symbol.st_shndx == SHN_UNDEF))
+		    (index && !tells_own_place(binaries, files, names, &symbol)))
 			continue;
 		uint64_t addend_at = entry.r_offset + (kind == kinds->descriptor ? mem->word : 0);
 		struct hc_bytes addend = hc_elf_bytes_at(elf, addend_at, &is_writable);
@@ -102,7 +105,7 @@ static void find_rule(struct hc_binaries *binaries, struct hc_module_files *file
 	for (size_t i = 0; i < HC_LENGTH(machines); i++)
 		for (size_t j = 0; machines[i].machine == arch->machine && j < HC_LENGTH(sections);
 		     j++)
-			search_relocations(&binaries->core->mem, &machines[i], files, sections[j]);
+			search_relocations(binaries, &machines[i], files, sections[j]);
 }
 
 uint64_t hc_binaries_tls_base(struct hc_binaries *binaries, const struct hc_module *module,

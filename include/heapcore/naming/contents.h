@@ -9,6 +9,7 @@ enum hc_contents {
 	HC_CONTENTS_MIXED,
 	HC_CONTENTS_ZEROS,
 	HC_CONTENTS_TEXT,
+	HC_CONTENTS_UTF16,
 	HC_CONTENTS_POINTERS
 };
 enum hc_contents hc_contents_of(const struct hc_heap *heap, const struct hc_allocation *allocation);
