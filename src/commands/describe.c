@@ -1,5 +1,6 @@
 #include "commands/describe.h"
 
+#include "commands/origin.h"
 #include "commands/query.h"
 
 #include <heapcore/analysis/places.h>
@@ -8,6 +9,10 @@
 #include <heapcore/output/table.h>
 
 #include <inttypes.h>
+
+enum {
+	MOST_ORIGINS = 1000 // a longer listing goes without them
+};
 
 void hc_write_title(const struct hc_naming *naming, const struct hc_allocation *allocation,
 		    struct hc_text *out)
@@ -58,8 +63,24 @@ static void write_json_fill(struct hc_out *out, const struct hc_naming *naming,
 	hc_json_object_end(out);
 }
 
-// Where and when the recorder saw it made.
+// Text leaves it out where the recorder has seen what happened.
 static void write_origin(struct hc_session *session, const struct hc_allocation *allocation)
+{
+	struct hc_analysis *analysis = session->analysis;
+	HC_AUTO_TEXT text = {0};
+
+	if (session->settings->json) {
+		hc_json_origin(session->out, hc_analysis_origin(analysis, allocation->id));
+		return;
+	}
+	if (!hc_sites_of(hc_analysis_sites(analysis), allocation->id))
+		hc_text_add_origin(&text, "", hc_analysis_origin(analysis, allocation->id));
+	if (text.length)
+		hc_out_line(session->out, "  origin:  %s", text.chars);
+}
+
+// Where and when the recorder saw it made.
+static void write_recorded(struct hc_session *session, const struct hc_allocation *allocation)
 {
 	const struct hc_sites *sites = hc_analysis_sites(session->analysis);
 	struct hc_recorded origin;
@@ -103,7 +124,7 @@ void hc_write_description(struct hc_session *session, const struct hc_allocation
 		hc_json_string(out, "type_source", hc_label_source_name(label));
 		hc_json_string(out, "remark", label->remark);
 		write_json_fill(out, naming, allocation);
-		write_origin(session, allocation);
+		write_recorded(session, allocation);
 		return;
 	}
 	const char *detail = is_free ? hc_heap_where_free(analysis->heap, allocation) : doubt;
@@ -113,7 +134,7 @@ void hc_write_description(struct hc_session *session, const struct hc_allocation
 			      : ", but ",
 		    detail ? detail : "");
 	write_type(out, naming, allocation);
-	write_origin(session, allocation);
+	write_recorded(session, allocation);
 	// Spare capacity and malloc's rounding hold what earlier owners left.
 	struct hc_allocation in_use = *allocation;
 	struct hc_fill fill;
@@ -266,6 +287,7 @@ static struct hc_error *answer_address(struct hc_session *session, uint64_t addr
 	if (json)
 		hc_json_object_end(out);
 	hc_write_description(session, &allocation);
+	write_origin(session, &allocation);
 	if (with_reason)
 		hc_write_reason(session, &allocation);
 	else
@@ -296,8 +318,11 @@ static struct hc_error *run_on_address(struct hc_session *session, const char *t
 static void describe_member(struct hc_session *session, const struct hc_query *query,
 			    const struct hc_allocation *allocation)
 {
-	(void)query;
 	hc_write_description(session, allocation);
+	if (HC_MIN(query->total.count, query->limit) <= MOST_ORIGINS)
+		write_origin(session, allocation);
+	else if (session->settings->json)
+		hc_json_origin(session->out, NULL);
 }
 
 static struct hc_error *run_describe(struct hc_session *session, struct hc_args args)

@@ -1,5 +1,7 @@
+#include "commands/origin.h"
 #include "commands/query.h"
 
+#include <heapcore/analysis/group_origin.h>
 #include <heapcore/analysis/set_types.h>
 #include <heapcore/analysis/summary.h>
 #include <heapcore/naming/contents.h>
@@ -7,7 +9,19 @@
 
 #include <inttypes.h>
 
-static void write_json(struct hc_session *session, const hc_groups *groups)
+enum {
+	MOST_ORIGINS = 50 // groups, from the first
+};
+
+static const struct hc_origin *origin_of(struct hc_session *session, const uint64_t *members,
+					 const hc_groups *groups, const struct hc_group *group)
+{
+	return group - groups->items < MOST_ORIGINS
+		       ? hc_analysis_group_origin(session->analysis, members, group)
+		       : NULL;
+}
+
+static void write_json(struct hc_session *session, const uint64_t *members, const hc_groups *groups)
 {
 	struct hc_out *out = session->out;
 
@@ -29,12 +43,14 @@ static void write_json(struct hc_session *session, const hc_groups *groups)
 		}
 		hc_json_number(out, "headers", group->headers);
 		hc_json_string(out, "site", group->site ? group->site->name : NULL);
+		hc_json_origin(out, origin_of(session, members, groups, group));
 		hc_json_object_end(out);
 	}
 	hc_json_array_end(out);
 }
 
-static void write_table(struct hc_session *session, const hc_groups *groups)
+static void write_table(struct hc_session *session, const uint64_t *members,
+			const hc_groups *groups)
 {
 	const struct hc_heap *heap = session->analysis->heap;
 	bool has_spare = false, has_sites = false;
@@ -67,6 +83,9 @@ static void write_table(struct hc_session *session, const hc_groups *groups)
 			      hc_label_caveat(group->label));
 		if (has_sites)
 			hc_table_cell(&table, "%s", group->site ? group->site->name : "");
+		if (!group->site && !hc_label_identifies(group->label))
+			hc_text_add_origin(&sample, sample.length ? ", " : "",
+					   origin_of(session, members, groups, group));
 		hc_table_cell(&table, "%s", hc_text_get(&sample));
 	}
 	hc_table_write(&table, session->out);
@@ -111,9 +130,9 @@ static void summarize_allocations(struct hc_session *session, const struct hc_qu
 		HC_SORT(&groups, more_first);
 	hc_groups shown = {groups.items, HC_MIN(groups.count, query->limit), 0};
 	if (session->settings->json) {
-		write_json(session, &shown);
+		write_json(session, query->set.members, &shown);
 	} else {
-		write_table(session, &shown);
+		write_table(session, query->set.members, &shown);
 		write_waste(session->out, &groups, query->total.bytes);
 	}
 	hc_query_write_total(session, query);

@@ -1,5 +1,6 @@
 #include "symbols/module.h"
 
+#include <heapcore/symbols/files.h>
 #include <heapcore/util/files.h>
 
 #include <dwarf.h>
@@ -142,6 +143,11 @@ char *hc_binaries_string(struct hc_binaries *binaries, uint64_t address, size_t 
 		return hc_mem_string(&binaries->core->mem, address, longest);
 	return bytes.data[0] ? hc_strndup((const char *)bytes.data, HC_MIN(bytes.size, longest))
 			     : NULL;
+}
+
+Elf *hc_binaries_elf(struct hc_binaries *binaries, const struct hc_module *module)
+{
+	return hc_files_binary(binaries, hc_files_of(binaries, module));
 }
 
 Dwarf *hc_binaries_dwarf(struct hc_binaries *binaries, const struct hc_module *module)

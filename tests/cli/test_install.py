@@ -50,7 +50,7 @@ def test_debian_package(tmp_path):
     call("cpack", "-G", "DEB", "--config", BINARY.parent / "CPackConfig.cmake", cwd=tmp_path)
     package, = tmp_path.glob("heapcore_*.deb")
     depends = call("dpkg-deb", "--field", package, "Depends", cwd=tmp_path)
-    for library in "libc6", "libdw1", "libelf1", "libreadline", "libzstd", "liblz4", "liblzma", "zlib1g", "libjson-c":
+    for library in "libc6", "libdw1", "libelf1", "libreadline", "libzstd", "liblz4", "liblzma", "zlib1g", "libjson-c", "libcapstone":
         assert re.search(rf"(^|, ){library}", depends), depends
     call("dpkg-deb", "--extract", package, "root", cwd=tmp_path)
     assert_works(tmp_path / "root/usr", tmp_path)

@@ -1,92 +1,154 @@
-// Looks, in the modules that a block points into, for the one function that moves a fitting size
-// into the first argument and then calls something. x86-64 only.
+// From the chances of makers to a claim: one call, perhaps with rivals, or none.
 #include <heapcore/analysis/origins.h>
 
-#include <elf.h>
+#include "analysis/origins/leaders.h"
+#include "analysis/origins/odds.h"
 
-enum {
-	SMALLEST_TELLING_SIZE = 512,
-	WORDS_READ = 32,
-	MOVE_TO_EDI = 0xbf,
-	CALL = 0xe8,
-	FARTHEST_CALL = 24
-};
+#include <heapcore/util/work.h>
+
+// The share that the likeliest call needs, and that it needs together with its rivals.
+static const double least_for_first = 0.4, least_for_all = 0.85, least_for_rival = 0.04;
+static const double least_if_sure = 0.97, least_bits_if_sure = 8;
 
 struct origins {
-	struct hc_map by_size; // to an index below, plus one
-	HC_VEC(struct hc_origin *) found;
+	struct hc_maker_index *makers;
+	struct hc_odds odds;
+	struct hc_map by_block;		    // to an index below, plus one
+	HC_VEC(struct hc_origin *) claims;  // each is followed by its rivals, or is NULL
+	struct hc_map by_call;		    // likewise
+	HC_VEC(struct hc_origin) described; // calls
 };
 
 static void *create_origins(struct hc_analysis *analysis)
 {
-	(void)analysis;
-	return HC_NEW(struct origins);
+	struct origins *origins = HC_NEW(struct origins);
+
+	origins->makers = hc_maker_index_create(analysis);
+	origins->odds = (struct hc_odds){.analysis = analysis, .makers = origins->makers};
+	return origins;
 }
 
 static void destroy_origins(void *result)
 {
 	struct origins *origins = result;
 
-	HC_EACH(origin, &origins->found)
-		free(*origin);
-	free(origins->found.items);
-	hc_map_deinit(&origins->by_size);
+	HC_EACH(claim, &origins->claims)
+		free(*claim);
+	free(origins->claims.items);
+	free(origins->described.items);
+	hc_map_deinit(&origins->by_block);
+	hc_map_deinit(&origins->by_call);
+	hc_odds_deinit(&origins->odds);
+	hc_maker_index_destroy(origins->makers);
 	free(origins);
 }
 
-static struct hc_origin *search(struct hc_analysis *analysis, const struct hc_module *module,
-				struct hc_range sizes)
+static const struct hc_maker *maker_of(const struct origins *origins,
+				       const struct hc_chance *chance)
 {
-	struct hc_origin origin = {.module = module->name};
-	struct hc_symbol symbol;
-	uint8_t page[HC_PAGE];
-
-	for (uint64_t at = module->range.start; at < module->range.end; at += sizeof(page)) {
-		if (!hc_binaries_read(analysis->binaries, at, page, sizeof(page)))
-			continue;
-		for (size_t i = 0; i + FARTHEST_CALL + 5 < sizeof(page); i++) {
-			if (page[i] != MOVE_TO_EDI ||
-			    !hc_range_has(sizes, hc_load(page + i + 1, 4)))
-				continue;
-			const uint8_t *call = memchr(page + i + 5, CALL, FARTHEST_CALL);
-			if (!call)
-				continue;
-			if (origin.function ||
-			    !hc_binaries_symbol(analysis->binaries, at + i, &symbol))
-				return NULL;
-			origin.function = symbol.name;
-			origin.offset = at + (call - page) + 5 - module->bias;
-		}
-	}
-	return origin.function ? memcpy(HC_NEW(struct hc_origin), &origin, sizeof(origin)) : NULL;
+	return hc_maker_of(origins->makers,
+			   (struct hc_maker_key){0, chance->module, chance->maker});
 }
 
-const struct hc_origin *hc_analysis_origin(struct hc_analysis *analysis, hc_id id)
+static struct hc_origin describe(struct origins *origins, const struct hc_chance *chance)
 {
-	static const struct hc_stage stage = {create_origins, destroy_origins};
-	struct origins *origins = hc_analysis_stage(analysis, &stage);
-	const struct hc_heap *heap = analysis->heap;
+	const struct hc_maker_module *module = &origins->makers->modules.items[chance->module];
+	struct hc_binaries *binaries = origins->odds.analysis->binaries;
+	const struct hc_maker *maker = maker_of(origins, chance);
+	uint64_t *known =
+		hc_map_at(&origins->by_call, (uint64_t)chance->module << 32 | maker->call);
+	HC_FREE_VEC hc_frames frames = {0};
 
-	if (!origins || !hc_heap_is_used(heap, id) || analysis->core->arch->machine != EM_X86_64)
-		return NULL;
-	struct hc_allocation block = hc_heap_get(heap, id);
-	const struct hc_module *module = NULL;
-	for (uint64_t i = 0; !module && i < WORDS_READ; i++)
-		module = hc_core_module(analysis->core, hc_allocation_word(heap, &block, 8 * i));
-	if (!module || hc_module_is_libc(module) || block.size < SMALLEST_TELLING_SIZE)
-		return NULL;
-	uint64_t *index = hc_map_at(&origins->by_size, hc_hash_mix(module->bias, block.size));
-	if (!*index) {
-		HC_PUSH(&origins->found,
-			search(analysis, module, hc_heap_requests_for(heap, &block)));
-		*index = origins->found.count;
+	if (*known)
+		return origins->described.items[*known - 1];
+	// The last frame is the function's own; those before it were inlined there.
+	hc_binaries_frames_at(binaries, module->bias + maker->call - 1, &frames);
+	struct hc_frame frame = frames.count ? HC_LAST(&frames) : (struct hc_frame){0};
+	// The C library's inner names mean little to its users, so it goes by the function that
+	// they called, as it does in a site.
+	bool is_inner = hc_module_is_libc(module->module) &&
+			!hc_function_is_exported(module->code, maker->function);
+	const char *leader = is_inner || !frame.function
+				     ? hc_leader_of(binaries, module, maker->function, is_inner)
+				     : NULL;
+	if (leader)
+		frame = (struct hc_frame){.function = leader};
+	HC_PUSH(&origins->described, {.function = frame.function,
+				      .module = module->module->name,
+				      .offset = maker->call,
+				      .file = frame.line ? frame.file : NULL,
+				      .line = frame.line});
+	*known = origins->described.count;
+	return HC_LAST(&origins->described);
+}
+
+// Adds up the variants of each call. The likeliest variant stands for them.
+static void sum_by_call(const struct origins *origins, hc_chances chances, hc_chances *calls)
+{
+	HC_EACH(chance, &chances) {
+		size_t at = 0;
+		while (at < calls->count && (calls->items[at].module != chance->module ||
+					     maker_of(origins, &calls->items[at])->call !=
+						     maker_of(origins, chance)->call))
+			at++;
+		if (at == calls->count) {
+			HC_PUSH(calls, *chance);
+			continue;
+		}
+		struct hc_chance sum = calls->items[at];
+		sum.share += chance->share;
+		for (; at && calls->items[at - 1].share < sum.share; at--)
+			calls->items[at] = calls->items[at - 1];
+		calls->items[at] = sum;
 	}
-	return origins->found.items[*index - 1];
+}
+
+static struct hc_origin *claim(struct origins *origins, hc_id id, hc_id holder)
+{
+	HC_FREE_VEC hc_chances calls = {0};
+	double together = 0;
+	size_t count = 0;
+
+	sum_by_call(origins, hc_odds_for(&origins->odds, id, holder), &calls);
+	while (count < HC_MIN(calls.count, 1 + HC_MOST_RIVALS) &&
+	       calls.items[count].share >= least_for_rival)
+		together += calls.items[count++].share;
+	if (!count || calls.items[0].share < least_for_first || together < least_for_all)
+		return NULL;
+	struct hc_origin *found = hc_alloc(count, sizeof(*found));
+	for (size_t i = 0; i < count; i++)
+		found[i] = describe(origins, &calls.items[i]);
+	found->rivals = found + 1;
+	found->rival_count = count - 1;
+	found->is_sure = calls.items[0].share >= least_if_sure &&
+			 calls.items[0].evidence >= least_bits_if_sure;
+	return found;
 }
 
 const struct hc_origin *hc_analysis_origin_under(struct hc_analysis *analysis, hc_id id,
 						 hc_id holder)
 {
-	(void)holder;
-	return hc_analysis_origin(analysis, id);
+	static const struct hc_stage stage = {create_origins, destroy_origins};
+	const struct hc_heap *heap = analysis->heap;
+
+	// A runtime's objects come from no call that can be told from the others.
+	if (id >= heap->count || !hc_heap_is_used(heap, id) ||
+	    (heap->precise && hc_bit_test(heap->precise, id)))
+		return NULL;
+	struct origins *origins = hc_analysis_stage(analysis, &stage);
+	if (!origins || hc_cancelled())
+		return NULL;
+	if (holder >= heap->count)
+		holder = HC_NO_ID;
+	uint64_t *known = hc_map_at(&origins->by_block, (uint64_t)holder << 32 | id);
+	if (!*known) {
+		HC_PUSH(&origins->claims, claim(origins, id, holder));
+		*known = origins->claims.count;
+	}
+	return origins->claims.items[*known - 1];
+}
+
+const struct hc_origin *hc_analysis_origin(struct hc_analysis *analysis, hc_id id)
+{
+	return hc_analysis_origin_under(analysis, id, HC_NO_ID);
 }
