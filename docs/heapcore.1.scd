@@ -244,6 +244,10 @@ Over several commands or cores, 2 outranks 1, then 3, then 0.
 *PAGER*
 	Shows long answers at the prompt; if empty, nothing does.
 
+*XDG_CACHE_HOME*
+	What the binaries' code says about allocation is kept in heapcore under it,
+	or else under ~/.cache.
+
 *XDG_STATE_HOME*, *HOME*
 	The prompt's history is heapcore/history under the first, or else under
 	~/.local/state.

@@ -1,4 +1,4 @@
-"""Fills FOLDER/{core,commands,containers} with first inputs, made from real cores."""
+"""Fills FOLDER/{core,commands,containers,code} with first inputs, made from real cores."""
 import base64
 import gzip
 import lzma
@@ -60,6 +60,10 @@ def main(folder, heapcore):
     cores.append(core_of([build("damage/shapes.cpp")], env=SMALL_HEAP))
     write_all(folder / "core", [core.read_bytes() for core in cores])
     write_all(folder / "containers", packed(cores[0].read_bytes()[:2048]))
+    write_all(folder / "code", [
+        build("origins/makers.c", "-O2", "-s", "-shared", "-fPIC", "-Wl,-z,noseparate-code,-z,max-page-size=4096", *flags,
+              compiler=compiler).read_bytes()
+        for compiler, flags in [("gcc", []), ("gcc", ["-m32"]), ("aarch64-linux-gnu-gcc", [])]])
     (folder / "commands.core").write_bytes(cores[-1].read_bytes())
     address = subprocess.check_output([heapcore, "-c", "enumerate used", cores[-1]], text=True).split()[20]
     scripts = SCRIPTS.format(address=address)
