@@ -2,6 +2,7 @@
 
 #include "commands/origin.h"
 #include "commands/query.h"
+#include "commands/script_details.h"
 
 #include <heapcore/analysis/places.h>
 #include <heapcore/naming/contents.h>
@@ -28,11 +29,10 @@ void hc_write_title(const struct hc_naming *naming, const struct hc_allocation *
 static void write_type(struct hc_out *out, const struct hc_naming *naming,
 		       const struct hc_allocation *allocation)
 {
-	static const char *const sources[] = {[HC_FROM_CONTENTS] = "by its contents",
-					      [HC_FROM_OWNER] = "named after its owner",
-					      [HC_FROM_SHAPE] = "by pattern",
-					      [HC_FROM_VTABLE] = "by its vtable",
-					      [HC_FROM_DWARF] = "from DWARF"};
+	static const char *const sources[] = {
+		[HC_FROM_CONTENTS] = "by its contents", [HC_FROM_OWNER] = "named after its owner",
+		[HC_FROM_SHAPE] = "by pattern",		[HC_FROM_VTABLE] = "by its vtable",
+		[HC_FROM_DWARF] = "from DWARF",		[HC_FROM_RUNTIME] = "from the runtime"};
 	const struct hc_label *label = hc_naming_label(naming, allocation->id);
 	const struct hc_pattern *pattern = hc_naming_pattern(naming, allocation->id);
 	struct hc_fill fill;
@@ -117,8 +117,11 @@ void hc_write_description(struct hc_session *session, const struct hc_allocation
 			    : hc_bit_test(hc_analysis_anchored(analysis), allocation->id)
 				    ? "anchored"
 				    : "leaked";
+	bool is_garbage = hc_bit_test(hc_analysis_garbage(analysis), allocation->id);
 	if (session->settings->json) {
 		hc_json_string(out, "state", state);
+		if (naming->scripts)
+			hc_json_bool(out, "garbage", is_garbage);
 		hc_json_string(out, "doubt", doubt);
 		hc_json_string(out, "type", label->name);
 		hc_json_string(out, "type_source", hc_label_source_name(label));
@@ -127,7 +130,9 @@ void hc_write_description(struct hc_session *session, const struct hc_allocation
 		write_recorded(session, allocation);
 		return;
 	}
-	const char *detail = is_free ? hc_heap_where_free(analysis->heap, allocation) : doubt;
+	const char *detail = is_free	  ? hc_heap_where_free(analysis->heap, allocation)
+			     : is_garbage ? "garbage, which the collector will free"
+					  : doubt;
 	hc_out_line(out, "  state:   %s%s%s", state,
 		    !detail   ? ""
 		    : is_free ? ", "
@@ -141,7 +146,8 @@ void hc_write_description(struct hc_session *session, const struct hc_allocation
 	if (hc_naming_fill(naming, allocation, &fill) &&
 	    hc_naming_access(naming, allocation->id) != HC_ACCESS_NODE)
 		in_use.size = HC_MIN(fill.used, in_use.size);
-	if (!is_free && in_use.size && hc_contents_sample(analysis->heap, &in_use, &sample))
+	if (!is_free && in_use.size && (label->source != HC_FROM_RUNTIME || label->is_part) &&
+	    hc_contents_sample(analysis->heap, &in_use, &sample))
 		hc_out_line(out, "  holds:   %s", sample.chars);
 }
 
@@ -178,6 +184,15 @@ static void write_fields(struct hc_session *session, const struct hc_allocation 
 		hc_naming_fields(naming, allocation, add_field_row, &table);
 		hc_table_write(&table, session->out);
 	}
+}
+
+static void write_object(struct hc_session *session, const struct hc_allocation *allocation,
+			 bool with_attributes)
+{
+	const struct hc_naming *naming = hc_analysis_naming(session->analysis);
+
+	if (naming)
+		hc_write_script_object(session, naming, allocation, with_attributes);
 }
 
 static void describe_stack_address(struct hc_analysis *analysis, uint64_t address,
@@ -288,6 +303,7 @@ static struct hc_error *answer_address(struct hc_session *session, uint64_t addr
 		hc_json_object_end(out);
 	hc_write_description(session, &allocation);
 	write_origin(session, &allocation);
+	write_object(session, &allocation, !with_reason);
 	if (with_reason)
 		hc_write_reason(session, &allocation);
 	else
@@ -315,14 +331,21 @@ static struct hc_error *run_on_address(struct hc_session *session, const char *t
 				      with_reason);
 }
 
-static void describe_member(struct hc_session *session, const struct hc_query *query,
-			    const struct hc_allocation *allocation)
+static void write_member(struct hc_session *session, const struct hc_query *query,
+			 const struct hc_allocation *allocation, bool with_attributes)
 {
 	hc_write_description(session, allocation);
 	if (HC_MIN(query->total.count, query->limit) <= MOST_ORIGINS)
 		write_origin(session, allocation);
 	else if (session->settings->json)
 		hc_json_origin(session->out, NULL);
+	write_object(session, allocation, with_attributes);
+}
+
+static void describe_member(struct hc_session *session, const struct hc_query *query,
+			    const struct hc_allocation *allocation)
+{
+	write_member(session, query, allocation, true);
 }
 
 static struct hc_error *run_describe(struct hc_session *session, struct hc_args args)
@@ -347,7 +370,7 @@ const struct hc_command hc_command_describe = {
 static void explain_member(struct hc_session *session, const struct hc_query *query,
 			   const struct hc_allocation *allocation)
 {
-	describe_member(session, query, allocation);
+	write_member(session, query, allocation, false);
 	hc_write_reason(session, allocation);
 }
 

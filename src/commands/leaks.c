@@ -3,6 +3,7 @@
 
 #include <heapcore/analysis/blind_spots.h>
 #include <heapcore/analysis/resident.h>
+#include <heapcore/runtime/runtime.h>
 
 #include <inttypes.h>
 
@@ -97,6 +98,11 @@ static void write_cause(struct hc_session *session, const struct hc_cause *cause
 		hc_sites_describe(hc_analysis_sites(session->analysis), cause->site, &text);
 		hc_out_line(out, "%12sallocated in %s", "", text.chars);
 	}
+	struct hc_allocation example = hc_heap_get(session->analysis->heap, cause->example);
+	if (!cause->doubt &&
+	    hc_script_life_of(session->analysis->heap, &example).fate == HC_FATE_COUNTED)
+		hc_out_line(out, "%12scounted references that nothing holds: a forgotten Py_DECREF",
+			    "");
 	if (cause->doubt)
 		hc_out_styled_line(out, HC_YELLOW, "%12s%s", "", cause->doubt);
 }

@@ -1,4 +1,5 @@
 #include "commands/reports.h"
+#include "commands/script_details.h"
 
 #include <heapcore/analysis/corruption.h>
 #include <heapcore/analysis/places.h>
@@ -67,6 +68,7 @@ static void write_json(struct hc_session *session, const struct overview *overvi
 	hc_json_object_end(out);
 	hc_json_number(out, "findings", overview->findings);
 	hc_json_memory_parts(out, overview->memory);
+	hc_write_script_stacks(session);
 	if (!overview->leaks)
 		return;
 	hc_json_object(out, "leaked");
@@ -170,6 +172,7 @@ static void write_text(struct hc_session *session, const struct overview *overvi
 		write_causes(session, overview, owner);
 	else
 		hc_out_line(out, "Leaked   not looked for yet");
+	hc_write_script_stacks(session);
 	hc_write_notes(session);
 	hc_out_line(out, "Next: %s", next_step(overview));
 }

@@ -5,6 +5,7 @@
 
 #include <heapcore/analysis/path.h>
 #include <heapcore/analysis/places.h>
+#include <heapcore/naming/script.h>
 #include <heapcore/naming/variables.h>
 
 #include <inttypes.h>
@@ -80,12 +81,15 @@ static bool is_repeated(const struct hc_naming *naming, const struct hc_step *st
 	const char *now = hc_label_type(hc_naming_label(naming, step->target));
 	struct hc_allocation source = hc_heap_get(naming->heap, step[-1].target);
 
-	if (step->is_weak || before != now || !hc_range_has(hc_allocation_range(&source), step->slot))
+	if (step->is_weak || before != now ||
+	    !hc_range_has(hc_allocation_range(&source), step->slot))
 		return false;
 	return now || source.size == hc_heap_get(naming->heap, step->target).size ||
 	       (step[-1].slot && hc_heap_find(naming->heap, step[-1].slot) != HC_NO_ID &&
 		step->slot - source.address ==
-			step[-1].slot - hc_heap_get(naming->heap, hc_heap_find(naming->heap, step[-1].slot)).address);
+			step[-1].slot -
+				hc_heap_get(naming->heap, hc_heap_find(naming->heap, step[-1].slot))
+					.address);
 }
 
 // The text shows the first and the last step of a run of repeated ones; JSON has all.
@@ -94,8 +98,10 @@ static bool is_folded(const struct hc_naming *naming, const struct hc_path *path
 	const struct hc_step *step = &path->steps.items[index];
 	bool is_at_gap = path->omitted && index == path->omitted_before;
 
-	return index > 1 && index + 1 < path->steps.count && (is_at_gap || is_repeated(naming, step)) &&
-	       ((path->omitted && index + 1 == path->omitted_before) || is_repeated(naming, step + 1)) &&
+	return index > 1 && index + 1 < path->steps.count &&
+	       (is_at_gap || is_repeated(naming, step)) &&
+	       ((path->omitted && index + 1 == path->omitted_before) ||
+		is_repeated(naming, step + 1)) &&
 	       (is_at_gap || (path->omitted && index - 1 == path->omitted_before) ||
 		is_repeated(naming, step - 1));
 }
@@ -111,9 +117,11 @@ static void take_step(struct hc_session *session, const struct hc_naming *naming
 		      const struct hc_step *step, struct walk *walk)
 {
 	const struct hc_heap *heap = naming->heap;
-	struct hc_allocation source = hc_heap_get(heap, step->slot ? hc_heap_find(heap, step->slot) : step->target);
+	struct hc_allocation source =
+		hc_heap_get(heap, step->slot ? hc_heap_find(heap, step->slot) : step->target);
 	enum hc_access access = hc_naming_access(naming, source.id);
-	uint64_t container = access == HC_ACCESS_NODE ? hc_naming_header(naming, source.id) ?: UINT64_MAX : 0;
+	uint64_t container =
+		access == HC_ACCESS_NODE ? hc_naming_header(naming, source.id) ?: UINT64_MAX : 0;
 	bool stays_in_container = container && container == walk->container;
 	struct hc_member_path member;
 	HC_AUTO_TEXT holder = {0};
@@ -135,11 +143,17 @@ static void take_step(struct hc_session *session, const struct hc_naming *naming
 		walk->reads_like_source = true;
 	} else {
 		hc_naming_member_path(naming, &source, step->slot - source.address, &member);
+		if (hc_script_write_key(naming, &source, step->slot, &holder)) {
+			hc_text_add(&walk->expression, holder.chars);
+			hc_member_path_clear(&member);
+		}
 		extend_expression(&walk->expression, &member, access, stays_in_container);
 	}
 	hc_member_path_write(&member, 0, &holder);
 	write_step(session, naming, step,
-		   holder.length ? holder.chars : access == HC_ACCESS_NODE ? "(link)" : "*",
+		   holder.length ? holder.chars
+		   : access == HC_ACCESS_NODE || hc_naming_is_script(naming, source.id) ? "(link)"
+											: "*",
 		   walk->expression.chars);
 }
 
@@ -156,7 +170,8 @@ static void write_path(struct hc_session *session, const struct hc_path *path)
 	hc_text_add(&walk.expression, hc_text_get(&place.name));
 	hc_member_path_write(&place.path, 0, &walk.expression);
 	walk.reads_like_source = place.source == HC_PLACE_VARIABLE;
-	write_step(session, naming, path->steps.items, walk.expression.chars, walk.expression.chars);
+	write_step(session, naming, path->steps.items, walk.expression.chars,
+		   walk.expression.chars);
 	for (size_t i = 1; i < path->steps.count; i++) {
 		walk.skipped += i == path->omitted_before ? path->omitted : 0;
 		if (!session->settings->json && is_folded(naming, path, i))
@@ -167,6 +182,15 @@ static void write_path(struct hc_session *session, const struct hc_path *path)
 	if (!session->settings->json && walk.reads_like_source && path->steps.count > 1)
 		hc_out_line(session->out, "  path:    %s", walk.expression.chars);
 	free(walk.expression.chars);
+}
+
+static void write_lost_count(struct hc_session *session, const struct hc_allocation *allocation)
+{
+	struct hc_script_life life = hc_script_life_of(session->analysis->heap, allocation);
+
+	if (life.fate == HC_FATE_COUNTED)
+		hc_out_line(session->out, "  count:   %s reference%s, by the object's own count",
+			    hc_grouped(life.count).text, hc_plural(life.count));
 }
 
 static void write_leak(struct hc_session *session, const struct hc_allocation *allocation)
@@ -201,8 +225,10 @@ static void write_leak(struct hc_session *session, const struct hc_allocation *a
 			    "  why:     only leaked allocations point at it; see: list incoming "
 			    "%" PRIx64,
 			    allocation->address);
+	write_lost_count(session, allocation);
 	if (retained.count > 1)
-		hc_out_line(out, "  retains: %s in %s allocations; see: summarize retained %" PRIx64,
+		hc_out_line(out,
+			    "  retains: %s in %s allocations; see: summarize retained %" PRIx64,
 			    hc_human_size(retained.bytes).text, hc_grouped(retained.count).text,
 			    allocation->address);
 	hc_cause_headline(cause, &headline);

@@ -5,6 +5,7 @@
 #include <heapcore/analysis/set_types.h>
 #include <heapcore/analysis/summary.h>
 #include <heapcore/naming/contents.h>
+#include <heapcore/naming/script.h>
 #include <heapcore/output/table.h>
 
 #include <inttypes.h>
@@ -49,8 +50,8 @@ static void write_json(struct hc_session *session, const uint64_t *members, cons
 	hc_json_array_end(out);
 }
 
-static void write_table(struct hc_session *session, const uint64_t *members,
-			const hc_groups *groups)
+static void write_table(struct hc_session *session, const struct hc_naming *naming,
+			const uint64_t *members, const hc_groups *groups)
 {
 	const struct hc_heap *heap = session->analysis->heap;
 	bool has_spare = false, has_sites = false;
@@ -70,7 +71,8 @@ static void write_table(struct hc_session *session, const uint64_t *members,
 	HC_EACH(group, groups) {
 		struct hc_allocation example = hc_heap_get(heap, group->example);
 		HC_AUTO_TEXT sample = {0};
-		hc_contents_sample(heap, &example, &sample);
+		if (!hc_script_write_sample(naming, &example, &sample))
+			hc_contents_sample(heap, &example, &sample);
 		hc_table_cell(&table, "%s", hc_grouped(group->total.bytes).text);
 		hc_table_cell(&table, "%s", hc_grouped(group->total.count).text);
 		hc_table_cell(&table, "%s%s", group->size ? "" : "~",
@@ -132,7 +134,7 @@ static void summarize_allocations(struct hc_session *session, const struct hc_qu
 	if (session->settings->json) {
 		write_json(session, query->set.members, &shown);
 	} else {
-		write_table(session, query->set.members, &shown);
+		write_table(session, naming, query->set.members, &shown);
 		write_waste(session->out, &groups, query->total.bytes);
 	}
 	hc_query_write_total(session, query);

@@ -81,8 +81,8 @@ static void write_json_row(struct hc_session *session, const struct hc_ownership
 	hc_json_origin(out, is_large ? hc_owner_origin(session->analysis, row) : NULL);
 	hc_owner_sample(session->analysis->heap, row, &sample);
 	hc_json_string(out, "sample", sample.length ? sample.chars : NULL);
-	hc_json_string(out, "remark", row->remark);
 	hc_json_number_or_null(out, "entries", row->entries);
+	hc_json_string(out, "remark", row->remark);
 	hc_json_number(out, "own_bytes", row->own.bytes);
 	hc_json_number(out, "instances", HC_MAX(row->instances, 1));
 	hc_json_bool(out, "shared", row->is_shared);

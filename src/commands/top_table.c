@@ -127,7 +127,7 @@ static void write_label(const struct screen *screen, const struct line *line, st
 	struct hc_analysis *analysis = screen->session->analysis;
 	const struct hc_owner *row = line->row,
 			      *above = &screen->ownership->rows.items[line->first->parent];
-	uint64_t count = row->structure == HC_CONTAINER ? row->instances : row->own.count;
+	uint64_t count = hc_owner_count(row);
 	HC_AUTO_TEXT sample = {0};
 
 	if (row == line->first)
@@ -141,7 +141,7 @@ static void write_label(const struct screen *screen, const struct line *line, st
 	hc_owner_kind(row, out);
 	if (row->type && count > 1)
 		hc_text_printf(out, ", %s each", hc_human_size(row->held.bytes / count).text);
-	if (row->remark)
+	if (row->remark && !row->is_script)
 		hc_text_printf(out, ", %s", row->remark);
 	if (hc_owner_sample(analysis->heap, row, &sample))
 		hc_text_printf(out, ", holding %s", sample.chars);
@@ -158,7 +158,8 @@ static void add_rest(struct screen *screen, const struct line *line, struct hc_t
 	bool has_own = line->row->own.count;
 
 	// Less would not show in the figures above it.
-	if (!rest.count || !line->children || (depth && SLIVER * rest.bytes < line->row->held.bytes))
+	if (!rest.count || !line->children ||
+	    (depth && SLIVER * rest.bytes < line->row->held.bytes))
 		return;
 	add_figures(&screen->table, rest, line->row->held.bytes);
 	if (!hidden)

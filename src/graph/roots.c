@@ -158,7 +158,10 @@ struct hc_roots *hc_roots_create(const struct hc_process *process, const struct 
 		add_external(roots, hc_heap_get(heap, pin->id).address,
 			     pin->name ? "malloc's own state" : "a thread inside malloc");
 	HC_EACH(root, &heap->runtime_roots)
-		add_external(roots, root->value, root->name);
+		add_value(roots,
+			  (struct hc_root_value){root->value, HC_ROOT_ALLOCATOR,
+						 .register_index = -1, .runtime = root},
+			  "", -1);
 	for (size_t i = 0, count = hc_capture_kernel_pointer_count(process->core); i < count; i++) {
 		struct hc_kernel_pointer pointer = hc_capture_kernel_pointer(process->core, i);
 		HC_FREE char *holder = hc_format("the kernel's %s", pointer.holder);

@@ -80,7 +80,7 @@ static const struct hc_allocator *allocator_within(const struct hc_heap *heap,
 {
 	HC_EACH(allocator, &heap->allocators)
 		HC_EACH(claim, &allocator->own->claims)
-			if (claim->kind == HC_CLAIM_STATE &&
+			if (claim->kind == HC_CLAIM_STATE && !allocator->ops->runtime &&
 			    hc_range_has(range, claim->range.start))
 				return allocator;
 	return NULL;
@@ -138,7 +138,7 @@ static const struct hc_allocator *find_default(const struct hc_heap *heap,
 		return in_libc;
 	// Threads that are not glibc's mean another libc, whose malloc may be at work as well.
 	bool has_other_libc = process->core->threads.count && !process->storage.count;
-	return has_other_libc || allocator->ops->runtime ? in_libc : allocator;
+	return has_other_libc ? in_libc : allocator;
 }
 
 static void report(struct hc_caveats *caveats, const char *name, const struct hc_module *module)

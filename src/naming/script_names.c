@@ -243,3 +243,29 @@ struct hc_script_description hc_script_describe(const struct hc_naming *naming,
 						allocation, &description);
 	return description;
 }
+
+bool hc_script_write_sample(const struct hc_naming *naming, const struct hc_allocation *allocation,
+			    struct hc_text *out)
+{
+	enum {
+		ENOUGH = 24 // characters
+	};
+
+	if (!hc_naming_is_script(naming, allocation->id) ||
+	    hc_naming_label(naming, allocation->id)->is_part)
+		return false;
+	struct hc_script_description description = hc_script_describe(naming, allocation);
+	size_t start = out->length, shown = 0;
+
+	hc_text_add(out, hc_text_get(&description.value));
+	for (; !description.value.length && shown < description.attributes.count &&
+	       out->length - start < ENOUGH;
+	     shown++)
+		hc_text_printf(out, "%s%s=%s", shown ? ", " : "",
+			       description.attributes.items[shown].name,
+			       description.attributes.items[shown].value);
+	if (shown && shown < description.attributes.count)
+		hc_text_add(out, ", ...");
+	hc_script_description_deinit(&description);
+	return true;
+}

@@ -13,6 +13,16 @@ const struct hc_allocator *hc_runtime_of(const struct hc_heap *heap,
 	return NULL;
 }
 
+struct hc_script_life hc_script_life_of(const struct hc_heap *heap,
+					const struct hc_allocation *allocation)
+{
+	uint64_t number;
+	const struct hc_allocator *runtime = hc_runtime_of(heap, allocation, &number);
+
+	return runtime ? runtime->ops->runtime->life_of(runtime->state, allocation)
+		       : (struct hc_script_life){.fate = HC_FATE_NO_OBJECT};
+}
+
 const struct hc_allocator *hc_runtime_first(const struct hc_heap *heap)
 {
 	HC_EACH(allocator, &heap->allocators)

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 from support.heapcore import addresses, ask, need, need_program, run, text
 from support.programs import build, cached, core_of, SOURCES
+from support.python import with_unknown_layout
 from support.typed import counts_by_type, first, planted, truth
 
 full = pytest.mark.full
@@ -230,10 +231,10 @@ def test_top_follows_members_through_a_rust_hash_map():
     assert re.search(r"proxy\.in_flight .*\n.*\[\*\]\.1 .*Exchange.*\n.*\.head", text(core, "top"))
 
 
-def test_python_objects_are_told_by_their_descriptors():
+def test_objects_of_an_unknown_python_are_told_by_their_descriptors(tmp_path):
     need_program("python3-dbg")
-    script = "kept = [bytes(3000) for _ in range(500)], [[0] * 200 for _ in range(400)]; print('ready', flush=True); input()"
-    counts = counts_by_type(core_of(["python3-dbg", "-S", "-c", script]))
+    script = "kept = [bytes(3000) for _ in range(500)], [[0] * 200 for _ in range(400)]; print(id(type)); print('ready', flush=True); input()"
+    counts = counts_by_type(with_unknown_layout(core_of(["python3-dbg", "-S", "-c", script]), tmp_path))
     assert counts["PyBytesObject at +32"] >= 500 and counts["PyObject *[]"] >= 400
 
 

@@ -35,8 +35,8 @@ def test_bash(writer):
 def test_python(script):
     core = core_of(["/usr/bin/python3", "-c", script])
     assert ask(core, "count leaked")["count"] == 0
-    assert ask(core, "count arenas")["count"] > (script == THREADED)
-    assert_outside_heap(core, "CPython")
+    assert ask(core, "count arenas")["count"] > 1 + (script == THREADED)
+    assert ask(core, "count used /allocator python")["count"] > 5000
 
 
 @pytest.mark.unsanitized

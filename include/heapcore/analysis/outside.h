@@ -3,8 +3,9 @@
 
 #include <heapcore/analysis/analysis.h>
 
-// The language runtime that keeps a heap of its own in this process, such as "Ruby"; or NULL.
-const char *hc_own_heap_runtime(const struct hc_core *core);
+// The language runtime that keeps a heap of its own in this process, such as "V8", which heapcore
+// does not read; or NULL.
+const char *hc_own_heap_runtime(const struct hc_analysis *analysis);
 // Notes how much such a runtime holds.
 void hc_note_outside_memory(struct hc_analysis *analysis);
 

@@ -33,6 +33,8 @@ struct hc_owner {
 	bool is_channel;    // its entries are messages
 	const char *remark; // such as where its tasks wait; or NULL
 	enum hc_structure structure;
+	bool is_script; // its blocks are a runtime's objects, each an instance, and their buffers
+
 	bool is_shared;		   // only in the strict tree
 	bool is_stale;		   // only words that look stale lead to it, and its name says so
 	bool is_outlier;	   // one block that holds far more than its siblings
@@ -50,6 +52,12 @@ struct hc_ownership {
 	uint32_t *row_of;	      // by id; 0 where not anchored
 	struct hc_names strings;
 };
+
+// How many things a row shows: its containers or objects, or else its blocks.
+static inline uint64_t hc_owner_count(const struct hc_owner *row)
+{
+	return row->structure == HC_CONTAINER || row->is_script ? row->instances : row->own.count;
+}
 
 // Every anchored block has one owner, if need be a probable one.
 const struct hc_ownership *hc_analysis_ownership(struct hc_analysis *analysis);

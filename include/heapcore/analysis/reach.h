@@ -13,6 +13,8 @@ const struct hc_marks *hc_analysis_mark(struct hc_analysis *analysis,
 void hc_analysis_set_anchored(struct hc_analysis *analysis, const uint64_t *anchored);
 
 const uint64_t *hc_analysis_anchored(struct hc_analysis *analysis);
+// What a runtime's collector will free. It has roots of its own, and so lies within the anchored.
+const uint64_t *hc_analysis_garbage(struct hc_analysis *analysis);
 const uint64_t *hc_analysis_leaked(struct hc_analysis *analysis);
 const uint64_t *hc_analysis_unreferenced(struct hc_analysis *analysis);
 // All references from roots to used allocations.

@@ -11,8 +11,9 @@ enum {
 
 // Strings are the snapshot's, and "" where unknown.
 struct hc_snapshot_row {
-	bool is_leaked;
-	uint64_t size; // above 4 KiB, rounded down to five significant bits
+	bool is_leaked, is_garbage;
+	bool is_in_runtime; // in a runtime's own heap, not a block of malloc's
+	uint64_t size;	    // above 4 KiB, rounded down to five significant bits
 	const char *type, *owner, *where, *contents, *site;
 	const char *root;		// the owner at the top of `owner`
 	const struct hc_origin *origin; // NULL where unknown, or not worth working out
@@ -25,6 +26,7 @@ struct hc_snapshot {
 	const char *build; // the executable's build-id
 	// Where names came from, as "name=level": each module, and heapcore's own way of naming.
 	hc_strs sources;
+	hc_strs runtimes; // whose objects were read
 	bool has_sites, has_fills;
 	hc_strs warnings; // why the counts cannot be trusted
 	HC_VEC(struct hc_snapshot_row) rows;

@@ -34,6 +34,8 @@ struct hc_root_value {
 	const struct hc_thread *thread; // NULL for a pin
 	int register_index;		// in the architecture's table, or -1
 	char name[48];
+	bool is_unreachable; // from the real roots: it only keeps garbage from counting as leaked
+	const struct hc_runtime_root *runtime; // where one holds it; that has the name then
 };
 
 struct hc_roots {

@@ -22,6 +22,10 @@ void hc_script_write_remark(const struct hc_naming *naming, const struct hc_allo
 // member paths leave out.
 bool hc_script_write_key(const struct hc_naming *naming, const struct hc_allocation *allocation,
 			 uint64_t slot, struct hc_text *out);
+// Appends an object's value, or else its first attributes. False for a buffer, and for a block that
+// is not a runtime's.
+bool hc_script_write_sample(const struct hc_naming *naming, const struct hc_allocation *allocation,
+			    struct hc_text *out);
 // All zeros for a block that is not a runtime's.
 struct hc_script_description hc_script_describe(const struct hc_naming *naming,
 						const struct hc_allocation *allocation);

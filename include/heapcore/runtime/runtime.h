@@ -122,6 +122,9 @@ struct hc_runtime_ops {
 const struct hc_allocator *hc_runtime_of(const struct hc_heap *heap,
 					 const struct hc_allocation *allocation,
 					 uint64_t *class_number);
+// For a used allocation of any kind.
+struct hc_script_life hc_script_life_of(const struct hc_heap *heap,
+					const struct hc_allocation *allocation);
 // The first runtime that was read in this process, or NULL.
 const struct hc_allocator *hc_runtime_first(const struct hc_heap *heap);
 

@@ -1,5 +1,6 @@
 #include <heapcore/analysis/outside.h>
 
+#include <heapcore/runtime/runtime.h>
 #include <heapcore/util/text.h>
 
 static const struct {
@@ -22,11 +23,22 @@ static bool is_go(const struct hc_core *core, const struct hc_module *module)
 	return page && memmem(page, HC_PAGE, note, sizeof(note));
 }
 
-const char *hc_own_heap_runtime(const struct hc_core *core)
+static bool is_read(const struct hc_heap *heap, const char *runtime)
 {
+	HC_EACH(allocator, &heap->allocators)
+		if (allocator->ops->runtime && !strcmp(allocator->ops->runtime->title, runtime))
+			return true;
+	return false;
+}
+
+const char *hc_own_heap_runtime(const struct hc_analysis *analysis)
+{
+	const struct hc_core *core = analysis->core;
+
 	HC_EACH(module, &core->modules) {
 		for (size_t i = 0; i < HC_LENGTH(runtimes); i++)
-			if (hc_starts_with(module->name, runtimes[i].module))
+			if (hc_starts_with(module->name, runtimes[i].module) &&
+			    !is_read(analysis->heap, runtimes[i].runtime))
 				return runtimes[i].runtime;
 		if (is_go(core, module))
 			return "Go";
@@ -49,7 +61,7 @@ void hc_note_outside_memory(struct hc_analysis *analysis)
 		WORTH_A_NOTE = 32 << 20
 	};
 	const struct hc_core *core = analysis->core;
-	const char *runtime = hc_own_heap_runtime(core);
+	const char *runtime = hc_own_heap_runtime(analysis);
 	uint64_t outside = 0, inside = 0;
 
 	HC_EACH(root, &analysis->roots->ranges) {

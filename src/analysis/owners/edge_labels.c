@@ -4,6 +4,7 @@
 #include "analysis/owners/edge_labels.h"
 
 #include <heapcore/analysis/owning.h>
+#include <heapcore/naming/script.h>
 
 #include <heapcore/util/work.h>
 
@@ -17,6 +18,7 @@ enum {
 	NO_MEMBER,
 	WITHIN_CONTAINER,
 	STALE_WORD,
+	HIDDEN_LINK, // from a runtime's object to its buffer
 	SECONDARY = 1 << 30
 };
 
@@ -47,6 +49,7 @@ struct block {
 	struct finder *finder;
 	struct hc_map *seen, *seen_paths;
 	uint64_t last_container;
+	struct hc_allocation source;
 };
 
 static uint32_t add_member(struct finder *finder, const char *text, const char *declared_type,
@@ -55,8 +58,9 @@ static uint32_t add_member(struct finder *finder, const char *text, const char *
 	struct member member = {hc_names_add(finder->strings, text),
 				declared_type ? hc_names_add(finder->strings, declared_type) : 0,
 				first_step, offset};
-	uint64_t *index = hc_map_at(&finder->member_by_text,
-				    hc_hash_mix((uint64_t)member.text << 32 | member.declared_type, offset));
+	uint64_t *index =
+		hc_map_at(&finder->member_by_text,
+			  hc_hash_mix((uint64_t)member.text << 32 | member.declared_type, offset));
 
 	if (!*index) {
 		*index = finder->members.count;
@@ -103,6 +107,27 @@ static uint32_t member_at(struct block *block, hc_id source, uint64_t offset, bo
 	return member;
 }
 
+// A runtime names each reference by what the object holds, so there is nothing to remember.
+static uint32_t member_in_script(struct block *block, const struct hc_link *link)
+{
+	const struct hc_naming *naming = block->finder->naming;
+	struct hc_member_path path;
+
+	hc_heap_seek(naming->heap, &block->source, link->source);
+	if (!hc_naming_member_path(naming, &block->source, link->slot - block->source.address,
+				   &path)) {
+		// An offset in an object's private data means nothing to the script's author.
+		if (hc_naming_label(naming, link->target)->is_part)
+			return HIDDEN_LINK;
+		if (!hc_is_field(block->finder->large_fields, link))
+			hc_member_path_set(&path, HC_STEP_ANY_INDEX, 0);
+	}
+	if (!path.count)
+		return HIDDEN_LINK;
+	hc_member_path_merge_indexes(&path);
+	return member_for_path(block, &path);
+}
+
 static uint32_t member_of_link(struct block *block, const struct hc_link *link)
 {
 	const struct hc_naming *naming = block->finder->naming;
@@ -110,6 +135,8 @@ static uint32_t member_of_link(struct block *block, const struct hc_link *link)
 
 	if (container && container == hc_naming_header(naming, link->source))
 		return WITHIN_CONTAINER;
+	if (hc_naming_is_script(naming, link->source))
+		return member_in_script(block, link);
 	uint32_t flag = container && container == block->last_container ? SECONDARY : 0;
 	block->last_container = container;
 
@@ -155,9 +182,9 @@ static void note_block(void *context, size_t from, size_t to, unsigned worker)
 {
 	struct finder *finder = context;
 
-	hc_scan_links(
-		finder->naming->roots, finder->anchored, from, to, note_links,
-		&(struct block){finder, &finder->seen[worker], &finder->seen_paths[worker], 0});
+	hc_scan_links(finder->naming->roots, finder->anchored, from, to, note_links,
+		      &(struct block){
+			      finder, &finder->seen[worker], &finder->seen_paths[worker], 0, {0}});
 }
 
 // Memory that several roots hold directly is named after the first few of them.
@@ -173,9 +200,9 @@ static void label_shared_root_links(struct finder *finder, const struct hc_root_
 	hc_text_truncate(&finder->text, 0);
 	for (const struct hc_root_link *link = first; link < end; link++)
 		if ((link == first || link[-1].owner != link->owner) && ++named <= MOST_NAMED)
-			hc_text_printf(&finder->text, "%s%s", named == 1 ? "held by " : ", ",
-				       owners->strings.list
-					       .items[owners->list.items[link->owner].name]);
+			hc_text_printf(
+				&finder->text, "%s%s", named == 1 ? "held by " : ", ",
+				owners->strings.list.items[owners->list.items[link->owner].name]);
 	hc_text_add(&finder->text, named == 1 || named > MOST_NAMED ? " and others" : "");
 	finder->member_of[first->target] =
 		add_member(finder, finder->text.chars, NULL, HC_STEP_NONE, 0);
@@ -218,7 +245,8 @@ static struct hc_edge_label edge_label_of(struct finder *finder,
 	uint32_t index = flagged_member & ~SECONDARY;
 	struct member member = finder->members.items[index];
 	struct hc_edge_label edge = {.member = member.text,
-				     .first_step = member.first_step, .offset = member.offset,
+				     .first_step = member.first_step,
+				     .offset = member.offset,
 				     .is_guess = type->confidence == HC_GUESSED_TYPE,
 				     .is_container =
 					     hc_naming_header(finder->naming, allocation->id),
@@ -228,6 +256,11 @@ static struct hc_edge_label edge_label_of(struct finder *finder,
 				     .is_stale = index == STALE_WORD,
 				     .is_indirect = index == NO_MEMBER};
 
+	uint64_t entries;
+
+	edge.is_script = hc_naming_is_script(finder->naming, allocation->id);
+	edge.is_collection = hc_script_count_entries(finder->naming, allocation, &entries);
+	edge.follows_container |= type->is_part && index == HIDDEN_LINK;
 	if (edge.is_container && member.declared_type)
 		edge.type = member.declared_type;
 	else if (pattern)
@@ -275,7 +308,8 @@ static void note_parents(void *context, size_t index, unsigned worker)
 	const struct hc_tree *tree = finder->tree;
 
 	(void)worker;
-	for (size_t at = index * tree->count / hc_threads(); at < (index + 1) * tree->count / hc_threads(); at++)
+	for (size_t at = index * tree->count / hc_threads();
+	     at < (index + 1) * tree->count / hc_threads(); at++)
 		if (tree->nodes[at] < finder->naming->heap->count)
 			finder->parent_of[tree->nodes[at]] = tree->nodes[tree->parents[at]];
 }
@@ -290,13 +324,16 @@ static void run_pass(struct finder *finder,
 	}
 }
 
-struct hc_edge_labels hc_edge_labels_find(const struct hc_owner_tree *owner_tree, struct hc_names *strings)
+struct hc_edge_labels hc_edge_labels_find(const struct hc_owner_tree *owner_tree,
+					  struct hc_names *strings)
 {
 	const struct hc_naming *naming = owner_tree->naming;
 	const struct hc_tree *tree = &owner_tree->tree;
 	size_t count = naming->heap->count;
 	struct finder finder = {.naming = naming,
-				.anchored = owner_tree->members, .tree = tree, .large_fields = &owner_tree->large_fields,
+				.anchored = owner_tree->members,
+				.tree = tree,
+				.large_fields = &owner_tree->large_fields,
 				.parent_of = hc_alloc_table(count, sizeof(uint32_t)),
 				.member_of = hc_alloc_table(count, sizeof(uint32_t)),
 				.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -306,6 +343,7 @@ struct hc_edge_labels hc_edge_labels_find(const struct hc_owner_tree *owner_tree
 	HC_PUSH(&finder.members, {0});
 	HC_PUSH(&finder.members,
 		{hc_names_add(strings, "(by a word that looks stale)"), 0, HC_STEP_NONE, 0});
+	HC_PUSH(&finder.members, {0});
 	memset(finder.parent_of, 0xff, count * sizeof(uint32_t));
 	hc_parallel(hc_threads(), note_parents, &finder);
 	label_root_links(&finder, &owner_tree->roots);

@@ -9,6 +9,7 @@
 #include "analysis/owners/evidence.h"
 
 #include <heapcore/analysis/owning.h>
+#include <heapcore/naming/script.h>
 #include <heapcore/util/work.h>
 
 enum {
@@ -186,6 +187,19 @@ static bool lies_alone(const struct hc_heap *heap, const struct hc_link *link)
 	return others * heap->mem->word > SPARSE / 2;
 }
 
+// A runtime's references need no evidence. What a collection holds is rather its own than that of
+// an attribute which points at it too, and native code seldom owns what a script can reach.
+static enum hc_link_grade grade_into_script(const struct hc_naming *naming,
+					    const struct hc_link *link)
+{
+	if (!hc_naming_is_script(naming, link->source))
+		return HC_LINK_INTO_MIDDLE;
+	return hc_naming_label(naming, link->source)->is_part ||
+			       hc_naming_label(naming, link->target)->is_part
+		       ? HC_LINK_USUAL
+		       : HC_LINK_RARE;
+}
+
 static enum hc_link_grade grade_of(const struct hc_evidence *evidence, const struct hc_link *link)
 {
 	const struct hc_naming *naming = evidence->naming;
@@ -193,6 +207,8 @@ static enum hc_link_grade grade_of(const struct hc_evidence *evidence, const str
 
 	if (pattern && pattern->holds_text)
 		return HC_LINK_IN_BUFFER;
+	if (hc_naming_is_script(naming, link->target))
+		return grade_into_script(naming, link);
 	// A link into a container's block that is not stale is the container's own.
 	if (hc_naming_header(naming, link->target))
 		return HC_LINK_STRUCTURAL;

@@ -7,7 +7,7 @@
 enum {
 	UNIT = 16, // of weights, so that 32 bits hold them
 	MOST_A_ROW = 4,
-	LEAST_SHARE_OF_ROW = 6,	  // as a divisor, like the next
+	LEAST_SHARE_OF_ROW = 6, // as a divisor, like the next
 	LEAST_SHARE_OF_ALL = 100,
 	TIMES_THE_OTHERS = 8
 };
@@ -16,7 +16,6 @@ struct ranking {
 	uint64_t members, total;
 	uint32_t heaviest[MOST_A_ROW]; // positions, the heaviest first; 0 past the last
 };
-
 
 static void note_sizes(void *context, size_t from, size_t to, unsigned worker)
 {
@@ -54,14 +53,16 @@ static size_t find_outliers(const struct hc_placement *placement, uint64_t *outl
 	};
 	const struct hc_tree *tree = &placement->tree->tree;
 	const struct hc_owner *rows = placement->ownership->rows.items;
-	size_t row_count = placement->ownership->rows.count, id_count = placement->tree->naming->heap->count;
+	size_t row_count = placement->ownership->rows.count,
+	       id_count = placement->tree->naming->heap->count;
 	HC_FREE struct ranking *rankings = hc_alloc(row_count, sizeof(*rankings));
 	HC_FREE uint32_t *heaviest = hc_alloc(row_count * MOST_A_ROW, sizeof(uint32_t));
 	uint32_t *weights = placement->spare;
 	uint64_t all = 0, found = 0;
 
 	for (size_t at = tree->count; --at;) {
-		uint32_t node = tree->nodes[at], place = placement->places[at], row = place & HC_ROW_MASK;
+		uint32_t node = tree->nodes[at], place = placement->places[at],
+			 row = place & HC_ROW_MASK;
 		if (at > AHEAD && tree->nodes[at - AHEAD] < id_count)
 			__builtin_prefetch(&weights[tree->nodes[at - AHEAD]]);
 		if (node >= id_count)
@@ -74,7 +75,8 @@ static size_t find_outliers(const struct hc_placement *placement, uint64_t *outl
 		if (above >= id_count || (is_member && place & HC_IS_FOLDED))
 			all += weights[node];
 		else
-			weights[above] = HC_MIN((uint64_t)weights[above] + weights[node], UINT32_MAX);
+			weights[above] =
+				HC_MIN((uint64_t)weights[above] + weights[node], UINT32_MAX);
 	}
 	for (size_t row = 0; row < row_count; row++) {
 		const struct ranking *ranking = &rankings[row];
@@ -83,9 +85,12 @@ static size_t find_outliers(const struct hc_placement *placement, uint64_t *outl
 		// The lightest of the outliers must stand out from all that are left.
 		for (uint64_t i = 0; i < MOST_A_ROW && i + 1 < ranking->members; i++) {
 			rest -= own[i];
-			if (own[i] < ranking->total / LEAST_SHARE_OF_ROW || own[i] < all / LEAST_SHARE_OF_ALL)
+			if (own[i] < ranking->total / LEAST_SHARE_OF_ROW ||
+			    own[i] < all / LEAST_SHARE_OF_ALL)
 				break;
-			count = own[i] >= TIMES_THE_OTHERS * (rest / (ranking->members - i - 1)) ? i + 1 : count;
+			count = own[i] >= TIMES_THE_OTHERS * (rest / (ranking->members - i - 1))
+					? i + 1
+					: count;
 		}
 		for (uint64_t i = 0; i < count && rows[row].parent; i++, found++)
 			hc_bit_set(outliers, ranking->heaviest[i]);
@@ -128,7 +133,8 @@ static uint32_t new_row(struct copying *copying, uint32_t place, uint32_t row_ab
 	while (rows[row_above].depth > rows[original].depth)
 		row_above = rows[row_above].parent;
 	// The next link of a list is no part of the outlier before it.
-	bool leaves = rows[row_above].is_outlier && rows[row_above].structure != HC_CONTAINER;
+	bool leaves = rows[row_above].is_outlier && rows[row_above].structure != HC_CONTAINER &&
+		      (!rows[row_above].is_script || place & HC_IS_INSTANCE);
 	return leaves ? row_under(copying, original, rows[row_above].parent) : row_above;
 }
 
@@ -138,7 +144,8 @@ void hc_separate_outliers(struct hc_placement *placement)
 	struct copying copying = {.ownership = placement->ownership};
 	HC_FREE uint64_t *outliers = hc_bitmap_create(tree->count);
 
-	hc_heap_parallel(placement->tree->naming->heap, "looking for outliers", note_sizes, placement);
+	hc_heap_parallel(placement->tree->naming->heap, "looking for outliers", note_sizes,
+			 placement);
 	if (hc_cancelled() || !find_outliers(placement, outliers))
 		return;
 	while (copying.originals.count < placement->ownership->rows.count)
@@ -147,13 +154,15 @@ void hc_separate_outliers(struct hc_placement *placement)
 		uint32_t *place = &placement->places[at];
 		if (tree->nodes[at] >= placement->tree->naming->heap->count)
 			continue;
-		uint32_t row = new_row(&copying, *place, placement->places[tree->parents[at]] & HC_ROW_MASK);
+		uint32_t row = new_row(&copying, *place,
+				       placement->places[tree->parents[at]] & HC_ROW_MASK);
 		if (hc_bit_test(outliers, at)) {
 			row = copy_row(&copying, *place & HC_ROW_MASK,
 				       placement->ownership->rows.items[row].parent);
 			struct hc_owner *alone = &placement->ownership->rows.items[row];
 			alone->is_outlier = true;
-			*place = HC_IS_INSTANCE | (alone->structure == HC_CONTAINER ? *place & HC_IS_ENTRY : 0);
+			*place = HC_IS_INSTANCE |
+				 (alone->structure == HC_CONTAINER ? *place & HC_IS_ENTRY : 0);
 		}
 		*place = (*place & ~HC_ROW_MASK) | row;
 	}

@@ -3,7 +3,8 @@
 
 #include <heapcore/naming/tasks.h>
 
-static void write_step(const struct hc_owner *parent, const struct hc_owner *row, struct hc_text *out)
+static void write_step(const struct hc_owner *parent, const struct hc_owner *row,
+		       struct hc_text *out)
 {
 	bool is_container = parent->structure == HC_CONTAINER;
 
@@ -51,7 +52,8 @@ void hc_owner_short_path(const struct hc_ownership *ownership, const struct hc_o
 	bool starts_at_type = false;
 	for (size_t i = 1; way.count > LONGEST && i + 2 < way.count && !starts_at_type; i++) {
 		const struct hc_owner *step = &rows[way.items[i]];
-		starts_at_type = step->has_sure_type && step->structure != HC_CONTAINER && step->own.count > 1;
+		starts_at_type = step->has_sure_type && step->structure != HC_CONTAINER &&
+				 hc_owner_count(step) > 1;
 		resumes = starts_at_type ? i : resumes;
 	}
 	// The program's own type says more than a library's way there, or than a slot of the stack.
@@ -88,9 +90,9 @@ void hc_owner_name(const struct hc_owner *row, struct hc_text *out)
 
 void hc_owner_kind(const struct hc_owner *row, struct hc_text *out)
 {
-	static const char *const structures[] = {[HC_LIST] = "list", [HC_TREE] = "tree",
-						 [HC_HASH_TABLE] = "hash table"};
-	uint64_t count = row->structure == HC_CONTAINER ? row->instances : row->own.count;
+	static const char *const structures[] = {
+		[HC_LIST] = "list", [HC_TREE] = "tree", [HC_HASH_TABLE] = "hash table"};
+	uint64_t count = hc_owner_count(row);
 
 	if (!row->own.count)
 		return;
@@ -107,8 +109,11 @@ void hc_owner_kind(const struct hc_owner *row, struct hc_text *out)
 	else
 		hc_text_printf(out, "%s%s", row->size ? "" : "about ",
 			       hc_human_size(row->own.bytes / row->own.count).text);
-	if (row->structure == HC_CONTAINER && row->entries > 1 && count == 1 && !row->is_channel)
+	if ((row->structure == HC_CONTAINER || row->is_script) && row->entries > 1 && count == 1 &&
+	    !row->is_channel)
 		hc_text_printf(out, ", %s entries", hc_grouped(row->entries).text);
+	if (row->remark && row->is_script) // it says which objects these are
+		hc_text_printf(out, ", %s", row->remark);
 	if (row->is_outlier)
 		hc_text_add(out, ", far larger than its siblings");
 }
@@ -130,10 +135,11 @@ const struct hc_owner *hc_owner_accumulation(const struct hc_ownership *ownershi
 		FEW = 8
 	};
 
-	while (row->children.count && row->own.count <= FEW) {
+	while (row->children.count && (row->is_script ? row->instances : row->own.count) <= FEW) {
 		const struct hc_owner *child = &ownership->rows.items[row->children.items[0]];
 		if (100 * child->held.bytes < MOST_PERCENT * row->held.bytes ||
-		    (child->instances > FEW * HC_MAX(row->own.count, 1) &&
+		    (child->instances >
+			     FEW * HC_MAX(row->is_script ? row->instances : row->own.count, 1) &&
 		     !(hc_is_task_name(child->type) && row->structure != HC_CONTAINER)))
 			break;
 		row = child;

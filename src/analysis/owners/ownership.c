@@ -1,6 +1,7 @@
 // Adds up the rows, says what structures they are, and puts them in order.
 #include "analysis/owners/placement.h"
 #include "analysis/owners/remarks.h"
+#include "analysis/owners/script_rows.h"
 
 #include <heapcore/util/work.h>
 
@@ -225,6 +226,7 @@ static struct hc_ownership *create_ownership(struct hc_owner_tree *owner_tree)
 		if (tree->has_other_edges)
 			hc_find_sharing(&placement);
 		count_elements(ownership, tree->naming);
+		hc_describe_script_rows(ownership, tree->naming);
 		find_hash_tables(ownership);
 		hc_add_remarks(ownership, tree->naming);
 		raise_dominant_members(ownership);

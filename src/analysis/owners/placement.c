@@ -121,7 +121,8 @@ static uint32_t find_repetition(const struct builder *builder, uint32_t parent,
 		if (have_one_shape(shape, own, row == parent))
 			return row;
 		if (shape->type == edge->type && shape->is_container == edge->is_container &&
-		    (edge->type ? !edge->is_container || (has_step && shape->member == edge->member)
+		    (edge->type ? !(edge->is_container || edge->is_collection) ||
+					  (has_step && shape->member == edge->member)
 				: row == parent && has_step && shape->member == edge->member &&
 					  own->pointers))
 			return row;
@@ -151,6 +152,7 @@ static uint32_t child_row(struct builder *builder, uint32_t parent,
 			       .name = string_at(builder, edge->member),
 			       .first_step = edge->first_step,
 			       .is_stale = edge->is_stale,
+			       .is_script = edge->is_script,
 			       .type = edge->type ? string_at(builder, edge->type) : NULL,
 			       .structure = edge->is_container ? HC_CONTAINER : HC_SEPARATE_BLOCKS,
 			       .is_shared = edge->is_indirect && parent != builder->shared};
@@ -181,6 +183,7 @@ static uint32_t choose_row(struct builder *builder, uint32_t parent,
 	if (hangs_from_root && !edge->member && !edge->is_indirect &&
 	    (row->where[0] || edge->is_container) && (!shape->type || shape->type == edge->type)) {
 		*shape = own;
+		row->is_script = edge->is_script;
 		row->type = edge->type ? string_at(builder, edge->type) : NULL;
 		row->structure = edge->is_container ? HC_CONTAINER : HC_SEPARATE_BLOCKS;
 		return parent;
@@ -217,6 +220,10 @@ static uint32_t decide(struct builder *builder, uint32_t parent, uint32_t label,
 		edge->type && !edge->is_guess;
 	if (edge->is_container)
 		place = (place & ~HC_IS_ENTRY) | (edge->is_node ? HC_IS_ENTRY : 0);
+	// Objects that repeat their row's type count as its instances. A buffer never does.
+	if (edge->is_script && builder->ownership->rows.items[place & HC_ROW_MASK].is_script &&
+	    place & HC_IS_ENTRY)
+		place = (place & ~HC_IS_ENTRY) | HC_IS_INSTANCE;
 	// A container's header points at several of its blocks; the rest hang from one of them.
 	if (!(place & HC_IS_FOLDED) && !(edge->is_container && edge->is_secondary))
 		place |= HC_IS_INSTANCE;

@@ -20,8 +20,8 @@ static void name_symbol(struct hc_place *place, const struct hc_symbol *symbol, 
 }
 
 // Frames lie in rising order, except where a signal came on another stack.
-const struct hc_frame *hc_frame_holding(struct hc_analysis *analysis, const struct hc_thread *thread,
-					uint64_t slot)
+const struct hc_frame *hc_frame_holding(struct hc_analysis *analysis,
+					const struct hc_thread *thread, uint64_t slot)
 {
 	enum {
 		ALWAYS_TRIED = 64
@@ -39,10 +39,11 @@ const struct hc_frame *hc_frame_holding(struct hc_analysis *analysis, const stru
 	return NULL;
 }
 
-static void name_other_memory(const struct hc_core *core, uint64_t slot, struct hc_place *place)
+static void name_other_memory(const struct hc_analysis *analysis, uint64_t slot,
+			      struct hc_place *place)
 {
-	const struct hc_mapping *mapping = hc_core_mapping(core, slot);
-	const char *runtime = mapping ? NULL : hc_own_heap_runtime(core);
+	const struct hc_mapping *mapping = hc_core_mapping(analysis->core, slot);
+	const char *runtime = mapping ? NULL : hc_own_heap_runtime(analysis);
 
 	if (runtime)
 		hc_text_printf(&place->name, "%s's own heap", runtime);
@@ -57,6 +58,15 @@ static const char *name_of_threadless(const struct hc_process *process, uint64_t
 
 	return stack && stack->kind == HC_STACK_EXITED ? "what libc keeps of a finished thread"
 						       : "stack without a thread";
+}
+
+static void name_value(const struct hc_root_value *value, struct hc_place *place)
+{
+	hc_text_add(&place->name, value->runtime ? value->runtime->name : value->name);
+	if (!value->runtime || !value->runtime->where)
+		return;
+	hc_text_add(&place->where, value->runtime->where);
+	place->source = HC_PLACE_VARIABLE;
 }
 
 static void name_without_dwarf(struct hc_analysis *analysis, const struct hc_anchor *anchor,
@@ -92,7 +102,7 @@ static void name_without_dwarf(struct hc_analysis *analysis, const struct hc_anc
 		place->function = frame ? frame->function : NULL;
 		break;
 	case HC_ROOT_OTHER:
-		name_other_memory(analysis->core, anchor->slot, place);
+		name_other_memory(analysis, anchor->slot, place);
 		break;
 	case HC_ROOT_LOST:
 		hc_text_add(&place->name, "damaged part of the heap");
@@ -103,7 +113,7 @@ static void name_without_dwarf(struct hc_analysis *analysis, const struct hc_anc
 			       strstr(register_name, "register") ? "" : "register ", register_name);
 		break;
 	case HC_ROOT_ALLOCATOR:
-		hc_text_add(&place->name, analysis->roots->values.items[anchor->root].name);
+		name_value(&analysis->roots->values.items[anchor->root], place);
 		break;
 	}
 }

@@ -10,6 +10,7 @@
 #include <heapcore/analysis/reach.h>
 #include <heapcore/debuginfo/crates.h>
 #include <heapcore/graph/dominators.h>
+#include <heapcore/naming/script.h>
 #include <heapcore/util/work.h>
 
 enum {
@@ -17,6 +18,11 @@ enum {
 	RANK_VARIABLE,
 	RANK_STACK_WORD,
 	BORROWED = 2
+};
+// The interpreter's own pointers own only what no variable of the script is near.
+enum {
+	SCRIPT_VARIABLE_COST = 3,
+	INTERPRETER_COST = 64
 };
 // Without symbols, this many pointers this close together are taken for one array.
 enum {
@@ -47,6 +53,18 @@ struct gathering {
 	uint64_t usual_size;
 	HC_VEC(struct candidate) candidates;
 };
+
+// NULL unless a runtime holds the pointer.
+static const struct hc_runtime_root *runtime_root(const struct gathering *gathering,
+						  const struct hc_anchor *anchor)
+{
+	return anchor->slot ? NULL : gathering->analysis->roots->values.items[anchor->root].runtime;
+}
+
+static bool is_unreachable(const struct gathering *gathering, const struct hc_anchor *anchor)
+{
+	return gathering->analysis->roots->values.items[anchor->root].is_unreachable;
+}
 
 static uint64_t target_size(const struct gathering *gathering, size_t index)
 {
@@ -140,6 +158,11 @@ static uint32_t owner_for_place(struct gathering *gathering, enum hc_root_kind k
 	const struct hc_place *place = &gathering->place;
 	bool is_register = kind == HC_ROOT_REGISTER && place->source != HC_PLACE_VARIABLE;
 	HC_FREE char *frame = place->function ? hc_format("in frame %s", place->function) : NULL;
+	const char *thread = strstr(hc_text_get(&place->where), ", thread ");
+
+	if (kind == HC_ROOT_ALLOCATOR && place->where.length) // a script's variable
+		frame = hc_strndup(place->where.chars,
+				   thread ? (size_t)(thread - place->where.chars) : SIZE_MAX);
 	const char *where = frame				   ? frame
 			    : kind == HC_ROOT_MODULE		   ? "global"
 			    : kind == HC_ROOT_TLS && place->source ? "thread-local"
@@ -162,7 +185,15 @@ static unsigned rank_of(const struct gathering *gathering, const struct hc_ancho
 {
 	enum hc_root_kind kind = hc_anchor_kind(gathering->analysis->roots, anchor);
 
-	if (kind == HC_ROOT_ALLOCATOR || hc_anchor_is_vector(gathering->analysis->roots, anchor))
+	const struct hc_runtime_root *script = runtime_root(gathering, anchor);
+
+	if (script && is_unreachable(gathering, anchor))
+		return HC_WEAKEST_RANK;
+	if (script && script->where)
+		return hc_starts_with(script->where, "in frame ") ? RANK_VARIABLE : RANK_GLOBAL;
+	// An interpreter's C variables are mostly caches of what the script holds.
+	if (kind == HC_ROOT_ALLOCATOR || hc_anchor_is_vector(gathering->analysis->roots, anchor) ||
+	    hc_naming_is_script(gathering->naming, anchor->target))
 		return RANK_STACK_WORD + BORROWED;
 	if (kind < HC_ROOT_STACK && kind != HC_ROOT_TLS)
 		return RANK_GLOBAL;
@@ -206,7 +237,9 @@ static unsigned cost_of_place(const struct gathering *gathering, const struct hc
 	case HC_ROOT_STACK:
 		return is_named ? cost_of_variable(gathering) : 12;
 	case HC_ROOT_REGISTER:
-		return is_named ? cost_of_variable(gathering) : hc_anchor_is_vector(analysis->roots, anchor) ? 30 : 14;
+		return is_named					      ? cost_of_variable(gathering)
+		       : hc_anchor_is_vector(analysis->roots, anchor) ? 30
+								      : 14;
 	default:
 		return 18;
 	}
@@ -217,8 +250,16 @@ static unsigned cost_of(const struct gathering *gathering, const struct hc_ancho
 {
 	const struct hc_evidence *evidence = gathering->evidence;
 
+	const struct hc_runtime_root *script = runtime_root(gathering, anchor);
+
 	if (!evidence)
 		return 0;
+	if (script && script->where)
+		return hc_starts_with(script->where, "in frame ") ? SCRIPT_VARIABLE_COST : 0;
+	if (script)
+		return is_unreachable(gathering, anchor) ? HC_DEAREST_PATH : INTERPRETER_COST;
+	if (hc_naming_is_script(gathering->naming, anchor->target))
+		return INTERPRETER_COST + cost_of_place(gathering, anchor, is_named);
 	struct hc_tariff tariff = hc_evidence_tariff(evidence);
 	enum hc_link_grade grade =
 		hc_naming_header(gathering->naming, anchor->target)
@@ -252,6 +293,8 @@ static bool is_like_previous(const struct gathering *gathering, size_t index)
 	const struct hc_anchor *anchor = &gathering->anchors->items[index];
 	enum hc_root_kind kind = hc_anchor_kind(gathering->analysis->roots, anchor);
 
+	if (index && runtime_root(gathering, anchor) && !runtime_root(gathering, anchor)->where)
+		return runtime_root(gathering, anchor) == runtime_root(gathering, anchor - 1);
 	if (!index || !anchor->slot || anchor[-1].root != anchor->root ||
 	    gathering->place.source != HC_PLACE_PLAIN)
 		return false;

@@ -1,11 +1,15 @@
 #include <heapcore/analysis/reach.h>
 
+#include "analysis/reach/garbage.h"
+
 #include <heapcore/analysis/absent.h>
+#include <heapcore/runtime/runtime.h>
 #include <heapcore/util/work.h>
 
 struct kept_marks {
 	struct hc_marks marks; // all zeros at first
 	bool had_weak_slots;
+	uint64_t *garbage; // NULL until it is known
 };
 
 static void *build_kept_marks(struct hc_analysis *analysis)
@@ -17,6 +21,7 @@ static void *build_kept_marks(struct hc_analysis *analysis)
 static void destroy_kept_marks(void *kept)
 {
 	hc_marks_deinit(&((struct kept_marks *)kept)->marks);
+	free(((struct kept_marks *)kept)->garbage);
 	free(kept);
 }
 
@@ -36,6 +41,8 @@ const struct hc_marks *hc_analysis_mark(struct hc_analysis *analysis,
 		return kept ? &kept->marks : NULL;
 	struct hc_marks marks =
 		hc_mark(analysis->roots, &(struct hc_mark_rules){HC_ROOTS_ALL, .weak = weak});
+	if (!kept->garbage && hc_runtime_first(analysis->heap) && !hc_cancelled())
+		kept->garbage = hc_anchor_garbage(analysis->roots, &marks);
 	// Others may hold the earlier `reached`, which is the same.
 	if (!hc_cancelled()) {
 		kept->marks.reached = kept->marks.reached ?: HC_TAKE(marks.reached);
@@ -63,6 +70,18 @@ const uint64_t *hc_analysis_anchored(struct hc_analysis *analysis)
 	if (kept && !kept->marks.reached)
 		hc_analysis_mark(analysis, &(struct hc_weak_slots){0});
 	return kept ? kept->marks.reached : NULL;
+}
+
+// Without a runtime there is none, and nothing need be marked.
+const uint64_t *hc_analysis_garbage(struct hc_analysis *analysis)
+{
+	struct kept_marks *kept = kept_marks_of(analysis);
+
+	if (kept && !kept->garbage && hc_runtime_first(analysis->heap))
+		hc_analysis_mark(analysis, &(struct hc_weak_slots){0});
+	else if (kept && !kept->garbage)
+		kept->garbage = hc_bitmap_create(analysis->heap->count);
+	return kept ? kept->garbage : NULL;
 }
 
 static void *build_leaked(struct hc_analysis *analysis)
@@ -129,8 +148,9 @@ const uint64_t *hc_analysis_unreferenced(struct hc_analysis *analysis)
 
 static void *build_anchors(struct hc_analysis *analysis)
 {
+	if (!hc_analysis_garbage(analysis)) // which adds roots
+		return NULL;
 	hc_anchors *anchors = HC_NEW(hc_anchors);
-
 	hc_anchors_find(analysis->roots, analysis->heap->used, anchors);
 	return anchors;
 }

@@ -21,6 +21,8 @@ static struct hc_error *build_points(struct hc_analysis *analysis, unsigned root
 static struct hc_error *build_anchored(struct hc_analysis *analysis, unsigned root_kinds,
 				       struct hc_set *out)
 {
+	if (!hc_analysis_garbage(analysis)) // which adds roots
+		return hc_error_cancelled();
 	out->members = hc_mark_from(analysis->roots, root_kinds);
 	return NULL;
 }

@@ -63,6 +63,7 @@ PLAIN_SET(build_free, analysis->heap->free)
 PLAIN_SET(build_thread_cached, analysis->heap->thread_cached)
 PLAIN_SET(build_derived, hc_analysis_derived(analysis))
 PLAIN_SET(build_anchored, hc_analysis_anchored(analysis))
+PLAIN_SET(build_garbage, hc_analysis_garbage(analysis))
 PLAIN_SET(build_leaked, hc_analysis_leaked(analysis))
 PLAIN_SET(build_unreferenced, hc_analysis_unreferenced(analysis))
 PLAIN_SET(build_doubtful_anchored,
@@ -93,6 +94,8 @@ static const struct hc_set_kind kinds[] = {
 	 build_free},
 	{"threadcached", "", "free, in a thread's cache", NULL, build_thread_cached},
 	{"anchored", "", "used, and reachable from a root", NULL, build_anchored},
+	{"garbage", "", "anchored, but Python's or Ruby's collector will free it", NULL,
+	 build_garbage},
 	{"leaked", "", "used, and reachable from no root", NULL, build_leaked},
 	{"unreferenced", "", "leaked, and no other leaked allocation points into it", NULL,
 	 build_unreferenced},

@@ -100,6 +100,15 @@ static bool is_wanted(const struct matcher *matcher, const char *name)
 	return is_same_name(name, matcher->request.text) || is_same_name(name, matcher->simplified);
 }
 
+// "Session" stands for a script's app.Session and Shop::Session.
+static bool ends_class_name(const char *text, const struct hc_label *label)
+{
+	if (label->source != HC_FROM_RUNTIME || !hc_ends_with(label->name, text))
+		return false;
+	size_t start = strlen(label->name) - strlen(text);
+	return start && strchr(".:", label->name[start - 1]);
+}
+
 static bool has_wanted_base(const struct matcher *matcher, const struct hc_signature *signature)
 {
 	HC_EACH(base, &signature->bases)
@@ -114,8 +123,9 @@ static bool choose(struct matcher *matcher)
 	bool is_known = false;
 
 	for (size_t label = 0; label < matcher->naming->labels.list.count; label++) {
-		matcher->labels[label] =
-			is_wanted(matcher, matcher->naming->labels.list.items[label].name);
+		const struct hc_label *each = &matcher->naming->labels.list.items[label];
+		matcher->labels[label] = is_wanted(matcher, each->name) ||
+					 ends_class_name(matcher->request.text, each);
 		is_known |= matcher->labels[label];
 	}
 	HC_EACH(use, &matcher->signed_blocks->uses) {
@@ -220,7 +230,7 @@ void hc_offer_type_names(struct hc_analysis *analysis,
 	for (size_t id = 0; id < analysis->heap->count; id++)
 		is_used[hc_labels_number(&naming->labels, id)] = true;
 	for (size_t label = 1; label < naming->labels.list.count; label++)
-		if (is_used[label])
+		if (is_used[label] && naming->labels.list.items[label].name)
 			offer(context, naming->labels.list.items[label].name);
 	HC_EACH(use, &signed_blocks->uses)
 		HC_EACH(base, &use->signature->bases)

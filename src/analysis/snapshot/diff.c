@@ -1,6 +1,7 @@
 // Joins the series of blocks into rows by owner and type, and gives each row its trend.
 #include <heapcore/analysis/diff.h>
 
+#include "analysis/snapshot/common_view.h"
 #include "analysis/snapshot/series.h"
 
 // Sizes with fewer blocks than this share a row, so that a buffer that doubles stays in one.
@@ -84,7 +85,8 @@ static char *row_key(const struct hc_series_list *list, const struct hc_series *
 	bool is_rare = !row->is_leaked && largest(series->totals, list->width).count < OWN_ROW_FROM;
 	struct hc_text key = {0};
 
-	hc_text_printf(&key, "%d %s\n", row->is_leaked, is_named(series) ? row->type : "");
+	hc_text_printf(&key, "%d%d %s\n", row->is_leaked, row->is_garbage,
+		       is_named(series) ? row->type : "");
 	hc_series_write_place(list, row, &key);
 	if (!is_named(series) && !is_rare)
 		hc_text_printf(&key, "%ju %d", (uintmax_t)row->size,
@@ -198,7 +200,10 @@ static void add_allocation_rows(struct hc_diff *diff, const struct hc_series_lis
 				.fill = list->has_fills && !group->has_many_sizes ? chief->fill : 0,
 				.is_leaked = chief->is_leaked,
 				.totals = HC_TAKE(group->totals)});
-		row->trend = trend_of(row, group_at(&classes, class)->totals, list->width);
+		// How much garbage there is depends only on when the collector last ran.
+		row->trend = chief->is_garbage ? HC_TREND_STEADY
+					       : trend_of(row, group_at(&classes, class)->totals,
+							  list->width);
 	}
 	release(&rows);
 	release(&classes);
@@ -316,8 +321,10 @@ static void add_owners(struct hc_diff *diff)
 	hc_names_deinit(&names);
 }
 
-struct hc_diff *hc_diff_create(const struct hc_snapshot *const *snapshots, size_t count)
+struct hc_diff *hc_diff_create(const struct hc_snapshot *const *given, size_t count)
 {
+	struct hc_common_view view = hc_common_view_create(given, count);
+	const struct hc_snapshot *const *snapshots = view.snapshots;
 	struct hc_series_list list = hc_series_follow(snapshots, count);
 	struct hc_diff *diff = HC_NEW(struct hc_diff);
 	bool has_outside = true;
@@ -327,11 +334,21 @@ struct hc_diff *hc_diff_create(const struct hc_snapshot *const *snapshots, size_
 	for (size_t i = 0; i < count; i++)
 		has_outside &= snapshots[i]->has_outside;
 	for (int use = 0; has_outside && use < HC_OUTSIDE_USES; use++)
-		add_outside_row(diff, snapshots, use);
+		if (!view.unseen || use != HC_OUTSIDE_ANONYMOUS)
+			add_outside_row(diff, snapshots, use);
 	add_notes(diff, &list, has_outside);
+	if (view.unseen) {
+		HC_FREE char *note =
+			hc_format("one of the snapshots does not have the objects of %s, so only "
+				  "malloc's blocks are compared, and a leak that it took for "
+				  "anchored is not new; save it again to include them",
+				  view.unseen);
+		hc_names_add(&diff->notes, note);
+	}
 	HC_SORT(&diff->rows, by_growth);
 	add_owners(diff);
 	hc_series_list_deinit(&list);
+	hc_common_view_deinit(&view);
 	return diff;
 }
 

@@ -70,6 +70,10 @@ static json_object *row_to_json(const struct hc_snapshot_row *row)
 	add_text(object, "where", row->where);
 	add_text(object, "contents", row->contents);
 	add_text(object, "site", row->site);
+	if (row->is_garbage)
+		json_object_object_add(object, "garbage", json_object_new_boolean(true));
+	if (row->is_in_runtime)
+		json_object_object_add(object, "in_runtime", json_object_new_boolean(true));
 	if (row->origin) {
 		json_object *origin = json_object_new_object();
 		add_text(origin, "function", row->origin->function ?: "");
@@ -150,6 +154,8 @@ struct hc_error *hc_snapshot_save(const struct hc_snapshot *snapshot, const char
 		HC_SNAPSHOT_VERSION, snapshot->build, snapshot->has_sites ? "true" : "false");
 	write_strings("sources", &snapshot->sources, file.stream);
 	write_strings("warnings", &snapshot->warnings, file.stream);
+	if (snapshot->runtimes.count)
+		write_strings("runtimes", &snapshot->runtimes, file.stream);
 	write_outside(snapshot, file.stream);
 	fputs("\"rows\":[", file.stream);
 	write_rows(snapshot, file.stream);
@@ -227,6 +233,10 @@ static void read_row(struct reader *reader, json_object *object)
 		   *guess = text_field(reader, object, "guess");
 	struct hc_snapshot_row row = {
 		.is_leaked = !strcmp(state, "leaked"),
+		.is_garbage = json_object_get_boolean(
+			field(reader, object, "garbage", json_type_boolean, false)),
+		.is_in_runtime = json_object_get_boolean(
+			field(reader, object, "in_runtime", json_type_boolean, false)),
 		.size = number_field(reader, object, "size", 0),
 		.type = *guess ? guess : text_field(reader, object, "type"),
 		.is_guess = *guess,
@@ -283,6 +293,8 @@ static struct hc_error *read_document(json_object *document, struct hc_snapshot 
 		field(&reader, document, "has_sites", json_type_boolean, true));
 	read_strings(&reader, document, "sources", &snapshot->sources);
 	read_strings(&reader, document, "warnings", &snapshot->warnings);
+	if (json_object_object_get_ex(document, "runtimes", NULL))
+		read_strings(&reader, document, "runtimes", &snapshot->runtimes);
 	read_outside(&reader, field(&reader, document, "outside", json_type_object, false));
 	json_object *rows = field(&reader, document, "rows", json_type_array, true);
 	for (size_t i = 0; rows && i < json_object_array_length(rows) && !reader.bad_field; i++)
@@ -345,6 +357,7 @@ void hc_snapshot_destroy(struct hc_snapshot *snapshot)
 	if (!snapshot)
 		return;
 	free(snapshot->sources.items);
+	free(snapshot->runtimes.items);
 	free(snapshot->warnings.items);
 	free(snapshot->rows.items);
 	HC_EACH(origin, &snapshot->origins)

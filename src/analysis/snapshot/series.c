@@ -81,8 +81,8 @@ static void gather(struct hc_series_list *list, const struct hc_snapshot *const 
 	for (size_t at = 0; at < list->width; at++) {
 		HC_EACH(row, &snapshots[at]->rows) {
 			hc_text_truncate(&key, 0);
-			hc_text_printf(&key, "%d %ju %d ", row->is_leaked, (uintmax_t)row->size,
-				       list->has_fills ? row->fill : 0);
+			hc_text_printf(&key, "%d%d %ju %d ", row->is_leaked, row->is_garbage,
+				       (uintmax_t)row->size, list->has_fills ? row->fill : 0);
 			write_without_offsets(list, row->type, &key);
 			hc_series_write_place(list, row, &key);
 			uint32_t index = hc_names_add(&keys, key.chars);
@@ -216,6 +216,8 @@ static int compare_fixed_traits(const struct hc_series_list *list, const struct 
 {
 	if (a->is_leaked != b->is_leaked)
 		return HC_COMPARE(a->is_leaked, b->is_leaked);
+	if (a->is_garbage != b->is_garbage)
+		return HC_COMPARE(a->is_garbage, b->is_garbage);
 	return a->size != b->size ? HC_COMPARE(a->size, b->size)
 				  : strcmp(site_of(list, a), site_of(list, b));
 }

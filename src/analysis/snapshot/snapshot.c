@@ -1,4 +1,5 @@
 #include <heapcore/analysis/snapshot.h>
+#include <heapcore/runtime/runtime.h>
 
 #include <heapcore/analysis/owning.h>
 
@@ -22,6 +23,7 @@ struct taking {
 	const struct hc_naming *naming;
 	const struct hc_ownership *ownership;
 	const struct hc_sites *sites;
+	const uint64_t *garbage;
 	struct hc_map index_of;
 	hc_u32s examples; // for each row
 };
@@ -78,10 +80,15 @@ static void count_allocation(struct taking *taking, const struct hc_allocation *
 		is_named ? HC_CONTENTS_MIXED : hc_contents_of(taking->naming->heap, allocation);
 	struct hc_snapshot_row row = {
 		.is_leaked = is_leaked,
+		.is_garbage = hc_bit_test(taking->garbage, allocation->id),
+		.is_in_runtime =
+			taking->naming->heap->allocators.items[allocation->region->allocator]
+				.ops->runtime,
 		.size = size_class(allocation->size),
 		.fill = type->confidence == HC_SURE_TYPE ? 0 : hc_fill_byte(allocation)};
 	uint64_t key = hc_hash_mix(is_leaked ? 0 : taking->ownership->row_of[allocation->id],
-				   row.size << 16 | row.fill << 8 | contents);
+				   row.size << 18 | row.is_garbage << 17 | row.is_in_runtime << 16 |
+					   row.fill << 8 | contents);
 	key = hc_hash_mix(hc_hash_mix(key, is_named ? hc_labels_number(&taking->naming->labels,
 								       allocation->id)
 						    : 0),
@@ -145,6 +152,9 @@ static void describe_sources(struct hc_analysis *analysis, struct hc_snapshot *s
 				  levels[knowledge]);
 		HC_PUSH(&snapshot->sources, keep(snapshot, source));
 	}
+	HC_EACH(allocator, &analysis->heap->allocators)
+		if (allocator->ops->runtime)
+			HC_PUSH(&snapshot->runtimes, allocator->ops->runtime->title);
 	HC_EACH(gap, &analysis->caveats.gaps.list)
 		HC_PUSH(&snapshot->warnings, keep(snapshot, *gap));
 	if (analysis->heap->damage.count)
@@ -155,7 +165,8 @@ struct hc_snapshot *hc_snapshot_take(struct hc_analysis *analysis, const uint64_
 {
 	const struct hc_heap *heap = analysis->heap;
 	struct taking taking = {.ownership = hc_analysis_ownership(analysis),
-				.sites = hc_analysis_sites(analysis)};
+				.sites = hc_analysis_sites(analysis),
+				.garbage = hc_analysis_garbage(analysis)};
 
 	leaked = leaked ? leaked : hc_analysis_leaked(analysis);
 	if (hc_cancelled())
@@ -181,7 +192,7 @@ struct hc_snapshot *hc_snapshot_take(struct hc_analysis *analysis, const uint64_
 	free(taking.examples.items);
 	describe_sources(analysis, snapshot);
 	snapshot->has_outside = true;
-	snapshot->runtime = keep(snapshot, hc_own_heap_runtime(analysis->core));
+	snapshot->runtime = keep(snapshot, hc_own_heap_runtime(analysis));
 	hc_outside_measure(analysis, snapshot->outside);
 	return hc_cancelled() ? NULL : HC_TAKE(snapshot);
 }

@@ -51,7 +51,15 @@ enum {
 
 	HC_PY_THREAD_NEXT = 8,
 	HC_PY_THREAD_INTERPRETER = 16,
+	HC_PY_MOST_DEAD = 80,
 	HC_PY_COLLECTOR_SIZE = 104, // three generations and the permanent one
+};
+
+// Bits of a str's state, from `str_kind_bit` on.
+enum {
+	HC_PY_STR_WIDTH = 7,
+	HC_PY_STR_COMPACT = 8,
+	HC_PY_STR_ASCII = 16
 };
 
 // Bits of a type's flags.
@@ -71,7 +79,7 @@ struct hc_python_layout {
 	uint16_t heap_type_size; // the basic size of `type`, which tells most releases apart
 	uint16_t heap_type_name; // then slots, the qualified name and the instances' shared keys
 	uint8_t tuple_items, ascii_text, compact_text, function_code, function_closure;
-	uint8_t str_kind_bit; // then two more bits of the kind, "compact" and "ASCII"
+	uint8_t str_kind_bit;
 
 	uint16_t first_interpreter; // in _PyRuntime
 	struct {
@@ -90,6 +98,10 @@ struct hc_python_layout {
 	struct {
 		uint8_t names, first_line, stack_size, lines, file, name, bytecode;
 	} code;
+	// From 3.10 to 3.13 an interpreter keeps dead lists, dicts and keys in arrays.
+	struct {
+		uint32_t items, count;
+	} dead[3];
 };
 
 // Ends with a row whose `minor` is 0.

@@ -1,104 +1,115 @@
-// pymalloc. An arena is one mapping of 64 pools, and each pool starts with
-//
-//     used blocks | free list | two links | arena's number, size class | first untouched, last
-//     offset
-#include "runtime/python/pages.h"
+#include "runtime/python/pools.h"
 
 #include <heapcore/util/work.h>
 
 enum {
-	POOL_HEADER = 48,
-	SIZE_CLASSES = 32,
-	POOLS_AN_ARENA = 64,
-	ARENA_ROW = 48 // in pymalloc's table; a row starts with the mapping's address
+	POOLS_A_TASK = 256
 };
 
-static void try_pool(struct hc_python *python, uint64_t address, const uint8_t *header,
-		     uint32_t pool_size)
+// Counts the blocks on the list, and sets their bits from `first_id` on unless `bits` is NULL.
+// UINT32_MAX where the list leaves the pool or goes round in a circle.
+static uint32_t walk_free_list(const struct hc_python_pool *pool, const uint8_t *bytes,
+			       uint64_t *bits, hc_id first_id)
 {
-	uint64_t size_class = hc_load(header + 36, 4), size = 16 * (size_class + 1);
-	uint64_t untouched = hc_load(header + 40, 4) - POOL_HEADER;
+	uint32_t count = 0;
 
-	if (size_class >= SIZE_CLASSES || hc_load(header + 44, 4) != pool_size - size ||
-	    untouched > pool_size - POOL_HEADER || untouched % size)
-		return;
-	uint64_t first = address + POOL_HEADER;
-	HC_PUSH(&python->pages, {.blocks = {first, first + (pool_size - POOL_HEADER) / size * size},
-				 .lists = {hc_load(header + 8, 8)},
-				 .block_size = size,
-				 .carved = untouched / size,
-				 .used = hc_load(header, 4),
-				 .arena_number = hc_load(header + 32, 4)});
-}
-
-static void scan(struct hc_python *python, const hc_ranges *unclaimed, uint32_t pool_size)
-{
-	HC_EACH(range, unclaimed)
-		HC_EACH_SPAN(span, python->mem, *range)
-			for (uint64_t at = hc_align_up(span.range.start, pool_size);
-			     at >= span.range.start && at < span.range.end && !hc_cancelled();
-			     at += pool_size)
-				if (hc_mem_view(python->mem, at, pool_size))
-					try_pool(python, at, span.bytes + (at - span.range.start),
-						 pool_size);
-}
-
-// Where the table says that the arena of this first pool starts, or 0.
-static uint64_t arena_start(const struct hc_python *python, uint64_t table,
-			    const struct hc_python_page *first, uint32_t pool_size)
-{
-	uint64_t row = table + (uint64_t)ARENA_ROW * first->arena_number;
-	uint64_t start = hc_mem_peek(python->mem, row);
-	uint64_t pools = hc_mem_peek32(python->mem, row + 20);
-
-	return hc_align_up(start, pool_size) == first->blocks.start - POOL_HEADER &&
-			       pools == POOLS_AN_ARENA - (start % pool_size != 0U)
-		       ? start
-		       : 0;
-}
-
-// One of the interpreter's variables points at it.
-static uint64_t find_table(const struct hc_python *python, uint32_t pool_size)
-{
-	struct hc_words words = {python->mem, .rest = python->module->data};
-
-	while (hc_words_next(&words))
-		if (words.value >= HC_PAGE && words.value % 16 == 0 &&
-		    !hc_range_has(python->module->range, words.value) &&
-		    arena_start(python, words.value, python->pages.items, pool_size))
-			return words.value;
-	return 0;
-}
-
-// Pools are taken from an arena in order. A mapping that is not aligned has room for one less, so
-// without the table an arena's very start and end stay unclaimed.
-static void add_arenas(struct hc_python *python, uint32_t pool_size)
-{
-	const struct hc_python_page *end = python->pages.items + python->pages.count;
-	uint64_t table = find_table(python, pool_size), size = (uint64_t)POOLS_AN_ARENA * pool_size;
-
-	for (const struct hc_python_page *first = python->pages.items, *next; first < end;
-	     first = next) {
-		for (next = first + 1; next < end && next->arena_number == first->arena_number &&
-				       next->blocks.start - first->blocks.start < size;)
-			next++;
-		uint64_t start = table ? arena_start(python, table, first, pool_size) : 0;
-		struct hc_range arena = {start, start + size};
-		if (!start)
-			arena = (struct hc_range){first->blocks.start - POOL_HEADER,
-						  hc_align_up(next[-1].blocks.end, pool_size)};
-		HC_PUSH(&python->arenas, arena);
+	for (uint64_t block = pool->free_list; block; count++) {
+		uint64_t offset = block - pool->blocks.start;
+		if (offset >= (uint64_t)pool->carved * pool->block_size ||
+		    (uint32_t)offset % pool->block_size || count == pool->carved)
+			return UINT32_MAX;
+		if (bits)
+			hc_bit_set_shared(bits, first_id + (uint32_t)offset / pool->block_size);
+		block = hc_load(bytes + offset, 8);
 	}
+	return count;
 }
 
-void hc_python_find_pools(struct hc_python *python, const hc_ranges *unclaimed)
+// A thread that is taking or returning a block puts the count off by one.
+static bool is_sound(const struct hc_python *python, const struct hc_python_pool *pool)
 {
-	// From 3.10 pools are larger, unless the build opts out.
-	for (uint32_t size = python->minor >= 10 ? 16384 : 4096; size >= 4096; size /= 4) {
-		scan(python, unclaimed, size);
-		if (python->pages.count) {
-			add_arenas(python, size);
-			return;
+	const uint8_t *bytes =
+		hc_mem_view(python->mem, pool->blocks.start, hc_range_size(pool->blocks));
+	int64_t listed = bytes ? walk_free_list(pool, bytes, NULL, 0) : UINT32_MAX;
+
+	return llabs(listed + pool->used - pool->carved) <= 1;
+}
+
+static void check_pools(void *context, size_t task, unsigned worker)
+{
+	struct hc_python *python = context;
+	size_t end = HC_MIN((task + 1) * POOLS_A_TASK, python->pools.count);
+
+	(void)worker;
+	for (size_t i = task * POOLS_A_TASK; i < end; i++)
+		python->pools.items[i].is_sound = is_sound(python, &python->pools.items[i]);
+}
+
+static size_t count_tasks(const struct hc_python *python)
+{
+	return (python->pools.count + POOLS_A_TASK - 1) / POOLS_A_TASK;
+}
+
+static void claim_arenas(struct hc_python *python, const hc_ranges *unsound)
+{
+	HC_FREE_VEC hc_ranges claimed = {0};
+
+	HC_EACH(arena, &python->arenas)
+		hc_ranges_subtract(*arena, unsound, &claimed);
+	hc_ranges_normalize(&claimed);
+	HC_EACH(range, &claimed)
+		HC_PUSH(&python->own->claims, {*range, HC_CLAIM_ARENA, 0});
+	if (claimed.count)
+		HC_PUSH(&python->own->arenas, {.address = claimed.items[0].start,
+					       .size = hc_ranges_size(&claimed),
+					       .top = HC_NO_ID});
+}
+
+void hc_python_add_pools(struct hc_python *python)
+{
+	HC_FREE_VEC hc_ranges unsound = {0};
+	size_t kept = 0;
+
+	hc_parallel(count_tasks(python), check_pools, python);
+	HC_EACH(pool, &python->pools) {
+		if (!pool->is_sound) {
+			HC_PUSH(&unsound, pool->blocks);
+			continue;
 		}
+		python->pools.items[kept++] = *pool;
+		HC_PUSH(&python->own->regions, {.range = pool->blocks, .stride = pool->block_size});
 	}
+	python->pools.count = kept;
+	if (unsound.count)
+		hc_caveats_note(
+			python->caveats,
+			"the free blocks of %zu of CPython's pools do not add up, as after a "
+			"write to a freed object; the objects there are not counted, and all "
+			"that they point at is anchored",
+			unsound.count);
+	hc_ranges_normalize(&unsound);
+	claim_arenas(python, &unsound);
+	if (!python->own->arenas.count)
+		python->own->regions.count = python->pools.count = 0;
+}
+
+static void mark_pools(void *context, size_t task, unsigned worker)
+{
+	struct hc_python *python = context;
+	size_t end = HC_MIN((task + 1) * POOLS_A_TASK, python->pools.count);
+
+	(void)worker;
+	for (size_t i = task * POOLS_A_TASK; i < end; i++) {
+		const struct hc_python_pool *pool = &python->pools.items[i];
+		const struct hc_region *region = &python->own->regions.items[i];
+		walk_free_list(pool, region->bytes, python->own->free, region->first_id);
+		for (uint32_t block = pool->carved; block < region->count; block++)
+			hc_bit_set_shared(python->own->free, region->first_id + block);
+	}
+}
+
+void hc_python_mark_free_blocks(struct hc_python *python)
+{
+	hc_parallel(count_tasks(python), mark_pools, python);
+	hc_bitmap_subtract(python->own->used, python->own->free, python->own->count);
 }

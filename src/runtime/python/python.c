@@ -4,7 +4,7 @@
 #include "runtime/python/account.h"
 #include "runtime/python/discover.h"
 #include "runtime/python/names.h"
-#include "runtime/python/pages.h"
+#include "runtime/python/pools.h"
 #include "runtime/python/read.h"
 #include "runtime/python/references.h"
 #include "runtime/python/roots.h"
@@ -18,7 +18,8 @@ static void destroy(void *state)
 
 	free(python->interpreters.items);
 	free(python->threads.items);
-	free(python->pages.items);
+	free(python->unowning.items);
+	free(python->pools.items);
 	free(python->arenas.items);
 	free(python->types.items);
 	hc_map_deinit(&python->type_numbers);
@@ -77,9 +78,8 @@ static void *find(const struct hc_heap_builder *builder)
 	list_unclaimed(builder, &unclaimed);
 	if (!python->extra)
 		hc_python_find_pools(python, &unclaimed);
-	if (python->minor >= 13 && !python->pages.count)
-		hc_python_find_segments(python, &unclaimed);
-	hc_python_add_pages(python);
+
+	hc_python_add_pools(python);
 	hc_python_claim_state(python, builder->earlier);
 	return python;
 }
@@ -99,13 +99,14 @@ static void mark_precise(void *state, struct hc_heap *heap, uint64_t *ids)
 	hc_python_add_roots(python, heap);
 }
 
-// pymalloc's classes are 16 bytes apart, and mimalloc's larger ones a quarter at most.
 static struct hc_range requests_for(const void *state, const struct hc_allocation *block)
 {
-	const struct hc_python *python = state;
-	uint64_t step = python->extra || block->size > 512 ? HC_MAX(block->size / 4, 16) : 16;
+	enum {
+		BETWEEN_CLASSES = 16
+	};
 
-	return (struct hc_range){block->size - HC_MIN(step, block->size) + 1, block->size + 1};
+	(void)state;
+	return (struct hc_range){block->size - BETWEEN_CLASSES + 1, block->size + 1};
 }
 
 static const char *where_free(const void *state, const struct hc_allocation *block)

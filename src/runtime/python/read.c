@@ -24,6 +24,7 @@ enum hc_python_kind hc_python_kind_at(const struct hc_python *python, uint64_t a
 static enum hc_python_count_kind read_split_count(const uint8_t *header, uint64_t *count)
 {
 	const int64_t deferred = INT64_MAX / 8, limit = 1LL << 32;
+	const uint8_t deferred_bit = 1 << 6; // 3.13 has only that, and a count that is one too high
 	uint32_t local = hc_load(header + 12, 4);
 	int64_t shared = (int64_t)hc_load(header + 16, 8) >> 2;
 
@@ -32,9 +33,11 @@ static enum hc_python_count_kind read_split_count(const uint8_t *header, uint64_
 	if (shared <= -limit || shared >= limit)
 		return HC_PY_NO_COUNT;
 	*count = local + shared;
-	return local == UINT32_MAX  ? HC_PY_IMMORTAL
-	       : local + shared < 0 ? HC_PY_NO_COUNT
-				    : HC_PY_PLAIN_COUNT;
+	if (local == UINT32_MAX)
+		return HC_PY_IMMORTAL;
+	if (local + shared < 0)
+		return HC_PY_NO_COUNT;
+	return header[11] & deferred_bit ? HC_PY_DEFERRED : HC_PY_PLAIN_COUNT;
 }
 
 enum hc_python_count_kind hc_python_read_count(const struct hc_python *python,
@@ -52,21 +55,16 @@ enum hc_python_count_kind hc_python_read_count(const struct hc_python *python,
 	return python->minor >= 12 && *count >> 31 ? HC_PY_IMMORTAL : HC_PY_PLAIN_COUNT;
 }
 
-enum {
-	STR_WIDTH = 7,
-	STR_COMPACT = 8,
-	STR_ASCII = 16
-};
-
 bool hc_python_read_text(const struct hc_python *python, uint64_t str, struct hc_python_text *out)
 {
 	const struct hc_python_layout *layout = python->layout;
 	uint32_t state = hc_python_peek(python, str, HC_PY_STR_STATE);
-	unsigned form = state >> layout->str_kind_bit, width = form & STR_WIDTH;
+	unsigned form = state >> layout->str_kind_bit, width = form & HC_PY_STR_WIDTH;
 	uint64_t length = hc_python_peek(python, str, HC_PY_LENGTH);
-	uint64_t text = !(form & STR_COMPACT) ? hc_python_peek(python, str, layout->compact_text)
-			: form & STR_ASCII    ? str + python->extra + layout->ascii_text
-					      : str + python->extra + layout->compact_text;
+	uint64_t text = !(form & HC_PY_STR_COMPACT)
+				? hc_python_peek(python, str, layout->compact_text)
+			: form & HC_PY_STR_ASCII ? str + python->extra + layout->ascii_text
+						 : str + python->extra + layout->compact_text;
 
 	if ((width != 1 && width != 2 && width != 4) || length >> 48)
 		return false;
@@ -290,9 +288,9 @@ unsigned hc_python_text_slots(const struct hc_python *python, const struct hc_py
 
 	if (python->minor <= 11) // a copy in wchar_t
 		slots[count++] = fields + layout->ascii_text - 8;
-	if (!(form & STR_COMPACT) || !(form & STR_ASCII)) // a copy in UTF-8
+	if (!(form & HC_PY_STR_COMPACT) || !(form & HC_PY_STR_ASCII)) // a copy in UTF-8
 		slots[count++] = fields + layout->ascii_text + 8;
-	if (!(form & STR_COMPACT))
+	if (!(form & HC_PY_STR_COMPACT))
 		slots[count++] = fields + layout->compact_text;
 	return count;
 }

@@ -177,7 +177,7 @@ static void add_object(struct listing *listing, const struct hc_python_object *o
 	if (type->flags & HC_PY_HEAP_TYPE)
 		add_slot(listing, object->address + python->extra + HC_PY_TYPE);
 	uint64_t from = add_by_kind(listing, object), to = 0;
-	if (from < object->size && (from != type->basic_size || !type->kind))
+	if (from < object->size && (from != type->basic_size || !type->kind || type->item_size))
 		to = end_of_fields(object);
 	if (from < to)
 		add_slots(listing,
@@ -232,15 +232,11 @@ static bool add_buffer(const struct listing *listing, enum hc_python_role role)
 
 static void add_interpreter(const struct listing *listing)
 {
-	const struct hc_python *python = listing->python;
-	struct hc_range all = hc_allocation_range(listing->block);
-	uint64_t lists = all.end;
+	HC_FREE_VEC hc_ranges rest = {0};
 
-	HC_EACH(interpreter, &python->interpreters)
-		if (python->minor > 8 && hc_range_has(all, *interpreter))
-			lists = *interpreter + python->layout->interpreter.collector;
-	add_slots(listing, (struct hc_range){all.start, lists}, 8);
-	add_slots(listing, (struct hc_range){lists + HC_PY_COLLECTOR_SIZE, all.end}, 8);
+	hc_ranges_subtract(hc_allocation_range(listing->block), &listing->python->unowning, &rest);
+	HC_EACH(range, &rest)
+		add_slots(listing, *range, 8);
 }
 
 // Variables are roots of their own, and so no references of the tables that they lie in.

@@ -48,16 +48,68 @@ static void claim_state(struct hc_python *python, const struct hc_heap *earlier,
 		HC_PUSH(&python->own->claims, {range, HC_CLAIM_STATE, HC_NO_ARENA});
 }
 
+// The collector's lists link all objects. The arrays of dead ones keep, beyond their counts, the
+// addresses of those that were put to use again.
+static void list_unowning(struct hc_python *python, uint64_t interpreter)
+{
+	const struct hc_python_layout *layout = python->layout;
+	uint64_t lists = (python->minor == 8 ? python->runtime : interpreter) +
+			 layout->interpreter.collector;
+
+	HC_PUSH(&python->unowning, {lists, lists + HC_PY_COLLECTOR_SIZE});
+	for (size_t i = 0; i < HC_LENGTH(layout->dead) && layout->dead[i].items; i++) {
+		uint64_t items = interpreter + layout->dead[i].items;
+		uint64_t count = hc_mem_peek32(python->mem, interpreter + layout->dead[i].count);
+		HC_PUSH(&python->unowning, {items + 8 * count, items + 8 * HC_PY_MOST_DEAD});
+	}
+}
+
+static bool may_be_kept_for_reuse(const struct hc_python *python, uint64_t pointer)
+{
+	enum {
+		CONTAINER_BLOCK = 64, // of a dict and of a list, which start 16 bytes into it
+		KEYS_BLOCK = 176
+	};
+	const struct hc_python_pool *pool = HC_RANGE_FIND(&python->pools, pointer);
+	uint64_t offset = pool ? (pointer - pool->blocks.start) % pool->block_size : 0;
+
+	return pool && (offset ? offset == 16 && pool->block_size == CONTAINER_BLOCK
+			       : pool->block_size == KEYS_BLOCK);
+}
+
+// Up to 3.9 those arrays are variables without a name. No other has so many such pointers in a row,
+// but the first and the last few of a run may be its neighbours.
+static void find_arrays_of_the_dead(struct hc_python *python)
+{
+	enum {
+		SHORTEST = 8,
+		MARGIN = 2
+	};
+	struct hc_words words = {python->mem, .rest = python->module->data};
+
+	for (uint64_t run = 0; hc_words_next(&words);) {
+		if (may_be_kept_for_reuse(python, words.value)) {
+			run++;
+			continue;
+		}
+		if (run >= SHORTEST)
+			HC_PUSH(&python->unowning,
+				{words.address - 8 * (run - MARGIN), words.address - 8 * MARGIN});
+		run = 0;
+	}
+}
+
 void hc_python_claim_state(struct hc_python *python, const struct hc_heap *earlier)
 {
 	HC_FREE_VEC chunk_list chunks = {0};
 
-	HC_EACH(interpreter, &python->interpreters) {
-		uint64_t lists = (python->minor == 8 ? python->runtime : *interpreter) +
-				 python->layout->interpreter.collector;
-		claim_state(python, earlier,
-			    (struct hc_range){lists, lists + HC_PY_COLLECTOR_SIZE});
-	}
+	HC_EACH(interpreter, &python->interpreters)
+		list_unowning(python, *interpreter);
+	if (python->minor <= 9)
+		find_arrays_of_the_dead(python);
+	hc_ranges_normalize(&python->unowning);
+	HC_EACH(range, &python->unowning)
+		claim_state(python, earlier, *range);
 	HC_EACH(state, &python->threads)
 		list_chunks(python, *state, &chunks);
 	HC_EACH(chunk, &chunks)

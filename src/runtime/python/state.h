@@ -66,10 +66,9 @@ enum hc_python_role {
 	HC_PY_ROLES
 };
 
-// A pool of pymalloc's, or a page of mimalloc's.
-struct hc_python_page {
+struct hc_python_pool {
 	struct hc_range blocks;
-	uint64_t lists[3]; // the heads of the lists of free blocks
+	uint64_t free_list;
 	uint32_t block_size, used;
 	uint32_t carved; // how many blocks were ever handed out
 	uint32_t arena_number;
@@ -87,9 +86,10 @@ struct hc_python {
 	const struct hc_module *module;
 	uint64_t runtime, type_of_types;
 	hc_u64s interpreters, threads;
+	hc_ranges unowning;   // normalized: the interpreters' words that keep nothing alive
 	bool has_debug_hooks; // as under -X dev: each block starts with a header of theirs
 
-	HC_VEC(struct hc_python_page) pages; // one for each of its own regions
+	HC_VEC(struct hc_python_pool) pools; // one for each of its own regions
 	hc_ranges arenas; // sorted: what it maps at a time, and gives back only as a whole
 
 	// The rest is set once the ids are final.

@@ -1,112 +1,11 @@
-// A block is an object if it has a count and a type at the offset that this type's flags predict,
-// and about the size that the type asks for. A buffer can look like that by chance, so whatever an
-// object points at as its buffer is one, whatever it looks like. A block that is neither is scanned
-// word by word, as any of malloc's.
-//
-// Several types keep dead instances for reuse. Those are free: their words are stale.
+// Whatever an object points at as its buffer is one, whatever it looks like. A block that is
+// neither an object nor a buffer is scanned word by word, as any of malloc's.
 #include "runtime/python/survey.h"
 
+#include "runtime/python/identify.h"
 #include "runtime/python/read.h"
 
 #include <heapcore/util/work.h>
-
-// Without PIE, addresses are small enough to pass for counts.
-static bool is_address(const struct hc_python *python, uint64_t count)
-{
-	enum {
-		LOWEST_ADDRESS = 1 << 22
-	};
-	struct hc_python_object object;
-
-	return count >= LOWEST_ADDRESS && !python->extra &&
-	       hc_python_object_at(python, count, &object);
-}
-
-static bool fits(const struct hc_python *python, const struct hc_python_object *object)
-{
-	enum {
-		SHORTER_BY = 16 // a datetime without a time zone
-	};
-	const struct hc_python_type *type = object->type;
-	uint64_t length = hc_python_field(python, object, HC_PY_LENGTH);
-
-	if (type->kind == HC_PY_STR)
-		return object->size > python->extra + python->layout->ascii_text;
-	if (type->kind == HC_PY_TUPLE || type->kind == HC_PY_BYTES)
-		return length <= object->size &&
-		       type->basic_size + length * type->item_size <= object->size;
-	return type->basic_size <= object->size + (type->kind ? 0 : SHORTER_BY);
-}
-
-// Up to 3.13 a dead object's count is 0. In 3.14 that word links it to the next of its type.
-static bool is_dead(const struct hc_python *python, const struct hc_python_object *object)
-{
-	enum {
-		NUMBER_BLOCK = 32
-	};
-	const struct hc_python_type *type = object->type;
-	uint64_t link = hc_python_word(object, 0);
-
-	if (!type->is_builtin || type->basic_size > object->size)
-		return false;
-	if (type->prefix
-		    ? hc_load(object->bytes - 16, 8) != 0 // the collector tracks it
-		    : !python->extra && (python->minor < 14 || object->size > NUMBER_BLOCK + 8))
-		return false;
-	return !link ||
-	       (python->minor >= 14 && hc_python_peek(python, link, HC_PY_TYPE) == type->address);
-}
-
-// The smallest table of keys is kept for reuse as well.
-static bool is_dead_keys(const struct hc_python *python, const struct hc_allocation *block)
-{
-	enum {
-		SLOTS = 8,
-		ENTRIES = 5,
-		SHAPE = 0x010303 // 8 slots of a byte each, for keys that are all strings
-	};
-	bool is_old = python->minor <= 10;
-	uint64_t size = is_old ? 48 + 24 * ENTRIES : 40 + 16 * ENTRIES;
-
-	if (block->size - size > 16)
-		return false;
-	uint64_t first = hc_load(block->bytes, 8), shape = hc_load(block->bytes + 8, 8);
-	if (is_old ? shape != SLOTS : (shape & 0xffffff) != SHAPE)
-		return false;
-	return hc_load(block->bytes + (is_old ? 32 : 24), 8) <= ENTRIES &&
-	       (!first ||
-		(python->minor >= 14 && hc_heap_find_start(python->heap, first) != HC_NO_ID));
-}
-
-static void identify(struct hc_python *python, const struct hc_allocation *block)
-{
-	unsigned padding = hc_python_padding(python, block);
-
-	for (unsigned prefix = 0; prefix <= 32; prefix += 16) {
-		uint64_t at = padding + prefix, count;
-		if (at + HC_PY_HEADER + python->extra > block->size)
-			break;
-		struct hc_python_object object = {block->address + at, NULL, block->bytes + at,
-						  block->size - at};
-		object.type =
-			hc_python_type_at(python, hc_python_field(python, &object, HC_PY_TYPE));
-		if (!object.type || object.type->prefix != prefix)
-			continue;
-		enum hc_python_count_kind kind = hc_python_read_count(python, object.bytes, &count);
-		if (kind != HC_PY_NO_COUNT && count && !is_address(python, count)) {
-			if (!fits(python, &object))
-				continue;
-			python->type_of[block->id] = object.type - python->types.items + 1;
-			return;
-		}
-		if ((!python->extra || !count) && is_dead(python, &object)) {
-			python->roles[block->id] = HC_PY_ROLE_DEAD;
-			return;
-		}
-	}
-	if (is_dead_keys(python, block))
-		python->roles[block->id] = HC_PY_ROLE_DEAD;
-}
 
 static void identify_ids(void *context, size_t from, size_t to, unsigned worker)
 {
@@ -115,7 +14,7 @@ static void identify_ids(void *context, size_t from, size_t to, unsigned worker)
 	(void)worker;
 	HC_EACH_ALLOCATION(block, python->heap, python->heap->used, from, to)
 		if (block.bytes)
-			identify(python, &block);
+			hc_python_identify(python, &block);
 }
 
 // Keeps the greater, so that the order of the threads does not matter.
@@ -282,28 +181,6 @@ static void claim_ids(void *context, size_t from, size_t to, unsigned worker)
 	}
 }
 
-static void spare(struct hc_python *python, uint64_t pointer)
-{
-	hc_id id = hc_heap_find(python->heap, pointer);
-
-	if (id != HC_NO_ID && python->roles[id] == HC_PY_ROLE_DEAD)
-		python->roles[id] = HC_PY_NO_ROLE;
-}
-
-// An object whose count has just reached 0 still holds what its thread has yet to release.
-static void spare_the_dying(struct hc_python *python)
-{
-	const struct hc_core *core = python->process->core;
-
-	HC_EACH(stack, &python->process->stacks)
-		for (struct hc_words words = {python->mem, .rest = stack->live};
-		     hc_words_next(&words);)
-			spare(python, words.value);
-	HC_EACH(thread, &core->threads)
-		for (unsigned i = 0; i < core->arch->register_count; i++)
-			spare(python, thread->registers[i]);
-}
-
 struct settlement {
 	const struct hc_python *python;
 	struct hc_heap *heap;
@@ -337,7 +214,7 @@ void hc_python_survey(struct hc_python *python, struct hc_heap *heap, uint64_t *
 	python->owners = hc_alloc_table(heap->count + 1, sizeof(*python->owners));
 	hc_heap_parallel(heap, "finding Python's objects", identify_ids, python);
 	hc_heap_parallel(heap, "reading Python's objects", claim_ids, python);
-	spare_the_dying(python);
+	hc_python_settle_the_dead(python);
 	HC_EACH(interpreter, &python->interpreters) {
 		hc_id id = hc_heap_find(heap, *interpreter);
 		if (hc_heap_is_used(heap, id) && hc_heap_get(heap, id).bytes)
