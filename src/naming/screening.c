@@ -35,13 +35,13 @@ static void profile_batch(void *context, size_t index, unsigned worker)
 	HC_EACH_BLOCK(block, heap, screening->blocks, from,
 		      HC_MIN(from + HC_BLOCK_IDS, heap->count)) {
 		struct hc_allocation copy = block;
+		// Trying words as numbers would rule out little more, for a look-up of each
+		// pointer.
 		struct hc_misfits misfits =
-			hc_find_misfits(screening->naming, &copy, UINT64_MAX, UINT64_MAX);
-		uint64_t key =
-			hc_hash_mix(hc_hash_mix(hc_hash_mix(2 * block.size + !block.region->cells,
-							    misfits.nonzero),
-						misfits.as_number),
-				    misfits.as_pointer);
+			hc_find_misfits(screening->naming, &copy, 0, UINT64_MAX);
+		uint64_t key = hc_hash_mix(
+			hc_hash_mix(2 * block.size + !block.region->cells, misfits.nonzero),
+			misfits.as_pointer);
 		if (key != last && screener->seen.count <= MOST_PROFILES &&
 		    !(*hc_map_at(&screener->seen, key))++)
 			HC_PUSH(&screener->profiles, {block.id, misfits});
