@@ -69,18 +69,25 @@ static void *find(const struct hc_heap_builder *builder)
 }
 
 // Up to 2.10, tcmalloc replaces an object that it made at startup, and keeps no pointer to that. It
-// is the first block of the smallest class, and holds only the address of a table of its methods.
+// is among the first blocks of the smallest class, and holds only the address of its methods' table.
 static void pin_startup_object(struct hc_slabs *slabs, const struct hc_tc_copy *copy)
 {
-	struct hc_allocation block;
+	struct hc_heap *heap = slabs->heap;
+	// In a program that has it linked in, any of the program's own objects looks the same.
+	uint32_t searched = copy->module->is_executable ? 16 : UINT32_MAX;
 
 	HC_EACH(run, &slabs->runs) {
-		if (run->size == copy->sizes[1] &&
-		    hc_heap_used_at(slabs->heap, run->first, &block) &&
-		    hc_range_has(copy->module->range, hc_allocation_word(slabs->heap, &block, 0))) {
-			HC_PUSH(&slabs->heap->pins, {block.id, "tcmalloc's own object"});
-			return;
+		if (run->size != copy->sizes[1])
+			continue;
+		size_t first = hc_heap_find(heap, run->first);
+		HC_EACH_ALLOCATION(block, heap, heap->used, first, first + HC_MIN(run->count, searched)) {
+			if (hc_range_has(copy->module->range, hc_allocation_word(heap, &block, 0))) {
+				HC_PUSH(&heap->pins, {block.id, "tcmalloc's own object"});
+				return;
+			}
 		}
+		if (copy->module->is_executable || hc_cancelled())
+			return;
 	}
 }
 

@@ -169,6 +169,13 @@ def test_the_gate_at_exit(name):
         run("--check", "--run", "--", "env", f"LD_PRELOAD={LIBRARIES[name]}", *command, status=status)
 
 
+@each_allocator
+@pytest.mark.unsanitized
+def test_a_program_at_a_fixed_address_that_takes_the_address_of_malloc(name):
+    script = "import json, time; kept = [json.dumps([i] * i) for i in range(500)]; print('ready', flush=True); time.sleep(99)"
+    assert ask(core_of(["/usr/bin/python3", "-c", script], env=preload(name)), "count leaked")["count"] == 0
+
+
 def test_redis(tmp_path):
     """Its server is this program under another name. It listens on a socket in its own folder only."""
     need_program("redis-check-rdb")
