@@ -12,7 +12,7 @@ heapcore - find leaks, growth and corruption in the heap of a Linux core dump
 
 # DESCRIPTION
 
-*heapcore* finds each allocation of glibc's malloc in a core, and tells which are
+*heapcore* finds each allocation of glibc's malloc, jemalloc, tcmalloc or mimalloc in a core, and tells which are
 leaked, who holds the rest, and what damaged the heap. The program needs no
 instrumentation. Its binaries and debug information only add names.
 

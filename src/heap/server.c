@@ -101,8 +101,8 @@ static const struct hc_module *find_libc(const struct hc_heap *heap, const struc
 	return unread;
 }
 
-// The allocator in a module, or else one that its own table of imports leads to. A shim passes calls
-// on, and so do the stubs of a program at a fixed address that takes the address of malloc.
+// The allocator in a module, or else one that its own table of imports leads to. A shim passes
+// calls on, and so do the stubs of a program at a fixed address that takes the address of malloc.
 static const struct hc_allocator *allocator_behind(const struct hc_heap *heap,
 						   const struct hc_core *core,
 						   const struct hc_module *replacement)
@@ -112,12 +112,15 @@ static const struct hc_allocator *allocator_behind(const struct hc_heap *heap,
 	};
 	const struct hc_allocator *allocator = allocator_within(heap, replacement->range);
 	struct hc_range imports = {replacement->data.start,
-				   HC_MAX(replacement->data.start, replacement->relro.end) + LAZY_IMPORTS};
-	struct hc_words words = {.mem = &core->mem, .rest = hc_range_common(imports, replacement->data)};
+				   HC_MAX(replacement->data.start, replacement->relro.end) +
+					   LAZY_IMPORTS};
+	struct hc_words words = {.mem = &core->mem,
+				 .rest = hc_range_common(imports, replacement->data)};
 
 	while (!allocator && hc_words_next(&words)) {
 		const struct hc_module *module = hc_core_module(core, words.value);
-		if (module && module != replacement && !is_part_of_glibc(module) && words.value < module->data.start)
+		if (module && module != replacement && !is_part_of_glibc(module) &&
+		    words.value < module->data.start)
 			allocator = allocator_within(heap, module->range);
 	}
 	return allocator;

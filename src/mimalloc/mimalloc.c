@@ -190,7 +190,7 @@ static void account(const void *state, struct hc_account *account, struct hc_are
 	const struct hc_mi_layout *layout = mimalloc->copies.items[0].layout;
 	bool can_collect = layout && layout->start < HC_MI_AT_SLICE;
 	HC_PUSH(&account->advice,
-		hc_format("%s would give back about %s of free slices that are still resident. "
+		hc_format("%s would give back up to %s of free slices that are still resident. "
 			  "mimalloc otherwise purges after a delay, and only while it is being "
 			  "called%s.",
 			  can_collect ? "mi_collect(true)"

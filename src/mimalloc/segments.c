@@ -123,7 +123,8 @@ static bool find_cookie(const struct hc_slabs *slabs, uint64_t cookie, struct hc
 
 // From 2.1 on, segments come from arenas, which keep those that are freed. An arena's record has
 // its start | its size in segments | that size in words of a bitmap.
-static void find_arenas_in(const struct hc_slabs *slabs, struct hc_range range, struct hc_mi_copy *copy)
+static void find_arenas_in(const struct hc_slabs *slabs, struct hc_range range,
+			   struct hc_mi_copy *copy)
 {
 	struct hc_words words = {.mem = slabs->mem, .rest = range};
 
@@ -143,7 +144,8 @@ static void find_arenas(const struct hc_slabs *slabs, struct hc_mi_copy *copy)
 	find_arenas_in(slabs, copy->module->data, copy);
 	while (hc_words_next(&words))
 		if (words.value && words.value % HC_PAGE == 0)
-			find_arenas_in(slabs, (struct hc_range){words.value, words.value + 128}, copy);
+			find_arenas_in(slabs, (struct hc_range){words.value, words.value + 128},
+				       copy);
 }
 
 static void add_segments(const struct hc_slabs *slabs, const segment_list *segments,

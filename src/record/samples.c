@@ -85,10 +85,11 @@ struct hc_record_tables *hc_record_tables_from_samples(const struct hc_heap *hea
 	HC_AUTO_MAP stack_numbers = {0};
 
 	hc_heap_list_samples(heap, &samples);
-	HC_FREE void *list = samples.list.items;
 	keep_used(heap, &samples);
-	if (!samples.list.count)
+	if (!samples.list.count) {
+		free(samples.list.items);
 		return NULL;
+	}
 	struct hc_record_tables *tables = HC_NEW(struct hc_record_tables);
 	tables->profiler = samples.sampler->ops->name;
 	tables->sample_interval = estimate_interval(heap, &samples);
@@ -109,5 +110,6 @@ struct hc_record_tables *hc_record_tables_from_samples(const struct hc_heap *hea
 			     (struct hc_total){weight, hcr_weighted(weight, sample->requested)});
 		stack->allocated = stack->live;
 	}
+	free(samples.list.items);
 	return tables;
 }

@@ -111,8 +111,8 @@ static bool waits_for_its_lock(const struct hc_slabs *slabs, const struct hc_thr
 {
 	uint64_t lock = thread->registers[slabs->core->arch->first_argument];
 
-	HC_EACH(claim, &slabs->heap->claims)
-		if (claim->kind == HC_CLAIM_STATE && hc_range_has(claim->range, lock))
+	HC_EACH(module, &slabs->modules)
+		if (hc_range_has((*module)->data, lock))
 			return true;
 	return HC_RANGE_FIND(&slabs->records, lock);
 }
@@ -131,11 +131,47 @@ bool hc_slabs_thread_is_busy(const struct hc_slabs *slabs, const struct hc_threa
 	       waits_for_its_lock(slabs, thread);
 }
 
+// While a large block is being taken or returned, a thread may know it only by its descriptor.
+static void pin_in_transit(struct hc_slabs *slabs)
+{
+	enum {
+		FRAMES_OF_ALLOCATOR = 1024
+	};
+	const struct hc_core *core = slabs->core;
+	HC_AUTO_MAP held = {0};
+
+	HC_EACH(thread, &core->threads) {
+		if (!hc_slabs_thread_is_busy(slabs, thread))
+			continue;
+		struct hc_range saved =
+			slabs->process->interruptions[thread - core->threads.items].registers;
+		uint64_t sp = slabs->process->interruptions[thread - core->threads.items].sp;
+		struct hc_range ranges[] = {
+			{thread->sp, thread->sp + FRAMES_OF_ALLOCATOR},
+			saved,
+			{sp, hc_range_size(saved) ? sp + FRAMES_OF_ALLOCATOR : sp}};
+		for (unsigned i = 0; i < core->arch->register_count; i++)
+			hc_map_at(&held, thread->registers[i]);
+		for (size_t i = 0; i < HC_LENGTH(ranges); i++)
+			for (struct hc_words words = {.mem = slabs->mem, .rest = ranges[i]};
+			     hc_words_next(&words);)
+				hc_map_at(&held, words.value);
+	}
+	HC_EACH(run, &slabs->runs) {
+		hc_id id = held.count && run->count == 1 && hc_map_find(&held, run->record)
+				   ? hc_heap_find(slabs->heap, run->first)
+				   : HC_NO_ID;
+		if (hc_heap_is_used(slabs->heap, id))
+			HC_PUSH(&slabs->heap->pins, {id, NULL});
+	}
+}
+
 void hc_slabs_judge(struct hc_slabs *slabs)
 {
 	size_t count = slabs->faults.count + slabs->mismatches;
 	bool is_busy = false;
 
+	pin_in_transit(slabs);
 	// What is missing from the core explains any fault, and has been said.
 	if (!count || !hc_caveats_reliable(slabs->caveats))
 		return;

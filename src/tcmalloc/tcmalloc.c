@@ -69,7 +69,8 @@ static void *find(const struct hc_heap_builder *builder)
 }
 
 // Up to 2.10, tcmalloc replaces an object that it made at startup, and keeps no pointer to that. It
-// is among the first blocks of the smallest class, and holds only the address of its methods' table.
+// is among the first blocks of the smallest class, and holds only the address of its methods'
+// table.
 static void pin_startup_object(struct hc_slabs *slabs, const struct hc_tc_copy *copy)
 {
 	struct hc_heap *heap = slabs->heap;
@@ -80,8 +81,10 @@ static void pin_startup_object(struct hc_slabs *slabs, const struct hc_tc_copy *
 		if (run->size != copy->sizes[1])
 			continue;
 		size_t first = hc_heap_find(heap, run->first);
-		HC_EACH_ALLOCATION(block, heap, heap->used, first, first + HC_MIN(run->count, searched)) {
-			if (hc_range_has(copy->module->range, hc_allocation_word(heap, &block, 0))) {
+		HC_EACH_ALLOCATION(block, heap, heap->used, first,
+				   first + HC_MIN(run->count, searched)) {
+			if (hc_range_has(copy->module->range,
+					 hc_allocation_word(heap, &block, 0))) {
 				HC_PUSH(&heap->pins, {block.id, "tcmalloc's own object"});
 				return;
 			}

@@ -1,4 +1,4 @@
-"""Fills FOLDER/{core,commands,containers,code} with first inputs, made from real cores."""
+"""Fills FOLDER/{core,commands,containers,code,allocators} with first inputs, made from real cores."""
 import base64
 import gzip
 import lzma
@@ -8,9 +8,10 @@ import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
-from support.programs import build, core_of, crash_core  # noqa: E402
+from support.programs import SOURCES, build, core_of, crash_core  # noqa: E402
 
 SMALL_HEAP = {"MALLOC_TOP_PAD_": "0", "MALLOC_MMAP_THRESHOLD_": "5000"}
+SLAB_CORES = ["jemalloc-5.2.1-bullseye", "jemalloc-5.3.1", "tcmalloc-2.18.1", "mimalloc-2.0.9-secure", "mimalloc-3.6.0-sid"]
 SCRIPTS = """\
 count used /minsize 0n100 /maxsize 4K
 list leaked /limit 3
@@ -64,6 +65,9 @@ def main(folder, heapcore):
         build("origins/makers.c", "-O2", "-s", "-shared", "-fPIC", "-Wl,-z,noseparate-code,-z,max-page-size=4096", *flags,
               compiler=compiler).read_bytes()
         for compiler, flags in [("gcc", []), ("gcc", ["-m32"]), ("aarch64-linux-gnu-gcc", [])]])
+    write_all(folder / "allocators", [bytes([index, index]) + bytes(range(index, index + 80)) for index in range(len(SLAB_CORES))])
+    for name in SLAB_CORES:
+        subprocess.run(["zstd", "-qdf", "--sparse", SOURCES / f"stored/allocators/{name}.core.zst", "-o", folder / f"{name}.slabs"], check=True)
     (folder / "commands.core").write_bytes(cores[-1].read_bytes())
     address = subprocess.check_output([heapcore, "-c", "enumerate used", cores[-1]], text=True).split()[20]
     scripts = SCRIPTS.format(address=address)

@@ -89,7 +89,8 @@ uint64_t hc_slabs_take_list(struct hc_slabs *slabs, struct hc_free_entry head);
 
 // Whether the thread may have been stopped in the middle of the allocator's work.
 bool hc_slabs_thread_is_busy(const struct hc_slabs *slabs, const struct hc_thread *thread);
-// Faults and mismatches become findings or a gap; or, where a thread is busy, a state of flux.
+// Pins what busy threads have in hand. Faults and mismatches become findings or a gap; or, where a
+// thread is busy, a state of flux.
 void hc_slabs_judge(struct hc_slabs *slabs);
 
 // For a free block outside threads' caches: the state of its run.
