@@ -83,7 +83,6 @@ static const struct hc_allocator *allocator_within(const struct hc_heap *heap,
 			if (claim->kind == HC_CLAIM_STATE && !allocator->ops->runtime &&
 			    hc_range_has(range, claim->range.start))
 				return allocator;
-	}
 	return NULL;
 }
 

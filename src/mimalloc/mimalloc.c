@@ -23,13 +23,12 @@ static bool holds_records(const struct hc_mem *mem, const struct hc_mi_layout *l
 static void add_idle(struct hc_slabs *slabs, struct hc_run run, struct hc_range pages,
 		     enum hc_run_state state)
 {
-	struct hc_run *last = slabs->runs.count ? &HC_LAST(&slabs->runs) : NULL;
-
 	run.pages = pages;
 	run.state = state;
-	if (last && last->state == state && last->copy == run.copy &&
-	    last->pages.end == pages.start)
-		last->pages.end = pages.end;
+	if (slabs->runs.count && HC_LAST(&slabs->runs).state == state &&
+	    HC_LAST(&slabs->runs).copy == run.copy &&
+	    HC_LAST(&slabs->runs).pages.end == pages.start)
+		HC_LAST(&slabs->runs).pages.end = pages.end;
 	else if (hc_range_size(pages))
 		HC_PUSH(&slabs->runs, run);
 }
@@ -62,7 +61,7 @@ static void add_runs(struct hc_slabs *slabs, struct hc_mi_copy *copy, size_t num
 
 	HC_EACH(place, &copy->places) {
 		struct hc_run run = blank;
-		if (!hc_mi_read_page(slabs->mem, copy->layout, place, &run)) {
+		if (!copy->layout || !hc_mi_read_page(slabs->mem, copy->layout, place, &run)) {
 			copy->mismatches += copy->release == 2;
 			continue;
 		}

@@ -100,11 +100,13 @@ static bool may_work_at(const struct hc_slabs *slabs, uint64_t pc)
 {
 	const struct hc_module *module = hc_core_module(slabs->core, pc);
 
+	if (!module)
+		return false;
 	HC_EACH(own, &slabs->modules)
 		if (*own == module)
 			return true;
-	return module && (hc_module_is_libc(module) || module->name[0] == '[' ||
-			  hc_starts_with(module->name, "libpthread"));
+	return hc_module_is_libc(module) || module->name[0] == '[' ||
+	       hc_starts_with(module->name, "libpthread");
 }
 
 static bool waits_for_its_lock(const struct hc_slabs *slabs, const struct hc_thread *thread)

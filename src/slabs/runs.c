@@ -143,12 +143,12 @@ static void add_claim(struct hc_heap *heap, const struct hc_run *run)
 	struct hc_claim claim = {run->pages,
 				 run->state == HC_RUN_RETURNED ? HC_CLAIM_RESERVE : HC_CLAIM_ARENA,
 				 run->arena};
-	struct hc_claim *last = heap->claims.count ? &HC_LAST(&heap->claims) : NULL;
+	struct hc_claim *last = &HC_LAST(&heap->claims); // the variables are claimed first
 	struct hc_arena *arena = &heap->arenas.items[run->arena];
 
 	arena->address = arena->address ?: run->pages.start;
 	arena->size += claim.kind == HC_CLAIM_ARENA ? hc_range_size(run->pages) : 0;
-	if (last && last->kind == claim.kind && last->arena == claim.arena &&
+	if (last->kind == claim.kind && last->arena == claim.arena &&
 	    last->range.end == claim.range.start)
 		last->range.end = claim.range.end;
 	else
