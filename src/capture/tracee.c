@@ -24,6 +24,7 @@ static void forget_core(struct hc_tracee *tracee)
 	hc_dump_destroy(HC_TAKE(tracee->dump));
 	hc_error_destroy(HC_TAKE(tracee->ending.failure));
 	tracee->fatal_signal = 0;
+	tracee->has_early_core = false;
 }
 
 // `first` is the thread that ends the process.
@@ -51,8 +52,22 @@ static void take_core(struct hc_tracee *tracee, enum hc_freeze how, pid_t first,
 
 static void take_at_exit(struct hc_tracee *tracee, pid_t tid)
 {
-	take_core(tracee, HC_FREEZE_AWAIT, tid, (struct hc_subject){.exits = true});
+	if (!tracee->has_early_core)
+		take_core(tracee, HC_FREEZE_AWAIT, tid, (struct hc_subject){.exits = true});
 	tracee->is_doomed = true;
+}
+
+bool hc_tracee_on_breakpoint(struct hc_tracee *tracee, pid_t tid, const siginfo_t *signal)
+{
+	enum hc_teardown_event event =
+		tid == tracee->pid ? hc_teardown_on_signal(&tracee->teardown, tid, signal)
+				   : HC_TEARDOWN_UNRELATED;
+
+	if (event == HC_TEARDOWN_BEGINS && is_due(tracee)) {
+		take_core(tracee, HC_FREEZE_INTERRUPT, tid, (struct hc_subject){.exits = true});
+		tracee->has_early_core = !tracee->ending.failure;
+	}
+	return event != HC_TEARDOWN_UNRELATED;
 }
 
 static bool is_last_thread(pid_t pid, pid_t tid)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/dump.h"
+#include "capture/teardown.h"
 
 #include <heapcore/capture/run.h>
 
@@ -14,7 +15,9 @@ struct hc_tracee {
 	bool borrows_memory;	// after vfork, until it executes
 	bool is_executing;	// its other threads are being ended for an exec
 	bool is_doomed;		// its end was seen, and any core taken
+	bool has_early_core;	// taken before its runtime tore itself down
 	int fatal_signal;	// the core was taken in the belief that this would end it
+	struct hc_teardown_watch teardown;
 	struct hc_dump *dump;
 	struct hc_ending ending;
 };
@@ -23,6 +26,8 @@ struct hc_tracee {
 
 // The thread is stopped at its exit, with this wait status.
 void hc_tracee_on_exit(struct hc_tracee *tracee, pid_t tid, int status);
+// True where the signal is that of the `teardown` watch, and so not for the program.
+bool hc_tracee_on_breakpoint(struct hc_tracee *tracee, pid_t tid, const siginfo_t *signal);
 // The thread is about to take the signal.
 void hc_tracee_on_signal(struct hc_tracee *tracee, pid_t tid, const siginfo_t *signal);
 // The thread was woken only because it is traced, and its call is to go on.

@@ -124,7 +124,9 @@ static void on_exec(struct tracer *tracer, struct hc_tracee *tracee)
 		capture->program = hc_strdup(status.name);
 	}
 	tracee->has_executed = true;
-	tracee->borrows_memory = tracee->is_executing = false;
+	tracee->borrows_memory = tracee->is_executing = tracee->has_early_core = false;
+	if (tracee == tracer->program)
+		hc_teardown_watch(&tracee->teardown, tracee->pid);
 	if (tracee->is_wanted) {
 		resume(tracee->pid, 0);
 		return;
@@ -140,7 +142,9 @@ static void on_signal(struct tracer *tracer, struct hc_tracee *tracee, pid_t tid
 
 	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &signal) || signal.si_signo != number)
 		return; // it was killed meanwhile, and will report that
-	if (tracee == tracer->program && !hc_relay_admit(tid, &signal)) {
+	if (hc_tracee_on_breakpoint(tracee, tid, &signal)) {
+		number = 0;
+	} else if (tracee == tracer->program && !hc_relay_admit(tid, &signal)) {
 		number = 0;
 		hc_tracee_mend(tracee, tid);
 	} else {
