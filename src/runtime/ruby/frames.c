@@ -64,6 +64,8 @@ void hc_ruby_find_threads(struct hc_ruby *ruby)
 				 hc_mem_peek(ruby->mem, data + ruby->layout->thread.vm) == ruby->vm;
 		uint64_t context = is_thread ? hc_ruby_thread_context(ruby, data)
 					     : hc_ruby_fiber_context(ruby, data);
+		if (is_thread && context && !hc_mem_peek(ruby->mem, context))
+			HC_PUSH(&ruby->ended_threads, data);
 		if (!context || !hc_ruby_stack(ruby, context).whole.end)
 			continue;
 		HC_PUSH(&ruby->contexts, context);

@@ -15,7 +15,7 @@
 uint64_t hc_ruby_thread_context(const struct hc_ruby *ruby, uint64_t thread);
 // The context of what may be a fiber's structure; 0 where it is none.
 uint64_t hc_ruby_fiber_context(const struct hc_ruby *ruby, uint64_t fiber);
-// Sets `threads` and `contexts`.
+// Sets `threads`, `ended_threads` and `contexts`.
 void hc_ruby_find_threads(struct hc_ruby *ruby);
 
 // All zeros where the context has ended, or does not check out.

@@ -223,11 +223,10 @@ void hc_ruby_list_stacks(const void *state, struct hc_binaries *binaries, hc_scr
 		struct hc_script_stack listed = {.thread = thread->native};
 		struct hc_ruby_frame frame;
 		for (size_t i = 0; hc_ruby_frame(ruby, &stack, i, &frame); i++) {
-			// A frame without a pc only stands for the top level's binding.
-			char *label = frame.iseq && !frame.pc
-					      ? NULL
-					      : copy_text(ruby, binaries,
-							  hc_ruby_frame_label(ruby, &frame));
+			// The outermost frame only marks the end.
+			if (frame.address + ruby->layout->context.frame_size == stack.frames.end)
+				break;
+			char *label = copy_text(ruby, binaries, hc_ruby_frame_label(ruby, &frame));
 			if (label)
 				HC_PUSH(&listed.frames,
 					{label,

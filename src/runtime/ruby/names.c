@@ -1,6 +1,7 @@
 #include "runtime/ruby/names.h"
 
 #include "runtime/ruby/frames.h"
+#include "runtime/ruby/own_leaks.h"
 #include "runtime/ruby/walk_object.h"
 
 // A class's number is its address. The low bits of the others say what the rest of them is.
@@ -64,6 +65,8 @@ uint64_t hc_ruby_class_of(const void *state, const struct hc_allocation *allocat
 
 	if (!hc_ruby_is_slot(ruby, allocation)) {
 		uint64_t role = ruby->roles[allocation->id];
+		if (!role && hc_ruby_is_keyword_list(ruby, allocation))
+			role = HC_ROLE_KEYWORDS;
 		return role ? role << TAG_BITS | OF_ROLE : 0;
 	}
 	struct hc_ruby_object object = hc_ruby_object_in(ruby, allocation);
@@ -113,15 +116,13 @@ void hc_ruby_write_module(const struct hc_ruby *ruby, struct hc_binaries *binari
 	hc_text_add(out, "Object");
 }
 
-static bool write_data_type(const struct hc_ruby *ruby, struct hc_binaries *binaries, uint64_t type,
-			    struct hc_text *out)
+static bool write_data_type(struct hc_binaries *binaries, uint64_t type, struct hc_text *out)
 {
 	enum {
 		LONGEST = 100
 	};
 	uint64_t address;
 
-	(void)ruby;
 	if (!type || !binaries || !hc_binaries_read(binaries, type, &address, sizeof(address)))
 		return false;
 	HC_FREE char *name = hc_binaries_string(binaries, address, LONGEST);
@@ -135,8 +136,7 @@ static void write_data_kind(const struct hc_ruby *ruby, struct hc_binaries *bina
 {
 	struct hc_ruby_object class = hc_ruby_object(ruby, kind->class);
 
-	if (!write_data_type(ruby, binaries, kind->type, out) &&
-	    !write_path(ruby, binaries, &class, out))
+	if (!write_data_type(binaries, kind->type, out) && !write_path(ruby, binaries, &class, out))
 		hc_text_add(out, "wrapped");
 	hc_text_add(out, " data");
 }
@@ -161,7 +161,7 @@ enum hc_script_class_kind hc_ruby_write_class(const void *state, struct hc_binar
 		return hc_ruby_role_facts(rest)->kind;
 	case OF_DATA_TYPE:
 		hc_text_add(out, "internal ");
-		if (!write_data_type(ruby, binaries, rest << TAG_BITS, out))
+		if (!write_data_type(binaries, rest << TAG_BITS, out))
 			hc_text_add(out, "object");
 		return HC_SCRIPT_OBJECT;
 	default:

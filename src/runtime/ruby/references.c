@@ -77,6 +77,27 @@ static void name_data(struct hc_ruby *ruby)
 	}
 }
 
+// From 3.3, a thread that has ended keeps its stack until the Thread is collected.
+static void find_stacks(const struct hc_ruby *ruby)
+{
+	enum {
+		THREAD_HEAD = 256,
+		SMALLEST_STACK = 64 << 10
+	};
+	struct hc_allocation block;
+
+	HC_EACH(context, &ruby->contexts)
+		hc_ruby_give_role(ruby, hc_ruby_stack(ruby, *context).whole.start, HC_ROLE_STACK);
+	HC_EACH(thread, &ruby->ended_threads) {
+		struct hc_words words = {.mem = ruby->mem,
+					 .rest = {*thread, *thread + THREAD_HEAD}};
+		while (hc_ruby_is_since(ruby, 33) && hc_words_next(&words))
+			if (hc_ruby_block_at(ruby, words.value, &block) &&
+			    block.size >= SMALLEST_STACK)
+				hc_ruby_give_role(ruby, block.address, HC_ROLE_STACK);
+	}
+}
+
 void hc_ruby_mark_precise(void *state, struct hc_heap *heap, uint64_t *ids)
 {
 	struct hc_ruby *ruby = state;
@@ -90,8 +111,7 @@ void hc_ruby_mark_precise(void *state, struct hc_heap *heap, uint64_t *ids)
 	hc_ruby_find_condemned(ruby);
 	hc_ruby_find_weak_tables(ruby, &kept);
 	hc_ruby_add_roots(ruby, heap, &kept);
-	HC_EACH(context, &ruby->contexts)
-		hc_ruby_give_role(ruby, hc_ruby_stack(ruby, *context).whole.start, HC_ROLE_STACK);
+	find_stacks(ruby);
 	hc_heap_parallel(heap, "reading Ruby's objects", give_roles, &survey);
 	HC_EACH_ALLOCATION(slot, heap, classes, 0, heap->count) {
 		struct hc_ruby_object class = hc_ruby_object_in(ruby, &slot);

@@ -18,6 +18,7 @@ static const struct hc_ruby_role_facts facts[] = {
 	[HC_ROLE_ISEQ_CALLS] = {"iseq call data", HC_SCRIPT_BUFFER, HC_RUBY_SCAN_NOTHING},
 	[HC_ROLE_ISEQ_TABLES] = {"iseq tables", HC_SCRIPT_BUFFER, HC_RUBY_SCAN_NOTHING},
 	[HC_ROLE_CAPTURED] = {"captured variables", HC_SCRIPT_BUFFER, HC_RUBY_SCAN_ENVIRONMENT},
+	[HC_ROLE_KEYWORDS] = {"iseq keywords", HC_SCRIPT_BUFFER, HC_RUBY_SCAN_ALL},
 	[HC_ROLE_REGEXP] = {"Regexp program", HC_SCRIPT_BUFFER, HC_RUBY_SCAN_BLOCKS},
 	[HC_ROLE_IO] = {"IO data", HC_SCRIPT_BUFFER, HC_RUBY_SCAN_ALL},
 	[HC_ROLE_MATCH] = {"MatchData data", HC_SCRIPT_BUFFER, HC_RUBY_SCAN_BLOCKS},

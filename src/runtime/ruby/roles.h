@@ -23,6 +23,7 @@ enum hc_ruby_role {
 	HC_ROLE_ISEQ_CALLS,
 	HC_ROLE_ISEQ_TABLES,
 	HC_ROLE_CAPTURED,
+	HC_ROLE_KEYWORDS, // never stored: see own_leaks.h
 	HC_ROLE_REGEXP,
 	HC_ROLE_IO,
 	HC_ROLE_MATCH,

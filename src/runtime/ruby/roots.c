@@ -116,7 +116,7 @@ static void add_globals(struct finder *finder)
 			 value = hc_mem_peek(ruby->mem, slot);
 		if (hc_ruby_type_of(ruby, value))
 			hc_ruby_give_role(ruby, variable, HC_ROLE_GLOBAL);
-		else if (value % 8 == 0)
+		else if (hc_core_module(ruby->process->core, value))
 			slot = value;
 		write_text(finder, hc_ruby_name(ruby, row.key));
 		add_root(finder, slot, hc_mem_peek(ruby->mem, slot), "global");
@@ -130,7 +130,11 @@ static const char *place(struct finder *finder, const struct hc_ruby_thread *thr
 
 	hc_text_truncate(where, 0);
 	hc_text_add(where, label ? "in frame " : "of ");
-	if (label && hc_ruby_write_text(finder->ruby, NULL, label, where))
+	// The label of the top level is the only one that is a literal of C's, and so not in a
+	// core.
+	if (label && !hc_ruby_write_text(finder->ruby, NULL, label, where))
+		hc_text_add(where, "<main>");
+	if (label)
 		hc_text_add(where, ", ");
 	if (thread->native)
 		hc_text_printf(where, "thread %u", thread->native->tid);
@@ -200,17 +204,22 @@ static void add_live_words(struct finder *finder, struct hc_range range)
 							       .name = "a stack of Ruby frames"});
 }
 
+static uint64_t name_of_id(const struct hc_ruby *ruby, uint64_t id)
+{
+	return hc_ruby_name(ruby, hc_ruby_serial(id));
+}
+
 static void add_keyed(struct finder *finder, const struct hc_ruby_thread *thread,
-		      const struct hc_ruby_rows *rows, const char *before, const char *after)
+		      const struct hc_ruby_rows *rows,
+		      uint64_t (*name_of)(const struct hc_ruby *, uint64_t key), const char *before,
+		      const char *after)
 {
 	const struct hc_ruby *ruby = finder->ruby;
 	struct hc_ruby_row row;
 
 	HC_RUBY_EACH_ROW(row, ruby, rows) {
 		hc_text_add(&finder->name, before);
-		write_text(finder, rows->kind == HC_RUBY_BY_NAME
-					   ? hc_ruby_name(ruby, row.key)
-					   : hc_ruby_symbol_name(ruby, row.key));
+		write_text(finder, name_of(ruby, row.key));
 		hc_text_add(&finder->name, after);
 		add_root(finder, row.value_slot, row.value, place(finder, thread, 0));
 	}
@@ -222,11 +231,13 @@ static void add_thread_variables(struct finder *finder, const struct hc_ruby_thr
 	const struct hc_ruby *ruby = finder->ruby;
 	struct hc_ruby_object object = hc_ruby_object(ruby, thread->object);
 	struct hc_ruby_variables variables = hc_ruby_variables(ruby, &object);
-	struct hc_ruby_rows rows = hc_ruby_id_table(
-		ruby, hc_mem_peek(ruby->mem, thread->context + ruby->layout->context.locals));
+	uint64_t locals = hc_mem_peek(ruby->mem, thread->context + ruby->layout->context.locals);
+	struct hc_ruby_rows rows = hc_ruby_is_since(ruby, 30) ? hc_ruby_id_table(ruby, locals)
+							      : hc_ruby_st_table(ruby, locals);
 	struct hc_ruby_row row;
 
-	add_keyed(finder, thread, &rows, "Thread.current[:", "]");
+	add_keyed(finder, thread, &rows, rows.kind == HC_RUBY_BY_NAME ? hc_ruby_name : name_of_id,
+		  "Thread.current[:", "]");
 	HC_RUBY_EACH_ROW(row, ruby, &variables.rows) {
 		struct hc_ruby_string name = hc_ruby_string(
 			ruby, hc_ruby_name(ruby, hc_ruby_variable_serial(ruby, &variables, &row)));
@@ -235,7 +246,7 @@ static void add_thread_variables(struct finder *finder, const struct hc_ruby_thr
 		    (name.chars && name.length && *name.chars == '@'))
 			continue;
 		rows = hc_ruby_items(ruby, &object);
-		add_keyed(finder, thread, &rows, "thread_variable_get(:", ")");
+		add_keyed(finder, thread, &rows, hc_ruby_symbol_name, "thread_variable_get(:", ")");
 	}
 }
 
@@ -245,7 +256,13 @@ void hc_ruby_add_roots(struct hc_ruby *ruby, struct hc_heap *heap, const hc_u64s
 
 	add_constants(&finder);
 	add_globals(&finder);
+	// Any Thread, Mutex or Fiber leads to these, and the variable that holds one is not their
+	// owner.
+	HC_PUSH(&heap->runtime_roots,
+		{.value = ruby->vm, .name = "Ruby's VM", .where = "interpreter"});
 	HC_EACH(thread, &ruby->threads) {
+		hc_text_add(&finder.name, "Thread.current");
+		add_root(&finder, 0, thread->object, place(&finder, thread, 0));
 		add_frames(&finder, thread);
 		add_thread_variables(&finder, thread);
 	}

@@ -11,6 +11,7 @@
 #include "runtime/ruby/inspect.h"
 #include "runtime/ruby/interpreter.h"
 #include "runtime/ruby/names.h"
+#include "runtime/ruby/own_leaks.h"
 #include "runtime/ruby/pages.h"
 #include "runtime/ruby/references.h"
 
@@ -22,6 +23,7 @@ static void destroy(void *state)
 	free(ruby->threads.items);
 	free(ruby->data_objects.items);
 	free(ruby->contexts.items);
+	free(ruby->ended_threads.items);
 	free(ruby->condemned);
 	free(ruby->data_kinds.items);
 	hc_free_table(ruby->roles);
@@ -128,8 +130,11 @@ static const char *where_free(const void *state, const struct hc_allocation *all
 
 static struct hc_script_life life_of(const void *state, const struct hc_allocation *allocation)
 {
-	return (struct hc_script_life){
-		.fate = hc_ruby_is_slot(state, allocation) ? HC_FATE_COLLECTED : HC_FATE_NO_OBJECT};
+	if (hc_ruby_is_slot(state, allocation))
+		return (struct hc_script_life){.fate = HC_FATE_COLLECTED};
+	return (struct hc_script_life){.fate = hc_ruby_is_keyword_list(state, allocation)
+						       ? HC_FATE_IMMORTAL
+						       : HC_FATE_NO_OBJECT};
 }
 
 static const struct hc_runtime_ops runtime = {

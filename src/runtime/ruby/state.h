@@ -79,8 +79,9 @@ struct hc_ruby {
 	uint64_t shape_count;
 	uint64_t context_in_fiber; // an offset
 	HC_VEC(struct hc_ruby_thread) threads;
-	hc_u64s data_objects; // sorted
-	hc_u64s contexts;     // of threads and fibers
+	hc_u64s data_objects;  // sorted
+	hc_u64s ended_threads; // their structures
+	hc_u64s contexts;      // of threads and fibers
 
 	// The rest is set once the ids are final.
 	uint16_t *roles;		 // by id: see roles.h
