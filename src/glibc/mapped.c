@@ -27,7 +27,7 @@ static bool read_header(const struct hc_glibc *glibc, uint64_t start, uint64_t c
 		 end = chunk + hc_chunk_size(size_word);
 	bool is_short = (end + 2 * glibc->word) % HC_PAGE == 0;
 	if ((size_word & FLAG_BITS) != IS_MMAPPED || end <= hc_chunk_user(glibc, chunk) ||
-	    (end % HC_PAGE && !is_short))
+	    (end % HC_PAGE && !is_short) || end > INT64_MAX) // or doubling an alignment would wrap
 		return false;
 	*out = (struct hc_mapped){
 		{start, hc_align_up(end, HC_PAGE)},
