@@ -8,6 +8,7 @@ struct finder {
 	struct hc_heap *heap;
 	struct hc_text name, where;
 	struct hc_map seen_scopes; // by ep
+	struct hc_map named_values;
 };
 
 // Uses up `name`. A value that is no object may be an address as an Integer.
@@ -22,6 +23,8 @@ static void add_root(struct finder *finder, uint64_t slot, uint64_t value, const
 	} else if (!hc_ruby_type_of(ruby, value)) {
 		value = 0;
 	}
+	if (value && where)
+		hc_map_at(&finder->named_values, value);
 	if (value)
 		HC_PUSH(&finder->heap->runtime_roots,
 			{.slot = slot,
@@ -50,6 +53,8 @@ static void add_constants_of(struct finder *finder, uint64_t address, hc_u64s *p
 		uint64_t value = hc_mem_peek(ruby->mem, row.value + 8);
 		struct hc_ruby_object object = hc_ruby_object(ruby, value);
 		bool is_module = hc_ruby_is_module(object.type);
+		if (object.type)
+			hc_map_at(&ruby->constant_values, value);
 		if (is_module && hc_map_find(&ruby->named_modules, value))
 			continue;
 		if (!is_module || !write_text(finder, hc_ruby_class_name(ruby, &object))) {
@@ -186,8 +191,7 @@ static void add_surroundings(struct finder *finder, const struct hc_ruby_thread 
 			struct hc_ruby_object environment = hc_ruby_environment(ruby, ep);
 			add_scope(finder, hc_ruby_word(&environment, 8), ep, where);
 		}
-		if (hc_map_find(&ruby->named_modules, frame.self) ||
-		    (*hc_map_at(&finder->seen_scopes, frame.self))++)
+		if (hc_map_find(&finder->named_values, frame.self))
 			continue;
 		hc_text_add(&finder->name, "self");
 		add_root(finder, frame.address + 24, frame.self, where);
@@ -198,7 +202,8 @@ static void add_live_words(struct finder *finder, struct hc_range range)
 {
 	for (struct hc_words words = {.mem = finder->ruby->mem, .rest = range};
 	     hc_words_next(&words);)
-		if (hc_heap_is_used(finder->heap, hc_heap_find(finder->heap, words.value)))
+		if (hc_heap_is_used(finder->heap, hc_heap_find(finder->heap, words.value)) &&
+		    !hc_map_find(&finder->named_values, words.value))
 			HC_PUSH(&finder->heap->runtime_roots, {.slot = words.address,
 							       .value = words.value,
 							       .name = "a stack of Ruby frames"});
@@ -266,9 +271,10 @@ void hc_ruby_add_roots(struct hc_ruby *ruby, struct hc_heap *heap, const hc_u64s
 		add_frames(&finder, thread);
 		add_thread_variables(&finder, thread);
 	}
+	HC_EACH(thread, &ruby->threads)
+		add_surroundings(&finder, thread);
 	HC_EACH(thread, &ruby->threads) {
 		struct hc_ruby_stack stack = hc_ruby_stack(ruby, thread->context);
-		add_surroundings(&finder, thread);
 		add_live_words(&finder, stack.values);
 		add_live_words(&finder, stack.frames);
 	}
@@ -283,4 +289,5 @@ void hc_ruby_add_roots(struct hc_ruby *ruby, struct hc_heap *heap, const hc_u64s
 	free(finder.name.chars);
 	free(finder.where.chars);
 	hc_map_deinit(&finder.seen_scopes);
+	hc_map_deinit(&finder.named_values);
 }

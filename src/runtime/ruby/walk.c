@@ -52,10 +52,13 @@ static bool counts(const struct hc_ruby_walk *walk, uint64_t value, enum hc_ruby
 
 	if (!region)
 		return false;
+	// Caches and code point at classes and at the values of constants, but own neither.
 	if (heap->allocators.items[region->allocator].state == walk->ruby)
 		return targets & HC_RUBY_OBJECTS && !walk->is_condemned &&
 		       hc_region_starts_at(region, value) &&
-		       hc_heap_is_used(heap, hc_region_id(region, value));
+		       hc_heap_is_used(heap, hc_region_id(region, value)) &&
+		       (targets == HC_RUBY_ANY_TARGET ||
+			!hc_map_find(&walk->ruby->constant_values, value));
 	return targets & HC_RUBY_BLOCK_PARTS ||
 	       (targets & HC_RUBY_BLOCK_STARTS && hc_region_starts_at(region, value));
 }
