@@ -86,7 +86,7 @@ static void keep_steps(void *context, const struct hc_link *links, size_t count)
 		    !hc_heap_is_used(naming->heap, link->target))
 			continue;
 		struct hc_step step = {link->slot, link->value, link->target,
-				       hc_is_weak(naming->heap, &naming->spare_words, link->slot, link->value)};
+				       hc_is_weak(naming->heap, &naming->spare_words, link->slot, link->value), link->source};
 		uint64_t *place = hc_map_at(&steps->place_of, link->target);
 		if (!*place || !steps->list.items) {
 			HC_PUSH(&steps->list, step);

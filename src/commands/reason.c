@@ -117,8 +117,7 @@ static void take_step(struct hc_session *session, const struct hc_naming *naming
 		      const struct hc_step *step, struct walk *walk)
 {
 	const struct hc_heap *heap = naming->heap;
-	struct hc_allocation source =
-		hc_heap_get(heap, step->slot ? hc_heap_find(heap, step->slot) : step->target);
+	struct hc_allocation source = hc_heap_get(heap, step->source);
 	enum hc_access access = hc_naming_access(naming, source.id);
 	uint64_t container =
 		access == HC_ACCESS_NODE ? hc_naming_header(naming, source.id) ?: UINT64_MAX : 0;

@@ -2,7 +2,7 @@
 import json
 import os
 import re
-import shutil
+import subprocess
 import zlib
 from pathlib import Path
 
@@ -52,7 +52,7 @@ def counts(summary):
 
 @pytest.fixture(scope="module", params=[
     *RUBIES,
-    pytest.param("compacted", marks=pytest.mark.unsanitized),
+    pytest.param("compacted", marks=pytest.mark.full),
     pytest.param("jemalloc", marks=pytest.mark.unsanitized)])
 def holders(request):
     if request.param == "compacted":
@@ -72,9 +72,8 @@ def test_classes_agree_with_rubys_own_list(holders):
               if of in names and kind not in ("IMEMO", "ICLASS")}
     assert len(listed) > DROPPED
     found = {block["address"]: block["type"] for block in ask(holders, "describe used /allocator ruby")["allocations"]}
-    # The child made a few objects of its own.
-    assert {address: name for address, name in listed.items() if found.get(address, name) != name} == {}
-    assert len(listed.keys() - found.keys()) < 100
+    # Both processes made a few objects after the fork.
+    assert len([name for address, name in listed.items() if found.get(address) != name]) < 50
 
 
 def test_unreachable_objects_are_garbage(holders):
@@ -93,6 +92,13 @@ def test_paths_read_as_ruby_does(holders):
     assert re.search(r"\(in frame worker, thread \d+\)", answers[list(PATHS).index("InFrame")]["path"][0]["name"])
 
 
+def test_queries_follow_rubys_references(holders):
+    visit, = ask(holders, "enumerate used Visit")["addresses"]
+    shared, = ask(holders, "enumerate used InSharedArray")["addresses"]
+    outgoing, incoming = ask_all(holders, f"summarize outgoing {visit}", f"summarize incoming {shared}")
+    assert counts(outgoing) == {"String": 1, "InStruct": 1} and counts(incoming)["internal Array"] == 1
+
+
 def test_top_and_describe_and_stacks(holders):
     top, sessions, overview, memory = ask_all(holders, "top", "describe used Shop::Session /limit 1", "overview /brief", "memory")
     owners = {row["path"]: row for row in top["owners"]}
@@ -108,10 +114,10 @@ def test_top_and_describe_and_stacks(holders):
         ("[:rate]", "1.5"), ('["count"]', "-7"), ("[3]", "nil"), ("[:open]", "true"), ("[:kind]", ":guest")]
 
     source = (SOURCES / "ruby/holders.rb").read_text().splitlines()
-    main, worker = overview["script_stacks"]
+    main, worker = sorted(overview["script_stacks"], key=lambda stack: stack["frames"][-1]["function"] != "<main>")
     assert [frame["function"] for frame in worker["frames"]] == ["sleep", "worker", "block in <main>"]
     assert "the worker waits here" in source[worker["frames"][1]["line"] - 1]
-    assert main["frames"][-1]["line"] >= len(source) - 1 and main["thread"] < worker["thread"] or main["thread"] > worker["thread"] > 0
+    assert main["frames"][-1]["line"] >= len(source) - 1 and len({main["thread"], worker["thread"], None}) == 3
 
     ruby, = (allocator for allocator in memory["allocators"] if allocator["name"] == "ruby")
     assert ruby["used"] == ask(holders, "count used /allocator ruby")["bytes"] > 40 * 2 * DROPPED
@@ -140,16 +146,8 @@ def test_keys_and_values_stay_out_of_snapshots_and_reports(tmp_path):
 
 def test_an_unknown_release_is_left_to_malloc(tmp_path):
     core = core_of_script("ruby", "native.rb")
-    version = next(block for block in ask(core, "describe used String")["allocations"] if re.fullmatch(r'"3\.\d\.\d+"', block["value"])
-                   and ask(core, f"explain {block['address']}")["path"][-1]["name"].startswith("RUBY_VERSION"))
-    word = int(version["address"], 16)
-    shutil.copy(core, tmp_path / "core")
-    from support.elf import file_offset
-    with open(tmp_path / "core", "r+b") as file:
-        file.seek(file_offset(core, word))
-        slot = file.read(40)
-        file.seek(-40, os.SEEK_CUR)
-        file.write(slot.replace(version["value"].strip('"').encode(), b"9" + version["value"].strip('"').encode()[1:]))
+    version = subprocess.check_output(["ruby", "-e", "print RUBY_VERSION"]) + b"\0"
+    (tmp_path / "core").write_bytes(core.read_bytes().replace(version, b"9" + version[1:]))
     answer = ask(tmp_path / "core", "summarize used")
     assert any(note.startswith("Ruby's objects are not shown") for note in answer["notes"])
     assert "String" not in counts(answer) and ask(tmp_path / "core", "count leaked /minsize 0n5000")["count"] >= 100

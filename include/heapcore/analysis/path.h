@@ -9,6 +9,7 @@ struct hc_step {
 	uint64_t value;
 	hc_id target;
 	bool is_weak;
+	hc_id source; // after the first step; a runtime may give it a slot that lies elsewhere
 };
 
 struct hc_path {

@@ -44,13 +44,13 @@ static void keep_best_step(void *context, const struct hc_link *links, size_t co
 			continue;
 		bool is_weak = link->is_weak || hc_is_weak(search->heap, search->spare_words, link->slot, 0);
 		if (!search->step.slot || !is_weak)
-			search->step = (struct hc_step){link->slot, link->value, link->target, is_weak};
+			search->step = (struct hc_step){link->slot, link->value, link->target, is_weak, link->source};
 	}
 }
 
 struct hc_step hc_find_step(const struct hc_roots *roots, const hc_u64s *spare_words, hc_id from, hc_id to)
 {
-	struct step_search search = {roots->heap, spare_words, {.target = to}};
+	struct step_search search = {roots->heap, spare_words, {.target = to, .source = from}};
 	HC_AUTO(hc_scanner) *scanner =
 		hc_scanner_create(&(struct hc_scan_rules){roots, keep_best_step, .context = &search});
 
@@ -75,7 +75,7 @@ bool hc_analysis_path(struct hc_analysis *analysis, hc_id id, struct hc_path *ou
 	const struct hc_anchor *anchor = &hc_analysis_anchors(analysis)->items[id - FROM_ANCHOR];
 	out->anchor = anchor;
 	HC_PUSH(&out->steps, {anchor->slot, anchor->value, anchor->target,
-			      hc_is_weak(analysis->heap, spare_words, anchor->slot, anchor->value)});
+			      hc_is_weak(analysis->heap, spare_words, anchor->slot, anchor->value), HC_NO_ID});
 	for (size_t left = chain.count - 1; left; left--) {
 		if (out->steps.count == KEPT_AT_EACH_END && left > KEPT_AT_EACH_END) {
 			out->omitted_before = out->steps.count;

@@ -98,8 +98,16 @@ void hc_links_from(const struct hc_link_filter *filter, const struct hc_allocati
 			 hc_allocation_word(heap, source, filter->source_offset), out);
 		return;
 	}
-	for (struct hc_words words = hc_allocation_words(heap, source); hc_words_next(&words);)
-		consider(filter, source, words.address, words.value, out);
+	if (heap->precise && hc_bit_test(heap->precise, source->id)) {
+		HC_FREE_VEC hc_precise_references references = {0};
+		hc_heap_references(heap, source, &references);
+		HC_EACH(reference, &references)
+			consider(filter, source, reference->slot, reference->value, out);
+	} else {
+		for (struct hc_words words = hc_allocation_words(heap, source);
+		     hc_words_next(&words);)
+			consider(filter, source, words.address, words.value, out);
+	}
 	sort_tail(out, from);
 	for (size_t i = from; i < out->count; i++)
 		if (i == from || out->items[i] != out->items[distinct - 1])
