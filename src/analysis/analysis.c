@@ -6,12 +6,13 @@
 #include <heapcore/jemalloc/jemalloc.h>
 #include <heapcore/mimalloc/mimalloc.h>
 #include <heapcore/runtime/python.h>
+#include <heapcore/runtime/ruby.h>
 #include <heapcore/tcmalloc/tcmalloc.h>
 #include <heapcore/util/work.h>
 
 static const struct hc_allocator_ops *const allocators[] = {
-	&hc_allocator_jemalloc, &hc_allocator_tcmalloc, &hc_allocator_mimalloc, &hc_allocator_glibc,
-	&hc_allocator_python};
+	&hc_allocator_jemalloc, &hc_allocator_tcmalloc, &hc_allocator_mimalloc,
+	&hc_allocator_glibc,	&hc_allocator_python,	&hc_allocator_ruby};
 
 static struct hc_error *finish_opening(struct hc_analysis *opened, struct hc_error *error,
 				       const struct hc_binary_options *options,

@@ -49,7 +49,7 @@ def test_gdb():
 def test_ruby_loses_blocks_through_fiddle():
     core = phase_cores(["ruby", SOURCES / "workloads/fiddle_leak.rb"], 2)[1]
     assert 49990 <= ask(core, "summarize leaked")["groups"][0]["count"] <= 50010
-    assert_outside_heap(core, "Ruby")
+    assert ask(core, "count used /allocator ruby")["count"] > 10_000
 
 
 @pytest.mark.full

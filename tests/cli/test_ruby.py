@@ -2,7 +2,6 @@
 import json
 import os
 import re
-import subprocess
 import zlib
 from pathlib import Path
 
@@ -144,10 +143,9 @@ def test_keys_and_values_stay_out_of_snapshots_and_reports(tmp_path):
         assert "SESSIONS" in written and not re.search(r"key-\d|user-\d|xxxxxxxx", written)
 
 
-def test_an_unknown_release_is_left_to_malloc(tmp_path):
+def test_a_heap_that_does_not_check_out_is_left_to_malloc(tmp_path):
     core = core_of_script("ruby", "native.rb")
-    version = subprocess.check_output(["ruby", "-e", "print RUBY_VERSION"]) + b"\0"
-    (tmp_path / "core").write_bytes(core.read_bytes().replace(version, b"9" + version[1:]))
+    (tmp_path / "core").write_bytes(core.read_bytes().replace(b"Object\0", b"Objekt\0"))
     answer = ask(tmp_path / "core", "summarize used")
     assert any(note.startswith("Ruby's objects are not shown") for note in answer["notes"])
     assert "String" not in counts(answer) and ask(tmp_path / "core", "count leaked /minsize 0n5000")["count"] >= 100

@@ -1,7 +1,8 @@
 // A stripped interpreter exports few of its variables, and cores leave out its constants. So each
 // table is known by what it holds. The layout is right if all of these agree: the table of symbols
 // spells "+" where it must, the main thread and the VM point at each other, a class is named Object
-// and is its own constant of that name, and its RUBY_VERSION is the layout's release.
+// and is its own constant of that name, compiled code is linked as it must be, and RUBY_VERSION,
+// where the core has its text, is the layout's release.
 #include "runtime/ruby/interpreter.h"
 
 #include "runtime/ruby/frames.h"
@@ -141,6 +142,32 @@ static bool find_object_class(struct hc_ruby *ruby)
 	return false;
 }
 
+// Each instruction sequence has a label, and points at that of its method.
+static bool code_fits(const struct hc_ruby *ruby)
+{
+	enum {
+		SAMPLE = 200
+	};
+	unsigned seen = 0, fitting = 0;
+
+	HC_EACH(page, &ruby->pages) {
+		for (size_t i = 0; i < page->count && seen < SAMPLE; i++) {
+			struct hc_ruby_object iseq = hc_ruby_page_slot(page, i);
+			if (iseq.type != HC_RUBY_ISEQ)
+				continue;
+			uint64_t body = hc_ruby_word(&iseq, 16),
+				 label = hc_mem_peek(ruby->mem, body + 80),
+				 method = hc_mem_peek(ruby->mem,
+						      body + ruby->layout->iseq.catch_table + 16);
+			seen++;
+			fitting += hc_ruby_type_of(ruby, label) == HC_RUBY_STRING &&
+				   hc_ruby_type_of(ruby, method) == HC_RUBY_ISEQ;
+		}
+	}
+	// Dead ones may point at anything.
+	return fitting > seen / 8;
+}
+
 bool hc_ruby_find_interpreter(struct hc_ruby *ruby, const struct hc_module *module)
 {
 	ruby->variables = module->data;
@@ -151,5 +178,5 @@ bool hc_ruby_find_interpreter(struct hc_ruby *ruby, const struct hc_module *modu
 		ruby->classpath_serial = serial_of(ruby, "__classpath__");
 		ruby->attached_serial = serial_of(ruby, "__attached__");
 	}
-	return find_object_class(ruby);
+	return find_object_class(ruby) && code_fits(ruby);
 }
