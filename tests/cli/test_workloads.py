@@ -170,7 +170,7 @@ def test_fiddle_leak_leads_the_summary():
 @pytest.mark.parametrize("methods", [500, pytest.param(5000, marks=pytest.mark.full)])
 def test_iseq_growth_is_the_code_of_one_module(methods):
     rows = diff(workloads.ruby("iseq_growth", methods))[:3]
-    assert [row["bytes"][-1] // row["counts"][-1] // 100 for row in rows] == [52, 36, 19]
-    for row in rows:
-        assert row["trend"] == "growing" and "iseq" in row["name"] and "Templates" in row["name"]
-        assert row["counts"][-1] == pytest.approx(2 * methods, rel=0.05)
+    assert all(row["trend"] == "growing" and "Templates.methods" in row["name"] for row in rows)
+    # A line table has an index of its own.
+    assert {row["name"].split("iseq ")[-1]: row["counts"][-1] for row in rows} == {
+        "bytecode": 2 * methods, "line table": 4 * methods, "call data": 2 * methods}
