@@ -11,8 +11,9 @@
 #include <heapcore/util/work.h>
 
 static const struct hc_allocator_ops *const allocators[] = {
-	&hc_allocator_jemalloc, &hc_allocator_tcmalloc, &hc_allocator_mimalloc,
-	&hc_allocator_glibc,	&hc_allocator_python,	&hc_allocator_ruby};
+	&hc_allocator_jemalloc, &hc_allocator_tcmalloc, &hc_allocator_google_tcmalloc,
+	&hc_allocator_mimalloc, &hc_allocator_glibc,	&hc_allocator_python,
+	&hc_allocator_ruby};
 
 static struct hc_error *finish_opening(struct hc_analysis *opened, struct hc_error *error,
 				       const struct hc_binary_options *options,

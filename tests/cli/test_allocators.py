@@ -64,6 +64,18 @@ def test_jemalloc_4_is_declined_by_name():
     assert "served by jemalloc" in run("-c", "count leaked", SOURCES / "stored/allocators/jemalloc-4.5.0.core.zst", status=3).stderr
 
 
+@pytest.mark.parametrize("caches", ["threads", "processors"])
+def test_googles_tcmalloc(caches):
+    core = core_of([build("planted/google_tcmalloc.c", "-O1"), caches])
+    assert ask(core, "count used /allocator tcmalloc")["bytes"] == 506 * 16 + 58 * 128
+    assert addresses(core, "threadcached /allocator tcmalloc") == {(4 << 42) + 8192 + 5 * 128}
+
+
+def test_googles_tcmalloc_is_declined_where_its_counts_disagree():
+    core = core_of([build("planted/google_tcmalloc.c", "-O1"), "torn"])
+    assert "own counts disagree" in run("-c", "count used", core, status=3).stderr
+
+
 def test_an_explicit_cache_is_jemallocs_own():
     core = state("jemalloc", "explicit")
     assert ask(core, "count leaked")["count"] == 0

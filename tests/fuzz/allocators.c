@@ -28,17 +28,17 @@ static void load_subject(const char *path)
 	struct subject subject = {.fd = memfd_create("core", 0)};
 	uint64_t page[HC_PAGE / WORD];
 	int source = open(path, O_RDONLY);
-	off_t at = 0;
 
-	for (ssize_t size; (size = pread(source, page, sizeof(page), at)) > 0; at += size) {
+	for (off_t at = 0; (at = lseek(source, at, SEEK_DATA)) >= 0; at += HC_PAGE) {
+		ssize_t size = pread(source, page, sizeof(page), at);
 		size_t before = subject.places.count;
-		for (size_t i = 0; i < (size_t)size / WORD; i++)
+		for (size_t i = 0; size > 0 && i < (size_t)size / WORD; i++)
 			if (page[i])
 				HC_PUSH(&subject.places, at + i * WORD);
 		if (subject.places.count > before && pwrite(subject.fd, page, size, at) != size)
 			abort();
 	}
-	if (!subject.places.count || ftruncate(subject.fd, at))
+	if (!subject.places.count || ftruncate(subject.fd, lseek(source, 0, SEEK_END)))
 		abort();
 	close(source);
 	HC_PUSH(&subjects, subject);

@@ -3,4 +3,5 @@
 
 #include <heapcore/heap/allocator.h>
 
-extern const struct hc_allocator_ops hc_allocator_tcmalloc;
+extern const struct hc_allocator_ops hc_allocator_tcmalloc; // that of gperftools
+extern const struct hc_allocator_ops hc_allocator_google_tcmalloc;
