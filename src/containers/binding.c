@@ -74,6 +74,39 @@ struct hc_layout *hc_find_pointee(struct hc_catalog *catalog, struct hc_layout *
 	return pointer && pointer->form == HC_FORM_POINTER ? pointer->target : NULL;
 }
 
+struct hc_layout *hc_entry_of(struct hc_catalog *catalog, struct hc_layout *key,
+			      struct hc_layout *value, uint64_t link_bytes,
+			      const char *const names[2])
+{
+	if (!key || !value || !key->size || !value->size)
+		return NULL;
+	uint64_t key_alignment = hc_layout_plan(catalog, key)->alignment;
+	uint64_t value_alignment = hc_layout_plan(catalog, value)->alignment;
+	uint64_t key_offset = hc_align_up(link_bytes, key_alignment);
+	uint64_t value_offset = hc_align_up(key_offset + key->size, value_alignment);
+	const struct hc_member members[] = {{names[0], key, .offset = key_offset},
+					    {names[1], value, .offset = value_offset}};
+
+	return hc_catalog_struct(
+		catalog, hc_catalog_text(catalog, "{%s, %s}", key->name, value->name),
+		hc_align_up(value_offset + value->size, HC_MAX(key_alignment, value_alignment)),
+		members, HC_LENGTH(members));
+}
+
+// The first that the type has, of names with '|' between them.
+static uint64_t offset_of_any(struct hc_catalog *catalog, struct hc_layout *type, const char *names)
+{
+	while (*names) {
+		size_t length = strcspn(names, "|");
+		HC_FREE char *name = hc_strndup(names, length);
+		struct hc_member found = hc_find_field(catalog, type, name);
+		if (found.type)
+			return found.offset;
+		names += length + (names[length] == '|');
+	}
+	return HC_NO_OFFSET;
+}
+
 bool hc_bind_fields(struct hc_layout *type, struct hc_binding *binding)
 {
 	const struct hc_container_decoder *decoder = binding->decoder;
@@ -86,9 +119,8 @@ bool hc_bind_fields(struct hc_layout *type, struct hc_binding *binding)
 			binding->fields[i] =
 				binding->fields[i - 1] + binding->catalog->core->arch->word;
 		else
-			binding->fields[i] = hc_find_field(binding->catalog, *name ? type : NULL,
-							   name + (*name == '?'))
-						     .offset;
+			binding->fields[i] =
+				offset_of_any(binding->catalog, type, name + (*name == '?'));
 		if (is_needed && binding->fields[i] == HC_NO_OFFSET)
 			return false;
 	}
@@ -109,20 +141,17 @@ static bool is_for(const struct hc_recipe *recipe, const char *key)
 	       (strchr("<_", recipe->prefix[length - 1]) ? hc_ends_with(key, ">") : !key[length]);
 }
 
-bool hc_bind_by_recipe(struct hc_catalog *catalog, struct hc_layout *type,
-		       const struct hc_container_decoder *decoder)
+static bool bind_by(struct hc_catalog *catalog, struct hc_layout *type,
+		    const struct hc_container_decoder *decoder, const struct hc_recipe *recipe)
 {
-	const struct hc_recipe *recipe = decoder->recipes;
-
-	while (recipe->prefix && !is_for(recipe, type->key))
-		recipe++;
-	if (!recipe->prefix)
-		return false;
 	struct hc_binding binding = {
 		decoder, catalog, type->name,
-		hc_template_parameter(catalog, nested_type(catalog, type, recipe->engine),
-				      recipe->parameter),
+		recipe->engine
+			? hc_template_parameter(catalog, nested_type(catalog, type, recipe->engine),
+						recipe->parameter)
+			: hc_catalog_void(catalog),
 		.link_bytes = decoder->link_words * catalog->core->arch->word};
+
 	if (!binding.element || !hc_bind_fields(type, &binding) ||
 	    (decoder->bind && !decoder->bind(type, &binding)) || binding.element->is_declaration)
 		return false;
@@ -130,4 +159,13 @@ bool hc_bind_by_recipe(struct hc_catalog *catalog, struct hc_layout *type,
 	type->block_name = hc_catalog_text(
 		catalog, type->language == HC_LANGUAGE_RUST ? "Box<%s>" : "%s object", type->name);
 	return true;
+}
+
+bool hc_bind_by_recipe(struct hc_catalog *catalog, struct hc_layout *type,
+		       const struct hc_container_decoder *decoder)
+{
+	for (const struct hc_recipe *recipe = decoder->recipes; recipe->prefix; recipe++)
+		if (is_for(recipe, type->key) && bind_by(catalog, type, decoder, recipe))
+			return true;
+	return false;
 }

@@ -14,6 +14,12 @@ struct hc_layout *hc_template_parameter(struct hc_catalog *catalog, struct hc_la
 // What a NonNull, or an Option of one, points to.
 struct hc_layout *hc_find_pointee(struct hc_catalog *catalog, struct hc_layout *type);
 
+// A made-up struct of a key and a value, laid out after `link_bytes` as a compiler would; for an
+// entry that debug information may lack. NULL where either type is unknown.
+struct hc_layout *hc_entry_of(struct hc_catalog *catalog, struct hc_layout *key,
+			      struct hc_layout *value, uint64_t link_bytes,
+			      const char *const names[2]);
+
 // Sets the offsets of the decoder's fields. False where one is missing.
 bool hc_bind_fields(struct hc_layout *type, struct hc_binding *binding);
 // Gives the type a copy of the binding.

@@ -1,12 +1,16 @@
 #include "containers/library.h"
 
+#include "containers/abseil/decoders.h"
 #include "containers/binding.h"
+#include "containers/libcxx/decoders.h"
 #include "containers/libstdcxx/decoders.h"
+#include "containers/qt/decoders.h"
 #include "containers/rust/decoders.h"
 
 #include <heapcore/containers/table.h>
 
-const struct hc_library *const hc_libraries[] = {&hc_libstdcxx, &hc_rust, NULL};
+const struct hc_library *const hc_libraries[] = {&hc_libstdcxx, &hc_libcxx, &hc_abseil,
+						 &hc_qt,	&hc_rust,   NULL};
 
 #define UNORDERED "std::unordered_map or set"
 
@@ -43,6 +47,18 @@ const struct hc_pattern hc_patterns[HC_PATTERN_END + 1] = {
 	[HC_PATTERN_TREE_NODE] = {"%MapOrSetNode", "std::map or set", .is_node = true, .entry = 1,
 				  .owning_words = 1 << 2 | 1 << 3, .decoder = &hc_std_tree,
 				  .part = HC_PART_NODE, .is_verified = true, .link_words = 4},
+	[HC_PATTERN_LIBCXX_STRING] = {"%LongString", "std::string", .holds_text = true, .entry = 2,
+				      .decoder = &hc_libcxx_string},
+	[HC_PATTERN_LIBCXX_DEQUE_BLOCK] = {"%DequeBlock", "std::deque", .entry = HC_NO_ENTRY,
+					   .decoder = &hc_libcxx_deque, .part = HC_PART_NODE,
+					   .is_verified = true},
+	[HC_PATTERN_LIBCXX_DEQUE_MAP] = {"%DequeMap", "std::deque", .owning_words = UINT64_MAX,
+					 .decoder = &hc_libcxx_deque, .part = HC_PART_TABLE,
+					 .is_verified = true},
+	[HC_PATTERN_LIBCXX_TREE_NODE] = {"%MapOrSetNode", "std::map or set", .is_node = true,
+					 .entry = 1, .owning_words = 1 | 1 << 1,
+					 .decoder = &hc_libcxx_tree, .part = HC_PART_NODE,
+					 .is_verified = true, .link_words = 4},
 };
 
 void hc_containers_recognize(struct hc_catalog *catalog, struct hc_layout *type)
@@ -52,6 +68,7 @@ void hc_containers_recognize(struct hc_catalog *catalog, struct hc_layout *type)
 		     *decoder; decoder++)
 			if (hc_bind_by_recipe(catalog, type, *decoder))
 				return;
-		(*library)->adapt(catalog, type);
+		if ((*library)->adapt)
+			(*library)->adapt(catalog, type);
 	}
 }

@@ -10,6 +10,7 @@ enum hc_pattern_number {
 	HC_NO_PATTERN,
 	HC_PATTERN_VECTOR,
 	HC_PATTERN_LONG_STRING,
+	HC_PATTERN_LIBCXX_STRING,
 	HC_PATTERN_COW_STRING,
 	HC_PATTERN_EMPTY_BUCKETS,
 	HC_PATTERN_OLD_LIST_NODE,
@@ -19,6 +20,9 @@ enum hc_pattern_number {
 	HC_PATTERN_HASH_NODE,
 	HC_PATTERN_HASH_BUCKETS,
 	HC_PATTERN_TREE_NODE,
+	HC_PATTERN_LIBCXX_DEQUE_BLOCK,
+	HC_PATTERN_LIBCXX_DEQUE_MAP,
+	HC_PATTERN_LIBCXX_TREE_NODE,
 	HC_PATTERN_END
 };
 
@@ -28,7 +32,7 @@ struct hc_prober;
 
 struct hc_library {
 	const struct hc_container_decoder *const *decoders; // ended by NULL
-	// For a type that none of their recipes binds.
+	// For a type that none of their recipes binds. May be NULL.
 	void (*adapt)(struct hc_catalog *catalog, struct hc_layout *type);
 
 	// The rest is NULL for a library whose layouts only debug information tells.
@@ -37,7 +41,7 @@ struct hc_library {
 	// True for a word that only looks like a pointer, and so starts no header. It is asked only
 	// of the first few words that one of class HC_WORD_SELF points to.
 	bool (*is_leftover)(const struct hc_probe_site *site);
-	// Runs on one thread, after all probes.
+	// Runs on one thread, after all probes. May be NULL.
 	void (*conclude)(struct hc_prober *prober);
 };
 

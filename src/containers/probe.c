@@ -160,7 +160,8 @@ static void settle(struct probing *search)
 			HC_PUSH(&search->deferred, *deferred);
 	hc_parallel(search->deferred.count, finish_header, search);
 	for (unsigned i = 0; i < search->scan.count; i++)
-		if (!i || probes[i].library != probes[i - 1].library)
+		if (probes[i].library->conclude &&
+		    (!i || probes[i].library != probes[i - 1].library))
 			probes[i].library->conclude(search->probers);
 	EACH_PROBER(prober, search)
 		HC_EACH(bid, &prober->outbid)

@@ -57,6 +57,7 @@ void hc_catalog_destroy(struct hc_catalog *catalog)
 	free(catalog->indexes);
 	free(catalog->layouts.items);
 	hc_map_deinit(&catalog->by_die);
+	hc_map_deinit(&catalog->by_code);
 	hc_map_deinit(&catalog->by_identity);
 	hc_names_deinit(&catalog->strings);
 	free(catalog);
@@ -136,8 +137,10 @@ static uint64_t read_named_type(struct hc_catalog *catalog, struct hc_layout dra
 		draft.name = hc_catalog_text(catalog, "%s {...}", keyword);
 		return intern(catalog, draft, (uintptr_t)draft.die.addr);
 	}
-	draft.key = hc_catalog_text(catalog, "%s%s", hc_index_scope(draft.index, &draft.die),
-				    tag ? tag : alias);
+	const char *scope = hc_index_scope(draft.index, &draft.die);
+	size_t kept;
+	const char *rest = hc_without_abi_namespace(scope, &kept);
+	draft.key = hc_catalog_text(catalog, "%.*s%s%s", (int)kept, scope, rest, tag ? tag : alias);
 	draft.is_library = hc_is_library_name(draft.key, draft.language);
 	if (alias)
 		draft.name = alias;
@@ -145,10 +148,14 @@ static uint64_t read_named_type(struct hc_catalog *catalog, struct hc_layout dra
 		draft.name = hc_catalog_text(catalog, "%s %s", keyword, tag);
 	else
 		draft.name = simplified(catalog, draft.key, draft.language);
-	// clang leaves the definition to libstdc++'s own debug file, but the ABI fixes it.
+	// clang leaves the definition to the library's own debug file, but the ABI fixes it.
 	if (draft.is_declaration && hc_starts_with(draft.key, "std::__cxx11::basic_string<char,")) {
 		draft.is_declaration = false;
 		draft.size = 2 * catalog->core->arch->word + 16;
+	} else if (draft.is_declaration && kept &&
+		   hc_starts_with(draft.key, "std::basic_string<char,")) {
+		draft.is_declaration = false;
+		draft.size = 3 * catalog->core->arch->word;
 	}
 	return intern(catalog, draft, draft.is_declaration ? (uintptr_t)draft.index : detail);
 }
@@ -326,6 +333,42 @@ struct hc_layout *hc_catalog_char(struct hc_catalog *catalog)
 		catalog, (struct hc_layout){.form = HC_FORM_SIGNED, .name = "char", .size = 1}, 0);
 
 	return catalog->layouts.items[number - 1];
+}
+
+struct hc_layout *hc_catalog_char16(struct hc_catalog *catalog)
+{
+	uint64_t number = intern(
+		catalog,
+		(struct hc_layout){.form = HC_FORM_UNSIGNED, .name = "char16_t", .size = 2}, 0);
+
+	return catalog->layouts.items[number - 1];
+}
+
+struct hc_layout *hc_catalog_pointer_to(struct hc_catalog *catalog, struct hc_layout *target)
+{
+	struct hc_layout draft = {HC_FORM_POINTER, target->language,
+				  .name = hc_catalog_text(catalog, "%s *", target->name),
+				  .size = catalog->core->arch->word, .target = target};
+	uint64_t number = intern(catalog, draft, 0);
+
+	return catalog->layouts.items[number - 1];
+}
+
+struct hc_layout *hc_catalog_struct(struct hc_catalog *catalog, const char *name, uint64_t size,
+				    const struct hc_member *members, size_t count)
+{
+	struct hc_layout draft = {HC_FORM_STRUCT, HC_LANGUAGE_CXX, .name = name, .size = size};
+	uint64_t detail = 0;
+
+	for (size_t i = 0; i < count; i++)
+		detail = hc_hash_mix(hc_hash_mix(detail, hc_hash_text(members[i].name)),
+				     hc_hash_mix(members[i].offset, members[i].type->number));
+	uint64_t number = intern(catalog, draft, detail);
+	struct hc_layout *type = catalog->layouts.items[number - 1];
+	for (size_t i = 0; i < count && !type->is_open; i++)
+		HC_PUSH(&type->members, members[i]);
+	type->is_open = true;
+	return type;
 }
 
 bool hc_module_is_glibc(const struct hc_module *module)

@@ -153,7 +153,10 @@ const char *hc_member_name(const struct hc_layout *owner, const struct hc_member
 	if (!hc_starts_with(name, "__") || !name[2])
 		return name;
 	// Rust's tuples have __0 for .0, and gcc's lambdas __x for a captured x.
-	return isdigit((unsigned char)name[2]) || strstr(owner->key, "<lambda") ? name + 2 : name;
+	return isdigit((unsigned char)name[2]) || strstr(owner->key, "<lambda") ||
+			       hc_starts_with(owner->name, "lambda")
+		       ? name + 2
+		       : name;
 }
 
 const struct hc_member *hc_active_case(const struct hc_mem *mem, const struct hc_object *object,

@@ -162,8 +162,8 @@ void hc_layout_make_plan(struct hc_catalog *catalog, struct hc_layout *type)
 		plan_array(catalog, type, &plan);
 	} else if (type->form >= HC_FORM_STRUCT) {
 		plan_struct(catalog, type, &plan);
-		if (hc_die_number(&type->die, DW_AT_alignment, &stated) && stated &&
-		    stated <= HC_PAGE)
+		if (type->die.addr && hc_die_number(&type->die, DW_AT_alignment, &stated) &&
+		    stated && stated <= HC_PAGE)
 			plan.alignment = stated & -stated;
 	}
 	type->is_being_planned = false;

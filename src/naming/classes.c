@@ -41,8 +41,9 @@ static void add_candidate(struct class_search *search, struct collector *collect
 			  const struct hc_allocation *block, uint64_t word)
 {
 	const struct hc_heap *heap = search->naming->heap;
-	uint64_t key =
-		hc_hash_mix(hc_hash_mix(0, word), 2 * block->size + !hc_strong_count(heap, block));
+	// No references is 0 in libstdc++, and -1 in libc++.
+	uint64_t key = hc_hash_mix(hc_hash_mix(0, word),
+				   4 * block->size + HC_MIN(hc_strong_count(heap, block) + 1U, 2));
 	const uint64_t *known = hc_map_find(&collector->index_of, key);
 
 	if (!known && !hc_core_module(search->naming->roots->process->core, word)) {

@@ -48,6 +48,24 @@ static void write_text(const struct hc_naming *naming, uint64_t address, uint64_
 	hc_text_add(out, "\"");
 }
 
+static void write_utf16(const struct hc_naming *naming, uint64_t address, uint64_t length,
+			struct hc_text *out)
+{
+	uint16_t unit;
+	uint64_t i = 0;
+
+	hc_text_add(out, "\"");
+	for (; i < HC_MIN(length, LONGEST_TEXT) &&
+	       hc_binaries_read(naming->catalog->binaries, address + 2 * i, &unit, 2);
+	     i++)
+		hc_text_printf(out,
+			       unit < ' ' || unit >= 0x7f    ? "\\u%04x"
+			       : unit == '"' || unit == '\\' ? "\\%c"
+							     : "%c",
+			       unit);
+	hc_text_add(out, i < length ? "\"..." : "\"");
+}
+
 static const char *enumerator(struct hc_layout *type, uint64_t value, uint64_t mask)
 {
 	uint64_t own;
@@ -120,10 +138,12 @@ static void write_container(const struct hc_naming *naming, const struct hc_obje
 
 	if (state <= HC_CONTAINER_UNKNOWN)
 		return hc_text_add(out, state == HC_CONTAINER_BROKEN ? "(not valid)" : "?");
-	if (binding->holds_text)
+	if (binding->holds_text && container.element_size == 2)
+		write_utf16(naming, container.data, container.length, out);
+	else if (binding->holds_text)
 		write_text(naming, container.data, container.length, true, out);
 	else if (binding->decoder->is_dynamic)
-		hc_text_add(out, container.element->name);
+		hc_text_add(out, container.length ? container.element->name : "empty");
 	else if (container.knows_length || state == HC_CONTAINER_EMPTY)
 		hc_text_printf(out, "length %s", hc_grouped(container.length).text);
 	else
@@ -266,6 +286,8 @@ void hc_naming_fields(const struct hc_naming *naming, const struct hc_allocation
 	uint64_t first;
 	struct hc_layout *type = hc_role_element(role, &first);
 
+	if (role->kind == HC_ROLE_ELEMENTS && role->type->binding->holds_text)
+		return;
 	if (!type || hc_layout_is_byte(type) || (nodes && nodes->decoder->has_arrays))
 		return;
 	if (nodes && nodes->values->type) {

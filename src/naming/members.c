@@ -98,6 +98,13 @@ static bool find_path(const struct hc_naming *naming, const struct hc_allocation
 	if (role->kind == HC_ROLE_BYTES)
 		return false;
 	struct hc_layout *type = hc_role_element(role, &first);
+	struct hc_container table;
+	if (binding && binding->decoder->has_varying_prefix) {
+		out->depends_on_contents = true;
+		if (!hc_read_container_of(naming, block, &table))
+			return false;
+		first = table.prefix;
+	}
 	if (binding && has_many && binding->values->type) {
 		const struct hc_node_values *array = array_at(binding, offset);
 		type = array ? array->type : NULL;

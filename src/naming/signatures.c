@@ -142,10 +142,18 @@ static void find_bases(struct hc_signatures *signatures, uint64_t type_info, hc_
 	}
 }
 
+#define LIBCXX_SHARED "std::__shared_ptr_emplace<"
+
+// Its counts are words, and each is one less than the number of references.
+static bool is_of_libcxx(const char *name)
+{
+	return hc_starts_with(name, LIBCXX_SHARED);
+}
+
 // The first template argument of a make_shared block's class, without its const.
 static const char *inner_class(struct hc_signatures *signatures, const char *name)
 {
-	static const char prefix[] = "std::_Sp_counted_ptr_inplace<";
+	const char *prefix = is_of_libcxx(name) ? LIBCXX_SHARED : "std::_Sp_counted_ptr_inplace<";
 
 	if (!hc_starts_with(name, prefix))
 		return NULL;
@@ -206,7 +214,9 @@ static struct hc_signature *create_signature(struct hc_signatures *signatures, u
 		signature->name = hc_names_intern(&signatures->strings, place);
 	}
 	if (signature->inner_name) {
-		signature->inner_offset = signatures->word + 2 * sizeof(uint32_t);
+		signature->inner_offset =
+			signatures->word +
+			2 * (is_of_libcxx(signature->name) ? signatures->word : sizeof(uint32_t));
 		signature->bases.count = 0;
 	}
 	return signature;
@@ -270,5 +280,6 @@ const struct hc_signature *hc_signatures_of(struct hc_signatures *signatures,
 bool hc_signature_holds_inner(const struct hc_signature *signature, const struct hc_heap *heap,
 			      const struct hc_allocation *allocation)
 {
-	return signature->inner_name && hc_strong_count(heap, allocation);
+	return signature->inner_name && hc_strong_count(heap, allocation) !=
+						(is_of_libcxx(signature->name) ? UINT32_MAX : 0);
 }

@@ -58,7 +58,10 @@ static bool is_default_argument(const char *argument, enum hc_language language)
 					       "std::hash<",
 					       "std::equal_to<",
 					       "std::default_delete<",
-					       "(__gnu_cxx::_Lock_policy)"};
+					       "(__gnu_cxx::_Lock_policy)",
+					       "absl::hash_internal::Hash<",
+					       "absl::container_internal::StringHash",
+					       "absl::container_internal::StringEq"};
 
 	if (language == HC_LANGUAGE_RUST)
 		return !strcmp(argument, "Global") || !strcmp(argument, "RandomState");
@@ -74,6 +77,7 @@ static size_t respell(const char *rest, struct hc_text *out)
 	static const char *const phrases[][2] = {
 		{"__cxx11::", ""},
 		{"__1::", ""},
+		{"__ndk1::", ""},
 		{"long long unsigned int", "unsigned long long"},
 		{"long long int", "long long"},
 		{"long unsigned int", "unsigned long"},
@@ -82,6 +86,12 @@ static size_t respell(const char *rest, struct hc_text *out)
 		{"short int", "short"},
 	};
 
+	// Abseil's namespace for one release.
+	if ((hc_starts_with(rest, "absl::lts_2") || hc_starts_with(rest, "absl::debian")) &&
+	    strstr(rest + strlen("absl::"), "::")) {
+		hc_text_add(out, "absl");
+		return strstr(rest + strlen("absl::"), "::") - rest;
+	}
 	for (size_t i = 0; i < HC_LENGTH(phrases); i++) {
 		size_t length = strlen(phrases[i][0]);
 		if (!strncmp(rest, phrases[i][0], length) &&

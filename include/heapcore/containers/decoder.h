@@ -89,26 +89,30 @@ struct hc_use {
 // The types that a decoder is for, and which template parameter is their element.
 struct hc_recipe {
 	const char *prefix; // of the type's name; unless it ends in '<' or '_', the whole name
-	const char *engine; // a prefix of the type, or of one nested in it, that has the parameter
+	// A prefix of the type, or of one nested in it, that has the parameter. NULL where the
+	// decoder's `bind` finds the element.
+	const char *engine;
 	unsigned parameter;
 };
 
 struct hc_container_decoder {
 	const struct hc_recipe *recipes; // ended by an empty one; or NULL
 	// By their names in DWARF. One that starts with '?' may be absent, "+" is the word after
-	// the one before, and "" is not needed. Where the ABI is fixed they are the header's words.
+	// the one before, "a|b" has either name, and "" is not needed. Where the ABI is fixed they
+	// are the header's words.
 	const char *fields[HC_MOST_FIELDS];
 	unsigned field_count;
 	unsigned dispensable; // a bit for each field that an optimizer may have dropped
 	unsigned link_words;  // of a node, before its element
 	const char *node_noun, *table_noun;
-	bool is_sequence; // its elements in use are the first of their block
-	bool is_ring;	  // they may start anywhere, and wrap around
-	bool is_keyed;	  // the place of an element means nothing to the user
-	bool has_arrays;  // in its nodes
-	bool is_headless; // its fields are the first words of its block
-	bool is_channel;  // its elements are messages that wait to be received
-	bool is_dynamic;  // each instance has its own type of element
+	bool is_sequence;	 // its elements in use are the first of their block
+	bool is_ring;		 // they may start anywhere, and wrap around
+	bool is_keyed;		 // the place of an element means nothing to the user
+	bool has_arrays;	 // in its nodes
+	bool is_headless;	 // its fields are the first words of its block
+	bool has_varying_prefix; // so only its header tells where the elements start
+	bool is_channel;	 // its elements are messages that wait to be received
+	bool is_dynamic;	 // each instance has its own type of element
 
 	// Completes a binding; false rejects the type. May be NULL.
 	bool (*bind)(struct hc_layout *type, struct hc_binding *binding);

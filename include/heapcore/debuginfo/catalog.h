@@ -14,6 +14,7 @@ struct hc_catalog {
 	struct hc_index **indexes; // for each module; NULL until needed
 	HC_VEC(struct hc_layout *) layouts;
 	struct hc_map by_die, by_identity; // to an index above, plus one
+	struct hc_map by_code;		   // likewise, for callables.h
 	struct hc_names strings;
 	unsigned depth; // of the reading under way
 };
@@ -31,6 +32,11 @@ struct hc_layout *hc_layout_of_entry(struct hc_catalog *catalog, struct hc_index
 				     Dwarf_Die *entry);
 struct hc_layout *hc_catalog_void(struct hc_catalog *catalog);
 struct hc_layout *hc_catalog_char(struct hc_catalog *catalog);
+struct hc_layout *hc_catalog_char16(struct hc_catalog *catalog);
+struct hc_layout *hc_catalog_pointer_to(struct hc_catalog *catalog, struct hc_layout *target);
+// A struct that has no DIE. The members are copied.
+struct hc_layout *hc_catalog_struct(struct hc_catalog *catalog, const char *name, uint64_t size,
+				    const struct hc_member *members, size_t count);
 
 bool hc_module_is_glibc(const struct hc_module *module);
 // The struct of this full name, however it is spelled. NULL unless just one has it.

@@ -6,6 +6,7 @@
 // bucket points back into the header.
 #include "containers/libstdcxx/decoders.h"
 
+#include "containers/binding.h"
 #include "containers/libstdcxx/header.h"
 #include "containers/nodes.h"
 
@@ -57,14 +58,25 @@ static void measure(const struct hc_container *table, const struct hc_allocation
 	out->used.end = block->address + out->capacity;
 }
 
+// libc++ keeps the hash between a node's link and its element.
+static bool bind(struct hc_layout *type, struct hc_binding *binding)
+{
+	if (hc_find_field(binding->catalog, type, "__bucket_list_").type)
+		binding->link_bytes *= 2;
+	return hc_std_bind(type, binding);
+}
+
 const struct hc_container_decoder hc_std_hash_table = {
-	.recipes = (const struct hc_recipe[]){{"std::unordered_", "std::_Hashtable<", 1}, {0}},
-	.fields = {"_M_buckets", "_M_bucket_count", "_M_before_begin", "_M_element_count"},
+	.recipes = (const struct hc_recipe[]){{"std::unordered_", "std::_Hashtable<", 1},
+					      {"std::unordered_", "std::__hash_table<", 0},
+					      {0}},
+	.fields = {"_M_buckets|__bucket_list_", "+", "_M_before_begin|__p1_|__first_node_",
+		   "_M_element_count|__p2_|__size_"},
 	.field_count = LOAD + 1,
 	.link_words = 1,
 	.node_noun = "node",
 	.table_noun = "buckets",
-	.bind = hc_std_bind,
+	.bind = bind,
 	.read = read_table,
 	.walk = walk,
 	.measure = measure,

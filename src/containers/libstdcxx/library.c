@@ -60,8 +60,8 @@ static void adapt(struct hc_catalog *catalog, struct hc_layout *type)
 }
 
 static const struct hc_container_decoder *const decoders[] = {
-	&hc_std_string,	      &hc_std_vector, &hc_std_deque,	  &hc_std_list,
-	&hc_std_forward_list, &hc_std_tree,   &hc_std_hash_table, NULL};
+	&hc_std_string, &hc_std_vector,	    &hc_std_deque,    &hc_std_list, &hc_std_forward_list,
+	&hc_std_tree,	&hc_std_hash_table, &hc_std_function, NULL};
 
 // Trees come first, since no other probe need look at the links of their nodes.
 static const struct hc_probe *const probes[] = {

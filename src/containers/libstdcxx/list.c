@@ -4,6 +4,8 @@
 // that shows no more of the new ABI than of the old. A header at the start of its block looks
 // like a node, and is told from the others by going round once.
 //
+// libc++ has the two links the other way round, so its lists are walked from the back.
+//
 // std::forward_list is a bare chain, which only its type tells.
 #include "containers/libstdcxx/decoders.h"
 
@@ -42,7 +44,7 @@ const struct hc_container_decoder hc_std_list = {
 	.recipes = (const struct hc_recipe[]){{"std::__cxx11::list<", "std::", 0},
 					      {"std::list<", "std::", 0},
 					      {0}},
-	.fields = {"_M_next", "", "?_M_size"},
+	.fields = {"_M_next|__end_", "", "?_M_size|__size_alloc_|__size_"},
 	.field_count = SIZE + 1,
 	.link_words = SIZE,
 	.node_noun = "node",
@@ -54,7 +56,7 @@ const struct hc_container_decoder hc_std_list = {
 
 const struct hc_container_decoder hc_std_forward_list = {
 	.recipes = (const struct hc_recipe[]){{"std::forward_list<", "std::", 0}, {0}},
-	.fields = {"_M_next"},
+	.fields = {"_M_next|__before_begin_"},
 	.link_words = 1,
 	.node_noun = "node",
 	.bind = hc_std_bind,

@@ -32,23 +32,50 @@ static bool has_type_infos(const struct hc_mem *mem, const struct hc_module *mod
 	return false;
 }
 
-bool hc_libstdcxx_is_present(const struct hc_roots *roots)
+static bool has_module(const struct hc_core *core, const char *prefix)
 {
-	const struct hc_core *core = roots->process->core;
+	HC_EACH(module, &core->modules)
+		if (hc_starts_with(module->name, prefix))
+			return true;
+	return false;
+}
+
+static bool has_exception_pool(const struct hc_roots *roots)
+{
 	struct hc_allocation pool;
 
-	HC_EACH(module, &core->modules)
-		if (hc_starts_with(module->name, "libstdc++"))
-			return true;
 	HC_EACH(root, &roots->ranges) {
 		if (root->kind != HC_ROOT_MODULE)
 			continue;
-		for (struct hc_words words = {.mem = &core->mem, .rest = root->range};
+		for (struct hc_words words = {.mem = roots->heap->mem, .rest = root->range};
 		     hc_words_next(&words);)
 			if (hc_libstdcxx_exception_pool(roots->heap, words.address, words.value,
 							&pool))
 				return true;
 	}
+	return false;
+}
+
+static bool has_linked_runtime(const struct hc_core *core)
+{
 	const struct hc_module *executable = hc_core_executable(core);
+
 	return executable && has_type_infos(&core->mem, executable);
+}
+
+bool hc_libstdcxx_is_present(const struct hc_roots *roots)
+{
+	const struct hc_core *core = roots->process->core;
+
+	return has_module(core, "libstdc++") || has_module(core, "libc++") ||
+	       has_exception_pool(roots) || has_linked_runtime(core);
+}
+
+bool hc_libcxx_is_present(const struct hc_roots *roots)
+{
+	const struct hc_core *core = roots->process->core;
+
+	return has_module(core, "libc++") ||
+	       (!has_module(core, "libstdc++") && has_linked_runtime(core) &&
+		!has_exception_pool(roots));
 }

@@ -63,7 +63,7 @@ static bool bind(struct hc_layout *type, struct hc_binding *binding)
 
 const struct hc_container_decoder hc_std_vector = {
 	.recipes = (const struct hc_recipe[]){{"std::vector<", "std::", 0}, {0}},
-	.fields = {"_M_start", "_M_finish", "_M_end_of_storage"},
+	.fields = {"_M_start|__begin_", "+", "+"},
 	.field_count = BITS_LIMIT + 1,
 	.dispensable = 1 << END | 1 << LIMIT,
 	.is_sequence = true,

@@ -1,0 +1,33 @@
+// The containers of Qt 5 or Qt 6.
+#include <QHash>
+#include <QMap>
+#include <QStringList>
+#include <QVector>
+#include <cstdio>
+#include <unistd.h>
+
+struct Page {
+	QString title;
+	QVector<int> counts;
+};
+
+QHash<QString, QByteArray> g_cache;
+QMap<int, QString> g_map;
+QStringList g_lines;
+QList<Page> g_pages;
+Page *g_front;
+
+int main()
+{
+	for (int i = 0; i < 1000; i++) {
+		g_cache[QString("key-%1").arg(i)] = QByteArray(300, 'x');
+		g_map[i] = QString("a name for people %1").arg(i);
+		g_lines << QString("line %1 of the log").arg(i);
+		g_pages << Page{QString("page %1").arg(i), QVector<int>(30)};
+	}
+	g_lines.removeFirst();
+	g_front = new Page{QString::fromUtf8("caf\xc3\xa9 menu"), {}};
+	puts("ready");
+	fflush(stdout);
+	pause();
+}
