@@ -260,6 +260,25 @@ static bool is_no_number(const struct hc_naming *naming, const struct hc_object 
 			 hc_object_text_length(naming, place, 8) == 8);
 }
 
+bool hc_has_address_for_number(const struct hc_naming *naming, const struct hc_object *object,
+			       struct hc_layout *type)
+{
+	const struct hc_mem *mem = naming->heap->mem;
+	uint64_t value;
+
+	// With 32 bits, too many numbers are addresses by chance.
+	for (uint64_t rest = mem->word == 8 ? hc_layout_plan(naming->catalog, type)->number_words
+					    : 0;
+	     rest; rest &= rest - 1)
+		if (hc_object_word(mem, object, (uint64_t)__builtin_ctzll(rest) * mem->word,
+				   &value) &&
+		    value > UINT32_MAX &&
+		    (hc_heap_region(naming->heap, value) ||
+		     hc_core_module(naming->catalog->core, value)))
+			return true;
+	return false;
+}
+
 struct hc_misfits hc_find_misfits(const struct hc_naming *naming, const struct hc_allocation *block,
 				  uint64_t number_words, uint64_t pointer_words)
 {

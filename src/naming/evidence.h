@@ -35,6 +35,9 @@ bool hc_is_plausible(const struct hc_naming *naming, const struct hc_object *obj
 // Stricter, for where no block's size confirms the type.
 bool hc_is_sound(const struct hc_naming *naming, const struct hc_object *object,
 		 struct hc_layout *type);
+// True where one of the type's numbers is an address in the heap or in a module.
+bool hc_has_address_for_number(const struct hc_naming *naming, const struct hc_object *object,
+			       struct hc_layout *type);
 // The member that a union holds, or NULL where that cannot be told.
 const struct hc_member *hc_active_member(const struct hc_naming *naming,
 					 const struct hc_object *object, struct hc_layout *type);

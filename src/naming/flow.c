@@ -288,6 +288,11 @@ static void claim_target(struct hc_flow *flow, const struct hc_object *place,
 	}
 	if (is_library_detail(type))
 		return;
+	// One wrong guess would otherwise spread along any list, since most pointers look alike.
+	struct hc_object target = hc_block_object(block, offset);
+	if (tier == HC_TIER_GUESS && type->form == HC_FORM_STRUCT &&
+	    hc_has_address_for_number(flow->naming, &target, type))
+		return;
 	if (hc_layout_is_number(type) || type->is_declaration) {
 		if (!offset && type->size <= block->size)
 			hc_claim_block(flow, block->id,

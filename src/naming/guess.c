@@ -62,6 +62,28 @@ static bool has_numbers(const struct hc_heap *heap, const struct hc_allocation *
 	return false;
 }
 
+// A library's own structs do not lie in a module that is built without its types, but that
+// module's blocks point there all the time.
+static bool points_to_foreign_struct(const struct hc_naming *naming,
+				     const struct hc_allocation *block,
+				     const struct hc_layout *type)
+{
+	struct hc_catalog *catalog = naming->catalog;
+
+	if (type->index->module->is_executable)
+		return false;
+	HC_EACH(slot, &type->plan.slots) {
+		if (slot->kind != HC_SLOT_POINTER || slot->type->form != HC_FORM_STRUCT)
+			continue;
+		const struct hc_module *module = hc_core_module(
+			catalog->core, hc_allocation_word(naming->heap, block, slot->offset));
+		if (module && !hc_module_is_glibc(module) &&
+		    !hc_catalog_index(catalog, module)->definitions.count)
+			return true;
+	}
+	return false;
+}
+
 static void weigh(struct guesser *guesser, const struct hc_allocation *block,
 		  uint64_t nonzero_words, struct match match)
 {
@@ -71,6 +93,11 @@ static void weigh(struct guesser *guesser, const struct hc_allocation *block,
 
 	guesser->weighings++;
 	if (evidence.against || (evidence.odd && !match.is_live))
+		return;
+	// A struct with a flexible member fits any size, so it has only its words to go by.
+	struct hc_object object = hc_block_object(block, 0);
+	if ((type->plan.tail && hc_has_address_for_number(guesser->naming, &object, type)) ||
+	    points_to_foreign_struct(guesser->naming, block, type))
 		return;
 	bool has_number = has_numbers(heap, block, nonzero_words & type->plan.number_words);
 	bool is_tight = !type->plan.tail && hc_request_fit(heap, block, type->size) == HC_FIT_TIGHT;

@@ -33,6 +33,9 @@ static char *name_of(const struct hc_naming *naming, const struct hc_role *role)
 	case HC_ROLE_INNER:
 		if (hc_layout_is_link(naming->catalog, role->type))
 			return NULL;
+		// Neither the block's size nor its start confirms a guess about its middle.
+		if (role->tier == HC_TIER_GUESS && role->offset > LONGEST_HEADER)
+			return NULL;
 		if (!role->offset)
 			return hc_format("starts with %s", type->name);
 		return role->offset <= LONGEST_HEADER
