@@ -20,6 +20,8 @@ enum {
 	STEADY = 8,	   // sightings that make a tag
 	MOST_VALUES = 8,   // a member with more is data, and would split one type into many
 	RAREST_MEMBER = 8, // one in so many blocks of a size must have the member
+	MANY = 64, // with fewer sightings, a function or a table must be in one block of so many:
+	RAREST_VALUE = 4,
 	SMALLEST_POOL = 512,
 	SMALL_SIZES = 4096
 };
@@ -142,6 +144,15 @@ static bool may_be_frame(const struct tagging *tagging, const struct hc_sighting
 		       hc_core_module(core, sighting->value);
 }
 
+// Objects of one type differ in their callbacks, and a pool's blocks in their first objects.
+static bool is_typical(const struct tagging *tagging, const struct hc_sighting *sighting,
+		       const struct hc_tag *tag)
+{
+	if (tag->kind == HC_TAG_STRING)
+		return !is_cut_short(tagging, sighting, tag->name);
+	return sighting->count >= MANY || sighting->count * RAREST_VALUE >= sighting->sampled;
+}
+
 static void consider(struct tagging *tagging, const struct hc_sighting *sighting, bool is_telling)
 {
 	bool is_steady = sighting->count >= STEADY;
@@ -156,8 +167,7 @@ static void consider(struct tagging *tagging, const struct hc_sighting *sighting
 		rule.label = label_coroutine(tagging, sighting, tag.name);
 	else if (tag.kind == HC_TAG_CLASS)
 		rule.label = may_be_class ? label_class(tagging, sighting, tag.name) : 0;
-	else if (tag.kind && is_steady && is_telling &&
-		 !(tag.kind == HC_TAG_STRING && is_cut_short(tagging, sighting, tag.name)))
+	else if (tag.kind && is_steady && is_telling && is_typical(tagging, sighting, &tag))
 		label_by_member(tagging, sighting, &tag, &rule);
 	free(tag.name);
 	if (!rule.label)

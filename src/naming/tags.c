@@ -9,7 +9,8 @@
 enum {
 	SHORTEST_STRING = 3,
 	LONGEST_STRING = 48,
-	TABLE_WORDS = 8 // in which a table of operations has its first function
+	SHORTEST_TABLE_NAME = 5, // "ops" or "ret", a function's static, says nothing
+	TABLE_WORDS = 8		 // in which a table of operations has its first function
 };
 
 static bool is_round(uint64_t size)
@@ -141,7 +142,8 @@ static struct hc_tag read_symbol(const struct hc_core *core, const struct hc_sym
 		return (struct hc_tag){HC_TAG_COROUTINE, without_parameters(symbol->name)};
 	if (may_be_code(core, address))
 		return (struct hc_tag){HC_TAG_FUNCTION, without_parameters(symbol->name)};
-	if (hc_is_constant(core, address) || holds_code(core, symbol->range))
+	if (strcspn(symbol->name, ".") >= SHORTEST_TABLE_NAME &&
+	    (hc_is_constant(core, address) || holds_code(core, symbol->range)))
 		return (struct hc_tag){HC_TAG_TABLE, hc_strdup(symbol->name)};
 	return (struct hc_tag){0};
 }

@@ -1,8 +1,9 @@
 """Names without DWARF, from the addresses that blocks hold, and names that must not be given."""
+import random
 from collections import Counter
 
 import pytest
-from support.heapcore import ask, need_program, text
+from support.heapcore import ask, need_program, run, text
 from support.programs import build, core_of
 
 full = pytest.mark.full
@@ -131,3 +132,15 @@ def test_variables_that_the_loader_binds_to_the_program(flags):
     for name, variable in ("Own", "t_own"), ("Note", "t_note"), ("Trace", "t_trace"):
         address, = (block["address"] for block in blocks if block["type"] == name)
         assert f"root:    {variable} " in text(core, f"explain {address}")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_damaged_registries_and_tables_cost_only_names(seed, tmp_path):
+    data = bytearray(libraries_core(G_SLICE="always-malloc").read_bytes())
+    words = memoryview(data)[:len(data) // 8 * 8].cast("Q")
+    pointers = [index for index in range(4096, len(words)) if 0x55 <= words[index] >> 40 < 0x80]
+    chance = random.Random(seed)
+    for index in chance.sample(pointers, len(pointers) // 50):
+        words[index] = chance.choice([words[chance.choice(pointers)], 0, 2**64 - 1])
+    (tmp_path / "core").write_bytes(data)
+    assert "allocations use" in run("-c", "summarize used", tmp_path / "core", status=(0, 1, 2, 3)).stdout
