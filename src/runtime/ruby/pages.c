@@ -137,8 +137,11 @@ void hc_ruby_add_regions(struct hc_ruby *ruby)
 	}
 	if (!hc_ruby_is_since(ruby, 33))
 		find_transient_heap(ruby);
-	if (ruby->transient.end)
-		add_region(ruby, &arenas, ruby->transient, ruby->transient, 0);
+	if (!ruby->transient.end)
+		return;
+	// As a region, it takes the place of the block of malloc's that it may be.
+	HC_PUSH(&ruby->own->regions, {.range = ruby->transient, .arena = HC_NO_ARENA});
+	HC_PUSH(&ruby->own->claims, {ruby->transient, HC_CLAIM_STATE, HC_NO_ARENA});
 }
 
 struct census {
