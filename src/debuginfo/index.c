@@ -223,19 +223,56 @@ static int compare_globals(const void *left, const void *right)
 		       : HC_COMPARE((uintptr_t)a->die.addr, (uintptr_t)b->die.addr);
 }
 
+// Adds the units that this one imports, and those that they do, by their roots' addresses.
+static void add_imports(Dwarf_Die root, struct hc_map *imported)
+{
+	HC_FREE_VEC HC_VEC(Dwarf_Die) pending = {0};
+	Dwarf_Attribute attribute;
+	Dwarf_Die target;
+
+	HC_PUSH(&pending, root);
+	while (pending.count) {
+		Dwarf_Die unit = HC_POP(&pending);
+		HC_EACH_CHILD(child, &unit) {
+			// dwz puts them first.
+			if (dwarf_tag(&child) != DW_TAG_imported_unit)
+				break;
+			if (dwarf_formref_die(dwarf_attr(&child, DW_AT_import, &attribute),
+					      &target) &&
+			    !(*hc_map_at(imported, (uintptr_t)target.addr))++)
+				HC_PUSH(&pending, target);
+		}
+	}
+}
+
+static void walk_shared(struct index_walk *walk, Dwarf *shared, const struct hc_map *imported,
+			bool wants_imported)
+{
+	Dwarf_Die root;
+
+	for (Dwarf_CU *unit = NULL;
+	     shared && !hc_cancelled() && hc_units_next(shared, &unit, &root);)
+		if (!!hc_map_find(imported, (uintptr_t)root.addr) == wants_imported)
+			walk_unit(walk, &root);
+}
+
 static void walk_module(struct index_walk *walk, Dwarf *dwarf)
 {
 	struct hc_index *index = walk->index;
 	Dwarf *shared = dwarf_getalt(dwarf);
+	HC_AUTO_MAP imported = {0};
 	Dwarf_Die root;
 
 	for (Dwarf_CU *unit = NULL; hc_units_next(dwarf, &unit, &root);)
 		index->language = HC_MAX(index->language, hc_index_language(index, &root));
-	for (Dwarf_CU *unit = NULL; !hc_cancelled() && hc_units_next(dwarf, &unit, &root);)
+	for (Dwarf_CU *unit = NULL; !hc_cancelled() && hc_units_next(dwarf, &unit, &root);) {
 		walk_unit(walk, &root);
-	for (Dwarf_CU *unit = NULL;
-	     shared && !hc_cancelled() && hc_units_next(shared, &unit, &root);)
-		walk_unit(walk, &root);
+		if (shared)
+			add_imports(root, &imported);
+	}
+	walk_shared(walk, shared, &imported, true);
+	index->own_definitions = index->definitions.count;
+	walk_shared(walk, shared, &imported, false);
 	HC_SORT(&index->scopes, hc_compare_u64);
 	HC_EACH(entry, &index->definitions)
 		entry->scope = hc_index_scope(index, &entry->die);

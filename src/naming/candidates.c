@@ -98,7 +98,8 @@ static void list_definitions(struct hc_candidates *candidates)
 			continue;
 		struct hc_index *index = hc_catalog_index(catalog, module);
 		HC_EACH(entry, &index->definitions)
-			if (is_programs_own(entry, catalog->core->arch->word))
+			if (entry < index->definitions.items + index->own_definitions &&
+			    is_programs_own(entry, catalog->core->arch->word))
 				HC_PUSH(&candidates->definitions, {entry->size, index, entry});
 	}
 	HC_SORT(&candidates->definitions, hc_compare_u64);

@@ -111,6 +111,7 @@ hc_sightings hc_sample_sightings(const struct hc_survey *survey)
 		HC_EACH_ALLOCATION(block, heap, heap->used, from,
 				   HC_MIN(from + WINDOW_IDS, heap->count))
 			if (!hc_container_table_pattern(survey->containers, block.id) &&
+			    !(heap->precise && hc_bit_test(heap->precise, block.id)) &&
 			    is_chosen(&sampler, &block))
 				look_at(&sampler, &block);
 	HC_EACH(sighting, &sampler.sightings)

@@ -1,10 +1,12 @@
 """Names without DWARF, from the addresses that blocks hold, and names that must not be given."""
 import random
+import shutil
+import subprocess
 from collections import Counter
 
 import pytest
 from support.heapcore import ask, need_program, run, text
-from support.programs import build, core_of
+from support.programs import build, cached, core_of
 
 full = pytest.mark.full
 
@@ -144,3 +146,16 @@ def test_damaged_registries_and_tables_cost_only_names(seed, tmp_path):
         words[index] = chance.choice([words[chance.choice(pointers)], 0, 2**64 - 1])
     (tmp_path / "core").write_bytes(data)
     assert "allocations use" in run("-c", "summarize used", tmp_path / "core", status=(0, 1, 2, 3)).stdout
+
+
+def test_no_struct_is_guessed_from_another_program_in_a_dwz_file():
+    need_program("dwz")
+    builds = [build("stripped/siblings.c", "-g", *flags) for flags in (["-DHAS_STRUCT"], ["-DHAS_STRUCT", "-O1"], ["-O1"])]
+
+    def share(folder):
+        copies = [shutil.copy(program, folder / f"program-{number}") for number, program in enumerate(builds)]
+        subprocess.run(["dwz", "-m", folder / "shared.debug", *copies], check=True)
+
+    folder = cached("siblings", builds, share)
+    assert names(core_of([folder / "program-1"]))["struct parcel"] == 20
+    assert names(core_of([folder / "program-2"]))["struct parcel"] == 0

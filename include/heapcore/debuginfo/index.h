@@ -34,6 +34,8 @@ struct hc_index {
 	// gcc gives thread-locals no location on aarch64. These go by the hash of their name.
 	hc_globals unplaced;
 	HC_VEC(struct hc_definition) definitions;
+	// So many come first. The rest are those of other programs that share a dwz file with it.
+	size_t own_definitions;
 	struct hc_map by_name, typedef_names;
 	HC_VEC(struct hc_scope_run) scopes;
 	struct hc_names prefixes;
