@@ -231,6 +231,27 @@ static void search_explicit_caches(struct cache_reader *reader, size_t copy)
 	}
 }
 
+// After a fork by another thread, nothing leads to the main thread's storage. The loader put it in
+// a small mapping of its own.
+static void search_small_mappings(struct cache_reader *reader)
+{
+	HC_FREE_VEC hc_ranges unowned = {0};
+
+	reader->busy_thread = NULL;
+	hc_slabs_unowned(reader->slabs, &unowned);
+	HC_EACH(range, &unowned)
+		if (hc_range_size(*range) <= LARGEST_AREA)
+			search(reader, *range);
+}
+
+static bool lacks_a_thread(const struct hc_process *process)
+{
+	HC_EACH(thread, &process->core->threads)
+		if (!hc_process_storage(process, thread))
+			return true;
+	return false;
+}
+
 void hc_je_read_caches(struct hc_jemalloc *jemalloc, const struct hc_je_copy *copy)
 {
 	struct hc_slabs *slabs = &jemalloc->slabs;
@@ -244,9 +265,11 @@ void hc_je_read_caches(struct hc_jemalloc *jemalloc, const struct hc_je_copy *co
 		if (!hc_cancelled() && !search(&reader, storage->range))
 			search_dynamic_storage(&reader, storage);
 	}
+	if (!slabs->process->knows_all_storage)
+		search_small_mappings(&reader);
 	search_explicit_caches(&reader, copy - jemalloc->copies.items);
 	hc_map_deinit(&reader.areas);
-	if (!slabs->process->knows_all_storage && hc_caveats_reliable(slabs->caveats))
+	if (lacks_a_thread(slabs->process) && hc_caveats_reliable(slabs->caveats))
 		hc_caveats_gap(
 			slabs->caveats,
 			"the storage of some threads was not found, so blocks in their caches of "
