@@ -152,3 +152,12 @@ def test_a_broken_pool_makes_no_false_leak(tmp_path):
     broken = patched(holders.core, tmp_path, {free_list: 0x1234})
     assert any("1 of CPython's pools" in note for note in ask(broken, "count used", QUICK)["notes"])
     assert addresses(broken, "leaked", QUICK) <= addresses(holders.core, "leaked", QUICK)
+
+
+@pytest.mark.full
+def test_compiled_extensions_lose_nothing_and_own_their_buffers():
+    core = core_of([PYTHON, "-c", f"import numpy, numpy.random; FRAMES = [numpy.random.rand(20000) for _ in range(100)]; {WAIT}"])
+    assert ask(core, "count leaked", QUICK)["count"] == 0
+    frames = ask(core, "top")["owners"][0]
+    assert (frames["path"], frames["children"][0]["type"]) == ("__main__.FRAMES", "numpy.ndarray")
+    assert 16_000_000 < frames["children"][0]["bytes"] < 16_100_000

@@ -1,7 +1,8 @@
-"""Fills FOLDER/{core,commands,containers,code,allocators} with first inputs, made from real cores."""
+"""Fills FOLDER/{core,commands,containers,code,allocators,scripts} with first inputs, made from real cores."""
 import base64
 import gzip
 import lzma
+import random
 import resource
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from support.programs import SOURCES, build, core_of, crash_core  # noqa: E402
 
 SMALL_HEAP = {"MALLOC_TOP_PAD_": "0", "MALLOC_MMAP_THRESHOLD_": "5000"}
 SLAB_CORES = ["jemalloc-5.2.1-bullseye", "jemalloc-5.3.1", "tcmalloc-2.18.1", "mimalloc-2.0.9-secure", "mimalloc-3.6.0-sid"]
+INTERPRETERS = [["/usr/bin/python3", "-S", SOURCES / "python/growing.py", "garbage"],
+                ["ruby", "--disable-gems", "-e", "KEPT = {a: [1.5, \"text\" * 50]}; puts :ready; STDOUT.flush; STDIN.read"]]
 SCRIPTS = """\
 count used /minsize 0n100 /maxsize 4K
 list leaked /limit 3
@@ -68,6 +71,9 @@ def main(folder, heapcore):
     write_all(folder / "allocators", [bytes([index, index]) + bytes(range(index, index + 80)) for index in range(len(SLAB_CORES))])
     for name in SLAB_CORES:
         subprocess.run(["zstd", "-qdf", "--sparse", SOURCES / f"stored/allocators/{name}.core.zst", "-o", folder / f"{name}.slabs"], check=True)
+    write_all(folder / "scripts.cores", [core_of(command).read_bytes() for command in INTERPRETERS])
+    write_all(folder / "scripts", [bytes([index // 12, index]) + random.Random(index).randbytes(32)
+                                   for index in range(12 * len(INTERPRETERS))])
     (folder / "commands.core").write_bytes(cores[-1].read_bytes())
     address = subprocess.check_output([heapcore, "-c", "enumerate used", cores[-1]], text=True).split()[20]
     scripts = SCRIPTS.format(address=address)

@@ -8,6 +8,7 @@
 #include "runtime/python/read.h"
 #include "runtime/python/references.h"
 #include "runtime/python/roots.h"
+#include "runtime/python/stubs.h"
 #include "runtime/python/survey.h"
 #include "runtime/python/types.h"
 #include "runtime/python/values.h"
@@ -29,6 +30,8 @@ static void destroy(void *state)
 	hc_free_table(python->owners);
 	free(python->holds_roots);
 	hc_map_deinit(&python->root_slots);
+	hc_map_deinit(&python->stub_names);
+	hc_map_deinit(&python->static_strings);
 	hc_names_deinit(&python->strings);
 	free(python);
 }
@@ -96,6 +99,7 @@ static void mark_precise(void *state, struct hc_heap *heap, uint64_t *ids)
 	python->heap = heap;
 	hc_python_list_types(python);
 	hc_python_survey(python, heap, ids);
+	hc_python_list_stubs(python);
 	hc_python_add_roots(python, heap);
 }
 
@@ -128,6 +132,8 @@ static struct hc_script_life life_of(const void *state, const struct hc_allocati
 		return (struct hc_script_life){.fate = HC_FATE_IMMORTAL};
 	if (!hc_python_object_in(python, block, &object))
 		return (struct hc_script_life){.fate = HC_FATE_NO_OBJECT};
+	if (hc_python_is_stub(python, &object))
+		return (struct hc_script_life){.fate = HC_FATE_IMMORTAL};
 	enum hc_python_count_kind kind = hc_python_read_count(python, object.bytes, &count);
 	return (struct hc_script_life){kind == HC_PY_IMMORTAL	? HC_FATE_IMMORTAL
 				       : kind == HC_PY_DEFERRED ? HC_FATE_COLLECTED

@@ -156,11 +156,14 @@ static uint64_t add_by_kind(const struct listing *listing, const struct hc_pytho
 }
 
 // The offset at which an object's fields end. What the block has beyond them is stale.
-static uint64_t end_of_fields(const struct hc_python_object *object)
+static uint64_t end_of_fields(const struct hc_python *python, const struct hc_python_object *object)
 {
 	const struct hc_python_type *type = object->type;
 	uint64_t slack = 32 + type->basic_size / 4; // the most that an allocator rounds up
 
+	if (type->kind == HC_PY_CLASS) // its items describe its __slots__
+		return type->basic_size + type->item_size * (uint64_t)(uint32_t)hc_python_field(
+								    python, object, HC_PY_LENGTH);
 	if (type->kind == HC_PY_CODE || type->flags & HC_PY_INLINE_VALUES)
 		return type->basic_size;
 	return type->item_size || object->size > type->basic_size + slack ? object->size
@@ -178,7 +181,7 @@ static void add_object(struct listing *listing, const struct hc_python_object *o
 		add_slot(listing, object->address + python->extra + HC_PY_TYPE);
 	uint64_t from = add_by_kind(listing, object), to = 0;
 	if (from < object->size && (from != type->basic_size || !type->kind || type->item_size))
-		to = end_of_fields(object);
+		to = end_of_fields(python, object);
 	if (from < to)
 		add_slots(listing,
 			  (struct hc_range){object->address + hc_align_up(from, 8),

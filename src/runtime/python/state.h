@@ -103,6 +103,8 @@ struct hc_python {
 	hc_id *owners;	       // of those with a role
 	uint64_t *holds_roots; // a bitmap of the blocks with one of `root_slots`
 	struct hc_map root_slots;
+	// For stubs.h: the hashes of tuples, and the strings that extensions' variables hold.
+	struct hc_map stub_names, static_strings;
 	struct hc_names strings;
 };
 
