@@ -237,8 +237,7 @@ static struct hc_ruby_variables outside_variables(const struct hc_ruby *ruby,
 {
 	bool is_new = hc_ruby_is_since(ruby, 40);
 
-	if (is_new ? !bits(object->flags, 32, 19) && !bits(object->flags, 59, 1)
-		   : !bits(object->flags, 10, 1))
+	if (!hc_ruby_may_have_variables(ruby, object))
 		return (struct hc_ruby_variables){0};
 	const uint64_t *block = hc_map_find(&ruby->outside_variables, object->address);
 	if (is_new)
@@ -362,19 +361,24 @@ uint64_t hc_ruby_attached(const struct hc_ruby *ruby, const struct hc_ruby_objec
 					    : find_variable(ruby, class, ruby->attached_serial);
 }
 
+uint64_t hc_ruby_own_members(const struct hc_ruby *ruby, const struct hc_ruby_object *class)
+{
+	return class->type == HC_RUBY_CLASS ? find_variable(ruby, class, ruby->members_serial) : 0;
+}
+
 uint64_t hc_ruby_member_name(const struct hc_ruby *ruby, const struct hc_ruby_object *object,
 			     uint64_t index)
 {
-	struct hc_ruby_object class = hc_ruby_real_class(ruby, hc_ruby_word(object, 8));
+	uint64_t address = hc_ruby_word(object, 8);
 
-	for (unsigned depth = 0; class.type && depth < DEEPEST_CLASS; depth++) {
-		struct hc_ruby_object members =
-			hc_ruby_object(ruby, find_variable(ruby, &class, ruby->members_serial));
-		if (members.type == HC_RUBY_ARRAY) {
-			struct hc_ruby_rows rows = hc_ruby_items(ruby, &members);
+	for (unsigned depth = 0; address && depth < DEEPEST_CLASS; depth++) {
+		const uint64_t *list = hc_map_find(&ruby->struct_members, address);
+		struct hc_ruby_object next = hc_ruby_object(ruby, list ? *list : address);
+		if (list) {
+			struct hc_ruby_rows rows = hc_ruby_items(ruby, &next);
 			return hc_ruby_symbol_name(ruby, hc_ruby_value_at(ruby, &rows, index));
 		}
-		class = hc_ruby_real_class(ruby, hc_ruby_word(&class, ruby->layout->class.super));
+		address = hc_ruby_word(&next, ruby->layout->class.super);
 	}
 	return 0;
 }

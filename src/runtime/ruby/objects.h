@@ -36,6 +36,16 @@ struct hc_ruby_variables {
 	uint64_t outside; // the block that the process's table of such variables has for the object
 	uint64_t fields;  // from 4.0: the internal object that they lie in, if any
 };
+// A quick test, which most Strings, Arrays and Hashes fail. Up to 3.4 a flag says so, and then the
+// shape does.
+static inline bool hc_ruby_may_have_variables(const struct hc_ruby *ruby,
+					      const struct hc_ruby_object *object)
+{
+	const uint64_t in_shape = (0x7ffffULL | 1 << 27) << 32;
+
+	return object->type <= HC_RUBY_MODULE ||
+	       object->flags & (hc_ruby_is_since(ruby, 40) ? in_shape : 1 << 10);
+}
 struct hc_ruby_variables hc_ruby_variables(const struct hc_ruby *ruby,
 					   const struct hc_ruby_object *object);
 // 0 where it is unknown.
@@ -53,6 +63,8 @@ struct hc_ruby_object hc_ruby_real_class(const struct hc_ruby *ruby, uint64_t cl
 uint64_t hc_ruby_class_name(const struct hc_ruby *ruby, const struct hc_ruby_object *class);
 // The object of a singleton class, or 0.
 uint64_t hc_ruby_attached(const struct hc_ruby *ruby, const struct hc_ruby_object *class);
+// The Array of Symbols that Struct.new gave the class, or 0.
+uint64_t hc_ruby_own_members(const struct hc_ruby *ruby, const struct hc_ruby_object *class);
 // The String with the name of a Struct's member, or 0.
 uint64_t hc_ruby_member_name(const struct hc_ruby *ruby, const struct hc_ruby_object *object,
 			     uint64_t index);

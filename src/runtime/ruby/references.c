@@ -50,6 +50,9 @@ static void note_class(struct hc_ruby *ruby, const struct hc_ruby_object *class)
 	struct hc_ruby_row row;
 
 	hc_ruby_hide_subclasses(ruby, class);
+	uint64_t members = hc_ruby_own_members(ruby, class);
+	if (members)
+		*hc_map_at(&ruby->struct_members, class->address) = members;
 	HC_RUBY_EACH_ROW(row, ruby, &methods) {
 		uint64_t iseq = hc_ruby_method_iseq(ruby, row.value);
 		if (iseq && !hc_map_find(&ruby->method_owners, iseq))

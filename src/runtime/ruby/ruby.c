@@ -31,6 +31,7 @@ static void destroy(void *state)
 	hc_map_deinit(&ruby->outside_variables);
 	hc_map_deinit(&ruby->named_modules);
 	hc_map_deinit(&ruby->constant_values);
+	hc_map_deinit(&ruby->struct_members);
 	hc_map_deinit(&ruby->method_owners);
 	hc_names_deinit(&ruby->root_names);
 	free(ruby);

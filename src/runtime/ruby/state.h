@@ -89,6 +89,7 @@ struct hc_ruby {
 	struct hc_map outside_variables; // from an object to the instance variables kept beside it
 	struct hc_map named_modules;	 // those that constants lead to from Object
 	struct hc_map constant_values;	 // of those modules, which are among them
+	struct hc_map struct_members;	 // by class
 	struct hc_map method_owners;	 // from an instruction sequence to its class
 	HC_VEC(struct hc_ruby_data_kind) data_kinds;
 	struct hc_names root_names;

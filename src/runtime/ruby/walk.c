@@ -42,7 +42,8 @@ void hc_ruby_visit_table(struct hc_ruby_walk *walk, uint64_t slot, const struct 
 			 enum hc_ruby_role role)
 {
 	for (size_t i = 0; i < HC_LENGTH(rows->blocks); i++)
-		hc_ruby_visit_buffer(walk, slot, rows->blocks[i], role);
+		if (rows->blocks[i])
+			hc_ruby_visit_buffer(walk, slot, rows->blocks[i], role);
 }
 
 static bool counts(const struct hc_ruby_walk *walk, uint64_t value, enum hc_ruby_targets targets)

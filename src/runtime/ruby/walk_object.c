@@ -32,6 +32,7 @@ static void walk_class_word(struct hc_ruby_walk *walk, const struct hc_ruby_obje
 	uint64_t class = hc_ruby_word(object, 8);
 
 	if (walk->purpose == HC_RUBY_GIVE_ROLES || !class ||
+	    (walk->purpose == HC_RUBY_FIND_STEP && !hc_ruby_wants(walk, object->address + 8)) ||
 	    hc_map_find(&ruby->named_modules, class))
 		return;
 	bool is_singleton = hc_ruby_object(ruby, class).flags & ruby->layout->singleton_flag;
@@ -225,7 +226,8 @@ void hc_ruby_walk_object(struct hc_ruby_walk *walk, const struct hc_ruby_object 
 	}
 	if (object->type != HC_RUBY_ZOMBIE && object->type != HC_RUBY_MOVED)
 		walk_class_word(walk, object);
-	if (!walk_variables(walk, object) && object->type == HC_RUBY_OBJECT)
+	if (hc_ruby_may_have_variables(walk->ruby, object) && !walk_variables(walk, object) &&
+	    object->type == HC_RUBY_OBJECT)
 		visit_fields(walk, object, 16, object->size);
 	uint64_t owner = hc_ruby_shared_owner(walk->ruby, object);
 	if (owner)
