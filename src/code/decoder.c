@@ -9,6 +9,7 @@
 enum {
 	LONGEST_KEY = 7, // bytes; the eighth holds their number
 	AARCH64_SIZE = 4,
+	RECENT_BITS = 12,
 };
 
 struct span {
@@ -28,6 +29,10 @@ struct hc_code_decoder {
 	struct hc_map by_key; // to the index of a form
 	HC_VEC(struct form) forms;
 	hc_ops ops;
+	struct recent_form {
+		uint64_t key;
+		struct form form;
+	} recent[1 << RECENT_BITS]; // spares most look-ups in the map
 	uint8_t key_sizes[1 << 16]; // by the first two bytes: a bit for each size in use
 };
 
@@ -158,12 +163,16 @@ static const struct form *form_at(struct hc_code_decoder *decoder, const uint8_t
 	uint64_t leading = leading_bytes(bytes, size);
 
 	for (unsigned sizes = decoder->key_sizes[(uint16_t)leading]; sizes; sizes &= sizes - 1) {
-		const uint64_t *index =
-			hc_map_find(&decoder->by_key, key_of(leading, __builtin_ctz(sizes)));
-		if (index)
-			return decoder->forms.items[*index].size <= size
-				       ? &decoder->forms.items[*index]
-				       : NULL;
+		uint64_t key = key_of(leading, __builtin_ctz(sizes));
+		struct recent_form *recent =
+			&decoder->recent[key * 0x9e3779b97f4a7c15ULL >> (64 - RECENT_BITS)];
+		if (recent->key != key) {
+			const uint64_t *index = hc_map_find(&decoder->by_key, key);
+			if (!index)
+				continue;
+			*recent = (struct recent_form){key, decoder->forms.items[*index]};
+		}
+		return recent->form.size <= size ? &recent->form : NULL;
 	}
 	return learn(decoder, bytes, size);
 }

@@ -8,11 +8,14 @@
 
 #include <heapcore/util/work.h>
 
+#include <string.h>
+
 enum {
 	MOST_CODE = 128 << 20, // bytes in a module
 	LONGEST_FUNCTION = 1 << 20,
 	LONGEST_DRAFTED = 512,
 	MOST_RETRACES = 4,
+	MOST_SHELVED = 1 << 19, // operations
 };
 
 struct hc_code_reader {
@@ -126,9 +129,46 @@ static void push_direct_callees(struct hc_trace *trace, uint32_t index, hc_u32s 
 	}
 }
 
-// `pending` has each function above those that wait for it.
-static void trace_from(struct hc_trace *trace, hc_u32s *pending, uint8_t *retraces)
+// The walk over the calls, depth first.
+struct descent {
+	hc_u32s pending;   // each function lies above those that wait for it
+	uint8_t *retraces; // by function
+	// The operations of the functions that wait, so that they need not be decoded again.
+	hc_ops shelf;
+	hc_u32s shelved; // how many each has there
+};
+
+static void shelve(const struct hc_trace *trace, struct descent *descent)
 {
+	size_t count =
+		descent->shelf.count + trace->ops.count <= MOST_SHELVED ? trace->ops.count : 0;
+
+	HC_PUSH(&descent->shelved, count);
+	HC_RESERVE(&descent->shelf, count + 1);
+	if (count)
+		memcpy(descent->shelf.items + descent->shelf.count, trace->ops.items,
+		       count * sizeof(struct hc_op));
+	descent->shelf.count += count;
+}
+
+static void resume(struct hc_trace *trace, struct descent *descent, uint32_t index)
+{
+	size_t count = HC_POP(&descent->shelved);
+
+	if (!count) {
+		decode(trace, index);
+		return;
+	}
+	descent->shelf.count -= count;
+	trace->ops.count = count; // there is room, since they came from there
+	memcpy(trace->ops.items, descent->shelf.items + descent->shelf.count,
+	       count * sizeof(struct hc_op));
+}
+
+static void descend(struct hc_trace *trace, struct descent *descent)
+{
+	hc_u32s *pending = &descent->pending;
+
 	while (pending->count && !hc_cancelled()) {
 		uint32_t index = HC_LAST(pending);
 		size_t before = pending->count;
@@ -136,18 +176,22 @@ static void trace_from(struct hc_trace *trace, hc_u32s *pending, uint8_t *retrac
 			pending->count--;
 			continue;
 		}
-		decode(trace, index);
 		if (trace->progress[index] == HC_UNSEEN) {
 			trace->progress[index] = HC_WAITING;
+			decode(trace, index);
 			push_direct_callees(trace, index, pending);
-			if (pending->count > before)
-				continue;
+		} else {
+			resume(trace, descent, index);
 		}
-		hc_trace_function(trace, index);
-		// Callees behind pointers show only now.
-		if (trace->unseen.count && retraces[index]++ < MOST_RETRACES) {
-			HC_EACH(callee, &trace->unseen)
-				HC_PUSH(pending, *callee);
+		if (pending->count == before) {
+			hc_trace_function(trace, index);
+			// Callees behind pointers show only now.
+			if (descent->retraces[index]++ < MOST_RETRACES)
+				HC_EACH(callee, &trace->unseen)
+					HC_PUSH(pending, *callee);
+		}
+		if (pending->count > before) {
+			shelve(trace, descent);
 			continue;
 		}
 		hc_trace_conclude(trace);
@@ -200,8 +244,7 @@ static void note_entrances(struct hc_trace *trace)
 static void trace_all(struct hc_trace *trace, bool is_draft)
 {
 	const struct hc_module_code *code = trace->code;
-	HC_FREE uint8_t *retraces = hc_alloc(code->functions.count + 1, 1);
-	HC_FREE_VEC hc_u32s pending = {0};
+	struct descent descent = {.retraces = hc_alloc(code->functions.count + 1, 1)};
 
 	trace->is_draft = is_draft;
 	HC_EACH(function, &code->functions)
@@ -222,9 +265,13 @@ static void trace_all(struct hc_trace *trace, bool is_draft)
 	}
 	hc_progress_begin("reading code", code->functions.count);
 	for (uint32_t i = 0; i < code->functions.count; i++) {
-		HC_PUSH(&pending, i);
-		trace_from(trace, &pending, retraces);
+		HC_PUSH(&descent.pending, i);
+		descend(trace, &descent);
 	}
+	free(descent.pending.items);
+	free(descent.retraces);
+	free(descent.shelf.items);
+	free(descent.shelved.items);
 }
 
 static void trace_module(struct hc_trace *trace)

@@ -27,15 +27,22 @@ struct stake {
 };
 static const struct stake for_address = {12, 4}, for_vtable = {12, 9}, for_import = {3, 3};
 static const struct stake for_self = {7, 1}, for_rare_number = {14, 5}, for_zero = {0.6, 1};
-static const struct stake for_length = {5, 4}, for_child = {3, 3}, for_text = {3, 6},
+static const struct stake for_length = {7, 4}, for_child = {3, 3}, for_text = {3, 6},
 			  for_zeroed_word = {0.3, 0.15};
 static const struct stake for_one = {2.5, 1.5}, for_small_number = {4, 2}, for_number = {6, 2};
 static const struct stake for_pointer = {0.7, 0.7};
 static const double for_narrow_field = 0.7, against_roomy = 3.5;
 // Fields narrower than a pointer, in a word that holds one.
 static const double split_pointer = 5;
+static const double hopeless = 20;
 // The many weak signs of one block are far from independent, so their sum is bounded.
 static const double most_from_zeros = 5, most_lost_on_zeros = 2;
+
+// fmax() is a call, and these are the hot loops.
+static double larger(double a, double b)
+{
+	return a > b ? a : b;
+}
 
 uint64_t hc_specimen_read(const struct hc_specimen *specimen, uint64_t offset, unsigned width)
 {
@@ -158,7 +165,7 @@ static double weigh_child(const struct hc_specimen *specimen, uint64_t pointer, 
 	    !hc_range_has(hc_heap_requests_for(heap, &child), size + specimen->header))
 		return -for_child.loss;
 	// The larger a size, the fewer blocks have it.
-	return for_child.gain + fmax(0, log2((double)size / 32));
+	return for_child.gain + larger(0, log2((double)size / 32));
 }
 
 static double weigh_store(const struct hc_specimen *specimen, const struct hc_maker_module *module,
@@ -187,10 +194,7 @@ static double weigh_store(const struct hc_specimen *specimen, const struct hc_ma
 		return settle(for_self,
 			      found == specimen->block.address + specimen->header + store->value);
 	case HC_STORED_LENGTH:
-		return hc_specimen_has_length(specimen, store)
-			       ? for_length.gain +
-					 fmax(0, 2 * log2((double)specimen->block.size / 32))
-			       : -for_length.loss;
+		return settle(for_length, hc_specimen_has_length(specimen, store));
 	case HC_STORED_CHILD:
 		return weigh_child(specimen, found, store->value,
 				   store->maker != HC_NO_INDEX &&
@@ -223,7 +227,7 @@ static double weigh_the_rest(const struct hc_specimen *specimen, const struct hc
 			bits += settle(for_zeroed_word, specimen->kinds[i] == ZERO);
 		else
 			bits -= maker->count ? for_zeroed_word.loss : 0;
-		bits = fmax(bits, -most_lost_on_zeros);
+		bits = larger(bits, -most_lost_on_zeros);
 	}
 	return fmin(bits, most_from_zeros);
 }
@@ -254,23 +258,28 @@ double hc_evidence_for(const struct hc_specimen *specimen, const struct hc_maker
 	if (specimen->is_text && maker->size)
 		bits -= maker->count ? for_text.loss : for_text.gain;
 	for (uint32_t i = maker->first, end = i + maker->count; i < end;) {
+		if (bits < -hopeless)
+			return bits;
 		uint32_t offset = stores[i].offset;
 		bool may_be_skipped = true, is_weak = true;
 		double best = -INFINITY;
 		for (; i < end && stores[i].offset == offset; i++) {
-			best = fmax(best, weigh_store(specimen, module, &stores[i]));
+			best = larger(best, weigh_store(specimen, module, &stores[i]));
 			may_be_skipped &= stores[i].is_conditional;
 			is_weak &= stores[i].kind == HC_STORED_SOMETHING ||
 				   (stores[i].kind == HC_STORED_NUMBER && !stores[i].value);
 		}
 		if (may_be_skipped)
 			best = best < 0 ? best / 3 : best * 0.8;
-		uint32_t index = (offset + specimen->header) / word;
+		uint32_t index = (offset + specimen->header) >> __builtin_ctz(word);
 		if (index < HC_SPECIMEN_WORDS)
 			written[index / 64] |= 1ULL << index % 64;
 		*(is_weak && best > -split_pointer ? &from_zeros : &bits) += best;
 	}
-	return bits + fmax(fmin(from_zeros, 2 * most_from_zeros), -3 * most_lost_on_zeros) +
+	// A literal that one function writes out is copied by many others.
+	if (specimen->is_text)
+		bits = fmin(bits, for_text.gain);
+	return bits + larger(fmin(from_zeros, 2 * most_from_zeros), -3 * most_lost_on_zeros) +
 	       weigh_the_rest(specimen, maker, written);
 }
 
@@ -290,7 +299,7 @@ double hc_evidence_beyond(const struct hc_specimen *specimen, const struct hc_ma
 		// An address says which code set the block up, whoever else might have.
 		if (!is_shared && stores[i].kind != HC_STORED_ADDRESS &&
 		    stores[i].kind != HC_STORED_SOMETHING)
-			bits += fmax(0, weigh_store(specimen, module, &stores[i]));
+			bits += larger(0, weigh_store(specimen, module, &stores[i]));
 	}
 	return bits;
 }
