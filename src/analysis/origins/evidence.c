@@ -27,7 +27,7 @@ struct stake {
 };
 static const struct stake for_address = {12, 4}, for_vtable = {12, 9}, for_import = {3, 3};
 static const struct stake for_self = {7, 1}, for_rare_number = {14, 5}, for_zero = {0.6, 1};
-static const struct stake for_length = {7, 4}, for_child = {3, 3}, for_text = {3, 6},
+static const struct stake for_length = {9.5, 4}, for_child = {3, 3}, for_text = {3, 6},
 			  for_zeroed_word = {0.3, 0.15};
 static const struct stake for_one = {2.5, 1.5}, for_small_number = {4, 2}, for_number = {6, 2};
 static const struct stake for_pointer = {0.7, 0.7};

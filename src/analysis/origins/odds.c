@@ -32,7 +32,7 @@ static const double tempering = 0.8;
 // Makers of a constant size that were missed, for each that was found.
 static const double unknown_part = 0.25;
 // The odds that a field still has the block that its holder's maker put there.
-static const double unchanged_if_near = 8, unchanged_if_far = 1, unchanged_variable = 16;
+static const double unchanged_if_near = 8, unchanged_if_far = 0.5, unchanged_variable = 16;
 // Sizes that vary follow a power law, with peaks at the powers of two.
 static const double size_scale = 1, size_exponent = 1.8, round_sizes = 0.02;
 static const double twin_credit = 0.75, least_for_twin = 2;
