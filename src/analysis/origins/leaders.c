@@ -55,7 +55,7 @@ const char *hc_leader_of(struct hc_binaries *binaries, const struct hc_maker_mod
 				continue;
 			// Of a family, such as open, open16 and open_v2, the shortest name says
 			// most.
-			if (distance < nearest || strlen(symbol.name) < strlen(best))
+			if (!best || distance < nearest || strlen(symbol.name) < strlen(best))
 				best = symbol.name;
 			alike = distance < nearest ? 1 : alike + 1;
 			nearest = distance;

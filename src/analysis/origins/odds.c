@@ -145,12 +145,13 @@ static void note_modules(struct contest *contest)
 
 	for (unsigned i = 0; i < HC_MIN(contest->specimen.word_count, WORDS_FOR_MODULES); i++) {
 		uint64_t pointer = hc_allocation_word(heap, &contest->specimen.block, i * word);
-		struct hc_allocation child;
+		hc_id id = hc_heap_find_start(heap, pointer);
 		note_pointer(contest, pointer, 1);
-		if (hc_heap_used_at(heap, pointer, &child))
-			for (unsigned j = 0; j < WORDS_OF_A_CHILD; j++)
-				note_pointer(contest, hc_allocation_word(heap, &child, j * word),
-					     0.5);
+		if (!hc_heap_is_used(heap, id))
+			continue;
+		struct hc_allocation child = hc_heap_get(heap, id);
+		for (unsigned j = 0; j < WORDS_OF_A_CHILD; j++)
+			note_pointer(contest, hc_allocation_word(heap, &child, j * word), 0.5);
 	}
 }
 
