@@ -6,8 +6,18 @@
 // Whether other modules may call it.
 bool hc_function_is_exported(const struct hc_module_code *code, uint32_t function);
 
-// The nearest named caller or, with `only_used`, the nearest that another module asks for.
-// NULL where there is none, or where
-// there are many and nothing speaks for one. The name lasts as long as the binaries.
-const char *hc_leader_of(struct hc_binaries *binaries, const struct hc_maker_module *module,
-			 uint32_t function, bool only_used);
+enum {
+	HC_MOST_LEADERS = 4
+};
+
+// Names last as long as the binaries.
+struct hc_leaders {
+	unsigned count; // 0 where there are none, or too many
+	bool are_too_many;
+	const char *names[HC_MOST_LEADERS]; // the likeliest first
+};
+
+// The named functions that lead to this one and are likeliest to have run. With `only_used`, only
+// those count that another module asks for.
+struct hc_leaders hc_leaders_of(struct hc_binaries *binaries, const struct hc_maker_module *module,
+				uint32_t function, bool only_used);

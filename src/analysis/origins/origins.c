@@ -10,13 +10,20 @@
 static const double least_for_first = 0.4, least_for_all = 0.85, least_for_rival = 0.04;
 static const double least_if_sure = 0.97, least_bits_if_sure = 8;
 
+// A call, and the other names that it may go by.
+struct described_call {
+	struct hc_origin origin;
+	struct hc_leaders leaders;
+	bool says_nothing; // it lies deep in the C library, where many ways meet
+};
+
 struct origins {
 	struct hc_maker_index *makers;
 	struct hc_odds odds;
-	struct hc_map by_block;		    // to an index below, plus one
-	HC_VEC(struct hc_origin *) claims;  // each is followed by its rivals, or is NULL
-	struct hc_map by_call;		    // likewise
-	HC_VEC(struct hc_origin) described; // calls
+	struct hc_map by_block;			 // to an index below, plus one
+	HC_VEC(struct hc_origin *) claims;	 // each is followed by its rivals, or is NULL
+	struct hc_map by_call;			 // likewise
+	HC_VEC(struct described_call) described; // calls
 };
 
 static void *create_origins(struct hc_analysis *analysis)
@@ -50,7 +57,7 @@ static const struct hc_maker *maker_of(const struct origins *origins,
 			   (struct hc_maker_key){0, chance->module, chance->maker});
 }
 
-static struct hc_origin describe(struct origins *origins, const struct hc_chance *chance)
+static struct described_call describe(struct origins *origins, const struct hc_chance *chance)
 {
 	const struct hc_maker_module *module = &origins->makers->modules.items[chance->module];
 	struct hc_binaries *binaries = origins->odds.analysis->binaries;
@@ -68,16 +75,17 @@ static struct hc_origin describe(struct origins *origins, const struct hc_chance
 	// they called, as it does in a site.
 	bool is_inner = hc_module_is_libc(module->module) &&
 			!hc_function_is_exported(module->code, maker->function);
-	const char *leader = is_inner || !frame.function
-				     ? hc_leader_of(binaries, module, maker->function, is_inner)
-				     : NULL;
-	if (leader)
-		frame = (struct hc_frame){.function = leader};
-	HC_PUSH(&origins->described, {.function = frame.function,
-				      .module = module->module->name,
-				      .offset = maker->call,
-				      .file = frame.line ? frame.file : NULL,
-				      .line = frame.line});
+	struct hc_leaders leaders = {0};
+	if (is_inner || !frame.function)
+		leaders = hc_leaders_of(binaries, module, maker->function, is_inner);
+	if (leaders.count)
+		frame = (struct hc_frame){.function = leaders.names[0]};
+	struct hc_origin origin = {.function = frame.function,
+				   .module = module->module->name,
+				   .offset = maker->call,
+				   .file = frame.line ? frame.file : NULL,
+				   .line = frame.line};
+	HC_PUSH(&origins->described, {origin, leaders, is_inner && leaders.are_too_many});
 	*known = origins->described.count;
 	return HC_LAST(&origins->described);
 }
@@ -115,12 +123,19 @@ static struct hc_origin *claim(struct origins *origins, hc_id id, hc_id holder)
 		together += calls.items[count++].share;
 	if (!count || calls.items[0].share < least_for_first || together < least_for_all)
 		return NULL;
-	struct hc_origin *found = hc_alloc(count, sizeof(*found));
+	struct described_call first = describe(origins, calls.items);
+	if (first.says_nothing)
+		return NULL;
+	struct hc_origin *found = hc_alloc(1 + HC_MOST_RIVALS, sizeof(*found));
 	for (size_t i = 0; i < count; i++)
-		found[i] = describe(origins, &calls.items[i]);
+		found[i] = describe(origins, &calls.items[i]).origin;
+	for (unsigned i = 1; i < first.leaders.count && count <= HC_MOST_RIVALS; i++) {
+		found[count] = first.origin;
+		found[count++].function = first.leaders.names[i];
+	}
 	found->rivals = found + 1;
 	found->rival_count = count - 1;
-	found->is_sure = calls.items[0].share >= least_if_sure &&
+	found->is_sure = count == 1 && calls.items[0].share >= least_if_sure &&
 			 calls.items[0].evidence >= least_bits_if_sure;
 	return found;
 }
