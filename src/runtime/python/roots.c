@@ -175,8 +175,8 @@ static bool is_variable(const struct hc_python *python, uint64_t key)
 
 	return hc_python_kind_at(python, key) == HC_PY_STR &&
 	       hc_python_read_text(python, key, &text) &&
-	       (text.length < 5 || memcmp(text.bytes, "__", 2) ||
-		memcmp(text.bytes + text.length - 2, "__", 2));
+	       (text.length < 5 || memcmp(text.bytes, "__", 2) != 0 ||
+		memcmp(text.bytes + text.length - 2, "__", 2) != 0);
 }
 
 static void add_module(struct rooting *rooting, uint64_t module)
