@@ -218,6 +218,14 @@ static uint32_t judge(const void *context, const struct hc_allocation *block)
 		       : judge_slab(registry, block);
 }
 
+// A class, a count of references and the instance's attached data.
+static bool wants_size(const void *context, uint64_t size)
+{
+	const struct registry *registry = context;
+
+	return size / registry->heap->mem->word >= 3;
+}
+
 void hc_name_gobjects(struct hc_naming *naming)
 {
 	const struct hc_core *core = naming->roots->process->core;
@@ -229,7 +237,8 @@ void hc_name_gobjects(struct hc_naming *naming)
 	if (root)
 		read_tree(&registry, root);
 	if (registry.classes.count)
-		hc_name_untyped_blocks(naming, judge, &registry);
+		hc_name_untyped_blocks(naming,
+				       (struct hc_block_judge){judge, wants_size, &registry});
 	free(registry.classes.items);
 	hc_map_deinit(&registry.by_address);
 }

@@ -118,6 +118,14 @@ static uint32_t judge(const void *context, const struct hc_allocation *block)
 		       : 0;
 }
 
+static bool wants_size(const void *context, uint64_t size)
+{
+	const struct search *search = context;
+
+	return size / search->heap->mem->word >= SMALLEST_OBJECT ||
+	       (search->certificate_size && size >= search->certificate_size);
+}
+
 //     kind | tag | members | their count | functions | size | name
 static uint64_t size_in_template(const struct hc_survey *survey, const struct hc_module *module,
 				 const char *name)
@@ -167,5 +175,5 @@ void hc_name_openssl_objects(struct hc_naming *naming, const hc_sightings *sight
 	search.connection = add_label(naming, "SSL", "a connection of OpenSSL");
 	search.context = add_label(naming, "SSL_CTX", "a context of OpenSSL");
 	search.certificate = add_label(naming, "X509", "a certificate of OpenSSL");
-	hc_name_untyped_blocks(naming, judge, &search);
+	hc_name_untyped_blocks(naming, (struct hc_block_judge){judge, wants_size, &search});
 }

@@ -36,7 +36,8 @@ struct tagging {
 	struct hc_naming *naming;
 	const struct hc_heap *heap;
 	HC_VEC(struct rule) rules;
-	struct hc_map rule_of; // by rule_key(): an index plus one
+	struct hc_map rule_of;	// by rule_key(): an index plus one
+	struct hc_range values; // spans all tags
 	bool has_pools;
 	// By size: a bit for each word that is worth reading.
 	uint32_t small_places[SMALL_SIZES];
@@ -52,7 +53,10 @@ static uint64_t rule_key(uint64_t size, unsigned index, uint64_t value)
 static const struct rule *rule_at(const struct tagging *tagging, uint64_t size, unsigned index,
 				  uint64_t value)
 {
-	const uint64_t *number = hc_map_find(&tagging->rule_of, rule_key(size, index, value));
+	const uint64_t *number =
+		hc_range_has(tagging->values, value)
+			? hc_map_find(&tagging->rule_of, rule_key(size, index, value))
+			: NULL;
 
 	return number ? &tagging->rules.items[*number - 1] : NULL;
 }
@@ -175,6 +179,9 @@ static void consider(struct tagging *tagging, const struct hc_sighting *sighting
 	HC_PUSH(&tagging->rules, rule);
 	*hc_map_at(&tagging->rule_of, rule_key(sighting->size, sighting->index, sighting->value)) =
 		tagging->rules.count;
+	tagging->values =
+		(struct hc_range){HC_MIN(tagging->values.start ?: UINT64_MAX, sighting->value),
+				  HC_MAX(tagging->values.end, sighting->value + 1)};
 	tagging->has_pools |= rule.pool_label != 0;
 }
 
@@ -273,6 +280,14 @@ static uint32_t judge(const void *context, const struct hc_allocation *block)
 	return rule ? rule->label : pooled;
 }
 
+static bool wants_size(const void *context, uint64_t size)
+{
+	const struct tagging *tagging = context;
+
+	return size >= SMALL_SIZES || tagging->small_places[size] ||
+	       (tagging->has_pools && size >= SMALLEST_POOL);
+}
+
 void hc_name_tagged_blocks(struct hc_naming *naming)
 {
 	if (!hc_has_untyped_blocks(naming))
@@ -285,7 +300,8 @@ void hc_name_tagged_blocks(struct hc_naming *naming)
 	find_rules(&tagging, &sightings);
 	find_places(&tagging, &sightings);
 	if (tagging.rules.count)
-		hc_name_untyped_blocks(naming, judge, &tagging);
+		hc_name_untyped_blocks(naming,
+				       (struct hc_block_judge){judge, wants_size, &tagging});
 	free(tagging.rules.items);
 	hc_map_deinit(&tagging.rule_of);
 	hc_map_deinit(&tagging.large_places);

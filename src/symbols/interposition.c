@@ -48,9 +48,8 @@ bool hc_elf_relocation(Elf_Data *data, int index, GElf_Rela *out)
 
 static uint32_t copy_relocation(uint16_t machine)
 {
-	return machine == EM_AARCH64 ? R_AARCH64_COPY
-	       : machine == EM_386   ? R_386_COPY
-				     : R_X86_64_COPY;
+	_Static_assert(R_386_COPY == R_X86_64_COPY, "one number serves both");
+	return machine == EM_AARCH64 ? R_AARCH64_COPY : R_X86_64_COPY;
 }
 
 hc_copied_variables hc_binaries_copied_variables(struct hc_binaries *binaries)

@@ -67,7 +67,8 @@ def test_text_that_the_process_can_write_is_never_a_name(with_symbols):
 
 
 @pytest.mark.parametrize("compiler, flags", [
-    (None, ""), (None, "-g"), pytest.param("clang++", "", marks=full), pytest.param(None, "-m32", marks=full)])
+    (None, ""), (None, "-g"), pytest.param("clang++", "", marks=full),
+    pytest.param(None, "-m32 -idirafter /usr/include/x86_64-linux-gnu", marks=full)])
 def test_coroutines_are_named_after_their_functions(compiler, flags):
     found = names(tags_core(*flags.split(), compiler=compiler))
     assert (found["coroutine fetch_page"], found["coroutine send_mail"]) == (100, 3)
