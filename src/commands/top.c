@@ -116,12 +116,15 @@ static void write_ending(struct hc_session *session, const struct hc_ownership *
 	if (place->children.count)
 		numerous =
 			HC_MAX(numerous, ownership->rows.items[place->children.items[0]].own.count);
+	const struct hc_owner *root = place;
+	while (root->parent)
+		root = &ownership->rows.items[root->parent];
 	hc_owner_short_path(ownership, NULL, place, &path);
 	if (100 * place->held.bytes >= LEAST_PERCENT * top->held.bytes && !place->is_shared &&
 	    HC_MAX(numerous, place->entries) >= FEWEST_ALLOCATIONS)
 		hc_out_styled_line(
 			session->out, HC_BOLD, "Memory %saccumulates in %s: %s in %s allocation%s",
-			hc_owner_is_probable(place) ? "probably " : "", path.chars,
+			hc_owner_is_probable(root) ? "probably " : "", path.chars,
 			hc_human_size(place->held.bytes).text, hc_grouped(place->held.count).text,
 			hc_plural(place->held.count));
 	hc_write_notes(session);
@@ -165,8 +168,9 @@ static struct hc_error *run_top(struct hc_session *session, struct hc_args args)
 	if (error)
 		return error;
 	const struct hc_ownership *ownership =
-		(is_strict ? hc_analysis_strict_ownership
-			   : hc_analysis_ownership)(session->analysis);
+		(is_strict		   ? hc_analysis_strict_ownership
+		 : session->settings->json ? hc_analysis_detailed_ownership
+					   : hc_analysis_ownership)(session->analysis);
 	const uint64_t *lost = hc_analysis_leaked(session->analysis);
 	if (!ownership || !lost)
 		return hc_error_cancelled();

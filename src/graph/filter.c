@@ -141,6 +141,7 @@ AVX2 static size_t avx2_disguised(const uint8_t *bytes, size_t count,
 	struct hc_window own = *window;
 
 	for (size_t half = 0; half < 2 * count; half++, bytes += HC_LINE / 2) {
+		__builtin_prefetch(bytes + READ_AHEAD);
 		__m256i values = _mm256_loadu_si256((const void *)bytes);
 		__m256i masked = _mm256_and_si256(values, _mm256_set1_epi64x((long long)own.mask));
 		__m256i found = _mm256_andnot_si256(_mm256_cmpeq_epi64(values, masked),
@@ -204,6 +205,7 @@ AVX512 static size_t avx512_disguised(const uint8_t *bytes, size_t count,
 	struct hc_window own = *window;
 
 	for (size_t line = 0; line < count; line++, bytes += HC_LINE) {
+		__builtin_prefetch(bytes + READ_AHEAD);
 		__m512i values = _mm512_loadu_si512(bytes),
 			start = _mm512_set1_epi64((long long)own.start);
 		__m512i masked = _mm512_and_si512(values, _mm512_set1_epi64((long long)own.mask));

@@ -358,16 +358,18 @@ void hc_scan_links(const struct hc_roots *roots, const uint64_t *members, size_t
 	hc_scan_members(scanner, members, from, to);
 }
 
-void hc_weigh_links(const struct hc_heap *heap, const hc_u64s *spare_words,
-		    const struct hc_link *links, size_t count, bool *weak)
+void hc_weigh_links(const hc_u64s *spare_words, const struct hc_link *links, size_t count,
+		    bool *weak)
 {
-	(void)heap;
-	size_t next = HC_COUNT_UP_TO(spare_words, links[0].slot - 1);
+	struct hc_range clear = {0}; // it has no spare word
 
 	for (size_t i = 0; i < count; i++) {
-		while (next < spare_words->count && spare_words->items[next] < links[i].slot)
-			next++;
-		weak[i] = (next < spare_words->count && spare_words->items[next] == links[i].slot) ||
-			  links[i].is_weak;
+		weak[i] = links[i].is_weak;
+		if (hc_range_has(clear, links[i].slot))
+			continue;
+		size_t before = HC_COUNT_UP_TO(spare_words, links[i].slot);
+		clear.start = before ? spare_words->items[before - 1] + 1 : 0;
+		clear.end = before < spare_words->count ? spare_words->items[before] : UINT64_MAX;
+		weak[i] |= clear.start == links[i].slot + 1;
 	}
 }

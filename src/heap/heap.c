@@ -13,7 +13,7 @@ void hc_heap_destroy(struct hc_heap *heap)
 		free(allocator->precise);
 	}
 	HC_EACH(table, &heap->tables)
-		free(*table);
+		hc_free_table(*table);
 	HC_EACH(arena, &heap->arenas)
 		free(arena->tids.items);
 	HC_EACH(damage, &heap->damage)

@@ -239,7 +239,7 @@ void hc_record_tables_destroy(struct hc_record_tables *tables)
 	free(tables->stacks.items);
 	free(tables->frames.items);
 	free(tables->moments.items);
-	free(tables->notes);
+	hc_free_table(tables->notes);
 	hc_names_deinit(&tables->strings);
 	free(tables);
 }

@@ -4,7 +4,7 @@
 
 uint64_t *hc_bitmap_create(size_t bits)
 {
-	return hc_alloc_table(hc_bitmap_words(bits), sizeof(uint64_t));
+	return hc_alloc_huge(hc_bitmap_words(bits), sizeof(uint64_t));
 }
 
 uint64_t *hc_bitmap_copy(const uint64_t *bitmap, size_t bits)

@@ -11,6 +11,8 @@ static HC_PRINTF(2, 0) void add(struct hc_names *list, const char *format, va_li
 
 	if (list->list.count < MOST_KEPT)
 		hc_names_add(list, sentence);
+	else if (!hc_names_find(list, sentence, &(uint32_t){0}))
+		hc_names_add(list, "More of this kind were left out.");
 }
 
 void hc_caveats_gap(struct hc_caveats *caveats, const char *format, ...)

@@ -39,20 +39,26 @@ static void *map_temporary_file(size_t size)
 	return table;
 }
 
+void *hc_alloc_huge(size_t count, size_t size)
+{
+	char *table = hc_alloc(count, size);
+	size_t bytes = count * size, lead = -(uintptr_t)table % HUGE_PAGE;
+
+	if (bytes >= lead + HUGE_PAGE)
+		madvise(table + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+	return table;
+}
+
 void *hc_alloc_table(size_t count, size_t size)
 {
 	size_t bytes = 0;
 
 	if (__builtin_mul_overflow(count, size, &bytes))
 		hc_alloc_fail();
-	char *table = bytes >= HUGE_PAGE && hc_memory_is_short_for(bytes) ? map_temporary_file(bytes) : NULL;
-	if (table)
-		return table;
-	table = hc_alloc(count, size);
-	size_t lead = -(uintptr_t)table % HUGE_PAGE;
-	if (bytes >= lead + HUGE_PAGE)
-		madvise(table + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-	return table;
+	char *table = bytes >= HUGE_PAGE && hc_memory_is_short_for(bytes)
+			      ? map_temporary_file(bytes)
+			      : NULL;
+	return table ?: hc_alloc_huge(count, size);
 }
 
 void hc_free_table(void *table)

@@ -67,6 +67,30 @@ void hc_parallel(size_t count, void (*task)(void *context, size_t index, unsigne
 		pthread_join(helpers[--started], NULL);
 }
 
+enum {
+	PART = 1 << 16
+};
+
+struct parts {
+	void (*task)(void *context, size_t from, size_t to);
+	void *context;
+	size_t count;
+};
+
+static void run_part(void *context, size_t index, unsigned worker)
+{
+	const struct parts *parts = context;
+
+	(void)worker;
+	parts->task(parts->context, index * PART, HC_MIN((index + 1) * PART, parts->count));
+}
+
+void hc_parallel_parts(size_t count, void (*task)(void *context, size_t from, size_t to),
+		       void *context)
+{
+	hc_parallel((count + PART - 1) / PART, run_part, &(struct parts){task, context, count});
+}
+
 void hc_set_cancelled(bool cancelled)
 {
 	is_cancelled = cancelled;

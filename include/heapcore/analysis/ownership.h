@@ -59,8 +59,11 @@ static inline uint64_t hc_owner_count(const struct hc_owner *row)
 	return row->structure == HC_CONTAINER || row->is_script ? row->instances : row->own.count;
 }
 
-// Every anchored block has one owner, if need be a probable one.
+// Every anchored block has one owner, if need be a probable one. Only the roots say what they
+// retain.
 const struct hc_ownership *hc_analysis_ownership(struct hc_analysis *analysis);
+// The same rows, which all say it. This reads the heap once or twice more.
+const struct hc_ownership *hc_analysis_detailed_ownership(struct hc_analysis *analysis);
 // The dominator tree, in which what several owners reach belongs to none of them.
 const struct hc_ownership *hc_analysis_strict_ownership(struct hc_analysis *analysis);
 // What would be freed with this allocation, itself included. The caller frees the bitmap.

@@ -92,7 +92,8 @@ static inline bool hc_anchor_is_vector(const struct hc_roots *roots, const struc
 	       roots->values.items[anchor->root].register_index < 0;
 }
 
-// True where the word looks stale: it is a header's address, or lies among the sorted `spare_words`.
+// True where the word looks stale: it is a header's address, or lies among the sorted
+// `spare_words`.
 static inline bool hc_is_weak(const struct hc_heap *heap, const hc_u64s *spare_words, uint64_t slot,
 			      uint64_t value)
 {
@@ -101,5 +102,5 @@ static inline bool hc_is_weak(const struct hc_heap *heap, const hc_u64s *spare_w
 	return (before && spare_words->items[before - 1] == slot) || hc_heap_is_header(heap, value);
 }
 // The same for a batch of links, with one search.
-void hc_weigh_links(const struct hc_heap *heap, const hc_u64s *spare_words,
-		    const struct hc_link *links, size_t count, bool *weak);
+void hc_weigh_links(const hc_u64s *spare_words, const struct hc_link *links, size_t count,
+		    bool *weak);

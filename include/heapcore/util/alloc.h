@@ -29,8 +29,10 @@ __attribute__((returns_nonnull)) HC_PRINTF(1, 2) char *hc_format(const char *for
 __attribute__((returns_nonnull)) HC_PRINTF(1, 0) char *hc_vformat(const char *format, va_list args);
 #define HC_NEW(type) ((type *)hc_alloc(1, sizeof(type)))
 
-// As hc_alloc, for tables with an entry for each allocation. They are read at random, so they get
-// huge pages; where memory is short, they lie in a temporary file instead.
+// As hc_alloc, with huge pages, for what is large and read at random.
+__attribute__((returns_nonnull)) void *hc_alloc_huge(size_t count, size_t size);
+// The same for tables with an entry for each allocation. Where memory is short, they lie in a
+// temporary file instead.
 __attribute__((returns_nonnull)) void *hc_alloc_table(size_t count, size_t size);
 // The only way to release one. Accepts NULL.
 void hc_free_table(void *table);

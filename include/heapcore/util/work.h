@@ -16,6 +16,9 @@ unsigned hc_threads(void);
 // cancellation. A task does not start a loop of its own.
 void hc_parallel(size_t count, void (*task)(void *context, size_t index, unsigned worker),
 		 void *context);
+// The same for even parts of the numbers below `count`.
+void hc_parallel_parts(size_t count, void (*task)(void *context, size_t from, size_t to),
+		       void *context);
 
 // Long loops poll hc_cancelled() and return early; whoever asked for the work then discards it.
 // hc_set_cancelled() is safe in a signal handler.

@@ -22,6 +22,9 @@ enum {
 	SECONDARY = 1 << 30
 };
 
+#define IS_NAMED 0x80000000U
+#define NO_PARENT (IS_NAMED - 1)
+
 struct member {
 	uint32_t text, declared_type; // among the strings
 	enum hc_step_kind first_step;
@@ -33,7 +36,9 @@ struct finder {
 	const struct hc_tree *tree;
 	const struct hc_map *large_fields;
 	const uint64_t *anchored;
-	uint32_t *parent_of, *member_of;
+	// By id: first its parent, or NO_PARENT; then its member, with IS_NAMED; at last its label.
+	uint32_t *entries;
+	uint64_t *has_stale_link, *is_parent;
 	// For each thread: what it found for a label and an offset, and for a path's hash.
 	struct hc_map seen[HC_MAX_THREADS], seen_paths[HC_MAX_THREADS];
 
@@ -154,27 +159,36 @@ static uint32_t member_of_link(struct block *block, const struct hc_link *link)
 	return member_at(block, link->source, offset, is_array) | flag;
 }
 
-// Only the thread that scans an allocation's parent writes its member.
+// Only the thread that scans an allocation's parent writes its entry, though others read it.
 static void note_links(void *context, const struct hc_link *links, size_t count)
 {
 	struct block *block = context;
 	struct finder *finder = block->finder;
 	bool weak[HC_LINK_BATCH];
+	uint32_t parents[HC_LINK_BATCH];
+	uint16_t in_tree[HC_LINK_BATCH];
+	size_t kept = 0;
 
+	// A loop of its own, so that the reads overlap.
 	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(&finder->parent_of[links[i].target]);
-	hc_weigh_links(finder->naming->heap, &finder->naming->spare_words, links, count, weak);
+		parents[i] = __atomic_load_n(&finder->entries[links[i].target], __ATOMIC_RELAXED);
 	for (size_t i = 0; i < count; i++) {
-		if (finder->parent_of[links[i].target] != links[i].source)
-			continue;
-		hc_naming_prefetch(finder->naming, links[i].target);
-		__builtin_prefetch(&finder->member_of[links[i].target]);
+		in_tree[kept] = i;
+		kept += parents[i] == links[i].source;
 	}
-	for (const struct hc_link *link = links; link < links + count; link++) {
-		uint32_t *member = &finder->member_of[link->target];
-		if (finder->parent_of[link->target] == link->source &&
-		    (*member == NO_MEMBER || *member == STALE_WORD))
-			*member = weak[link - links] ? STALE_WORD : member_of_link(block, link);
+	hc_weigh_links(&finder->naming->spare_words, links, count, weak);
+	for (size_t i = 0; i < kept; i++)
+		hc_naming_prefetch(finder->naming, links[in_tree[i]].target);
+	for (size_t i = 0; i < kept; i++) {
+		const struct hc_link *link = &links[in_tree[i]];
+		uint32_t *entry = &finder->entries[link->target];
+		if (*entry != link->source)
+			continue;
+		if (weak[in_tree[i]])
+			hc_bit_set_shared(finder->has_stale_link, link->target);
+		else
+			__atomic_store_n(entry, IS_NAMED | member_of_link(block, link),
+					 __ATOMIC_RELAXED);
 	}
 }
 
@@ -182,9 +196,9 @@ static void note_block(void *context, size_t from, size_t to, unsigned worker)
 {
 	struct finder *finder = context;
 
-	hc_scan_links(finder->naming->roots, finder->anchored, from, to, note_links,
-		      &(struct block){
-			      finder, &finder->seen[worker], &finder->seen_paths[worker], 0, {0}});
+	hc_scan_links(
+		finder->naming->roots, finder->is_parent, from, to, note_links,
+		&(struct block){finder, &finder->seen[worker], &finder->seen_paths[worker], 0, {0}});
 }
 
 // Memory that several roots hold directly is named after the first few of them.
@@ -204,8 +218,8 @@ static void label_shared_root_links(struct finder *finder, const struct hc_root_
 				&finder->text, "%s%s", named == 1 ? "held by " : ", ",
 				owners->strings.list.items[owners->list.items[link->owner].name]);
 	hc_text_add(&finder->text, named == 1 || named > MOST_NAMED ? " and others" : "");
-	finder->member_of[first->target] =
-		add_member(finder, finder->text.chars, NULL, HC_STEP_NONE, 0);
+	finder->entries[first->target] =
+		IS_NAMED | add_member(finder, finder->text.chars, NULL, HC_STEP_NONE, 0);
 }
 
 static void label_root_links(struct finder *finder, const struct hc_root_owners *owners)
@@ -215,19 +229,20 @@ static void label_root_links(struct finder *finder, const struct hc_root_owners 
 	HC_AUTO_MAP containers = {0};
 
 	HC_EACH(link, &owners->links) {
-		uint32_t parent = finder->parent_of[link->target];
+		uint32_t parent = finder->entries[link->target];
 		uint64_t container = hc_naming_header(finder->naming, link->target);
 		const struct hc_root_link *end = link;
-		if (finder->member_of[link->target])
+		if (parent & IS_NAMED)
 			continue;
 		if (parent == id_count + link->owner)
-			finder->member_of[link->target] =
+			finder->entries[link->target] =
+				IS_NAMED |
 				add_member(finder, strings[link->member],
 					   link->type ? strings[link->type] : NULL,
 					   link->first_step, 0) |
 				(container && (*hc_map_at(&containers, container))++ ? SECONDARY
 										     : 0);
-		if (parent != HC_NO_ID)
+		if (parent != NO_PARENT)
 			continue;
 		while (end < owners->links.items + owners->links.count &&
 		       end->target == link->target)
@@ -281,9 +296,11 @@ static void classify_block(void *context, size_t from, size_t to, unsigned worke
 		hc_id id = allocation.id;
 		const struct hc_pattern *pattern = hc_naming_pattern(naming, id);
 		bool has_name = pattern || hc_label_type(hc_naming_label(naming, id));
+		uint32_t member = finder->entries[id] & IS_NAMED ? finder->entries[id] & ~IS_NAMED
+				  : hc_bit_test(finder->has_stale_link, id) ? STALE_WORD
+									    : NO_MEMBER;
 		uint64_t key = hc_hash_mix(
-			(uint64_t)finder->member_of[id] << 32 |
-				hc_labels_number(&naming->labels, id),
+			(uint64_t)member << 32 | hc_labels_number(&naming->labels, id),
 			(has_name ? (uintptr_t)pattern : allocation.size << 1 | 1) << 1 |
 				!hc_naming_header(naming, id));
 		uint64_t *kind = hc_map_at(&finder->seen[worker], key);
@@ -292,26 +309,31 @@ static void classify_block(void *context, size_t from, size_t to, unsigned worke
 			uint64_t *shared = hc_map_at(&finder->number_by_key, key);
 			if (!*shared) {
 				HC_PUSH(&finder->edge_labels.list,
-					edge_label_of(finder, &allocation, finder->member_of[id]));
+					edge_label_of(finder, &allocation, member));
 				*shared = finder->edge_labels.list.count;
 			}
 			*kind = *shared;
 			pthread_mutex_unlock(&finder->lock);
 		}
-		finder->member_of[id] = *kind - 1;
+		finder->entries[id] = *kind - 1;
 	}
 }
 
-static void note_parents(void *context, size_t index, unsigned worker)
+static void note_parents(void *context, size_t from, size_t to)
 {
 	const struct finder *finder = context;
 	const struct hc_tree *tree = finder->tree;
+	size_t id_count = finder->naming->heap->count;
+	uint32_t last = HC_NO_ID;
 
-	(void)worker;
-	for (size_t at = index * tree->count / hc_threads();
-	     at < (index + 1) * tree->count / hc_threads(); at++)
-		if (tree->nodes[at] < finder->naming->heap->count)
-			finder->parent_of[tree->nodes[at]] = tree->nodes[tree->parents[at]];
+	for (size_t at = from; at < to; at++) {
+		uint32_t parent = HC_MIN(tree->nodes[tree->parents[at]], NO_PARENT);
+		if (tree->nodes[at] < id_count)
+			finder->entries[tree->nodes[at]] = parent;
+		if (parent != last && parent < id_count)
+			hc_bit_set_shared(finder->is_parent, parent);
+		last = parent;
+	}
 }
 
 static void run_pass(struct finder *finder,
@@ -334,8 +356,9 @@ struct hc_edge_labels hc_edge_labels_find(const struct hc_owner_tree *owner_tree
 				.anchored = owner_tree->members,
 				.tree = tree,
 				.large_fields = &owner_tree->large_fields,
-				.parent_of = hc_alloc_table(count, sizeof(uint32_t)),
-				.member_of = hc_alloc_table(count, sizeof(uint32_t)),
+				.entries = hc_alloc_table(count, sizeof(uint32_t)),
+				.has_stale_link = hc_bitmap_create(count),
+				.is_parent = hc_bitmap_create(count),
 				.lock = PTHREAD_MUTEX_INITIALIZER,
 				.strings = strings};
 
@@ -344,16 +367,16 @@ struct hc_edge_labels hc_edge_labels_find(const struct hc_owner_tree *owner_tree
 	HC_PUSH(&finder.members,
 		{hc_names_add(strings, "(by a word that looks stale)"), 0, HC_STEP_NONE, 0});
 	HC_PUSH(&finder.members, {0});
-	memset(finder.parent_of, 0xff, count * sizeof(uint32_t));
-	hc_parallel(hc_threads(), note_parents, &finder);
+	hc_parallel_parts(tree->count, note_parents, &finder);
 	label_root_links(&finder, &owner_tree->roots);
 	run_pass(&finder, note_block);
-	hc_free_table(finder.parent_of);
 	run_pass(&finder, classify_block);
+	free(finder.has_stale_link);
+	free(finder.is_parent);
 	free(finder.members.items);
 	free(finder.text.chars);
 	hc_map_deinit(&finder.member_by_text);
 	hc_map_deinit(&finder.number_by_key);
-	finder.edge_labels.number_of = finder.member_of;
+	finder.edge_labels.number_of = finder.entries;
 	return finder.edge_labels;
 }

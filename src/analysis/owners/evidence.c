@@ -8,44 +8,22 @@
 // dearer, which matters where there is a rival.
 #include "analysis/owners/evidence.h"
 
+#include "analysis/owners/size_classes.h"
+
 #include <heapcore/analysis/owning.h>
 #include <heapcore/naming/script.h>
 #include <heapcore/util/work.h>
 
 enum {
-	FINE_SIZES = 1024,
 	LONGEST_HEADER = 256,
 	USUAL_FROM = 4,
 	STRUCTURAL_FROM = 256, // in the sample
 	CONVERGING_FROM = 4,   // links for each target
 	MOST_SAMPLED_LINKS = 1 << 20,
+	PLAIN_OFFSETS = HC_LARGEST_PLAIN_STRUCT / 4,
+	PLAIN_KEYS = (HC_LARGEST_PLAIN_STRUCT / 16 + 2) * PLAIN_OFFSETS * (UINT8_MAX + 1),
 	SPARSE = 512 // bytes for each link in a block that is mostly other data
 };
-
-// 16 bytes apart up to 1 KiB, and then four to each doubling.
-static uint8_t size_class(uint64_t size)
-{
-	unsigned bits = 63 - __builtin_clzll(size | 1);
-
-	return size <= FINE_SIZES ? (size + 7) / 16
-				  : 65 + 4 * (HC_MIN(bits, 55) - 10) + (size >> (bits - 2)) % 4;
-}
-
-static void classify_block(void *context, size_t from, size_t to, unsigned worker)
-{
-	const struct hc_evidence *evidence = context;
-	const struct hc_heap *heap = evidence->naming->heap;
-	HC_FREE struct hc_offset_table *places = hc_realloc(NULL, 1, sizeof(*places));
-
-	(void)worker;
-	if (hc_offset_table_fill(places, heap, from, to)) {
-		for (size_t id = from; id < to; id++)
-			evidence->size_classes[id] = size_class(places->sizes[id - from]);
-		return;
-	}
-	HC_EACH_ALLOCATION(allocation, heap, heap->used, from, to)
-		evidence->size_classes[allocation.id] = size_class(allocation.size);
-}
 
 static uint64_t entry_key(const struct hc_evidence *evidence, hc_id target, uint64_t value,
 			  bool is_to_start)
@@ -64,7 +42,7 @@ static uint64_t kind_of(const struct hc_evidence *evidence, const struct hc_link
 				  ? link->slot - link->source_range.start + 1
 				  : 0;
 
-	return (offset << 8 | size_class(size)) << 40 |
+	return (offset << 8 | hc_size_class(size)) << 40 |
 	       entry_key(evidence, link->target, link->value, link->is_to_start);
 }
 
@@ -128,14 +106,14 @@ struct hc_evidence *hc_evidence_create(const struct hc_naming *naming)
 	size_t count = naming->heap->count;
 
 	*evidence = (struct hc_evidence){naming,
-					 hc_alloc_table(count, 1),
+					 hc_size_classes_create(naming->heap),
 					 hc_bitmap_create(count),
 					 hc_bitmap_create(count),
 					 hc_bitmap_create(count),
 					 hc_bitmap_create(count),
 					 .once = hc_bitmap_create(count),
 					 .twice = hc_bitmap_create(count)};
-	hc_heap_parallel(naming->heap, "weighing references", classify_block, evidence);
+	evidence->plain_grades = hc_alloc(PLAIN_KEYS, 1);
 	take_census(evidence);
 	return evidence;
 }
@@ -149,6 +127,7 @@ void hc_evidence_destroy(struct hc_evidence *evidence)
 	for (size_t i = 0; i < HC_LENGTH(bitmaps); i++)
 		free(bitmaps[i]);
 	hc_free_table(evidence->size_classes);
+	free(evidence->plain_grades);
 	hc_map_deinit(&evidence->large_fields);
 	hc_map_deinit(&evidence->grades);
 	hc_map_deinit(&evidence->entries);
@@ -240,17 +219,47 @@ static void grade_index(uint8_t *grades, size_t count)
 		grades[i] = HC_MAX(grades[i], HC_LINK_INTO_MIDDLE);
 }
 
+// Most links go from a field of a small block to the start of another, and only sizes and the
+// offset tell their grade. Those have an index into `plain_grades`; the rest have 0.
+static uint32_t plain_key(const struct hc_evidence *evidence, const struct hc_link *link,
+			  uint8_t target_class)
+{
+	const struct hc_naming *naming = evidence->naming;
+	uint64_t size = hc_range_size(link->source_range),
+		 offset = link->slot - link->source_range.start;
+
+	if (size > HC_LARGEST_PLAIN_STRUCT || offset >= size || !link->is_to_start ||
+	    naming->scripts ||
+	    hc_naming_in_container(naming, link->source) |
+		    hc_naming_in_container(naming, link->target))
+		return 0;
+	return ((hc_size_class(size) + 1) * PLAIN_OFFSETS + offset / 4) * (UINT8_MAX + 1) +
+	       target_class;
+}
+
 static void grade_all(const void *context, const struct hc_link *links, size_t count,
 		      uint8_t *grades)
 {
 	const struct hc_evidence *evidence = context;
 	bool is_stale[HC_LINK_BATCH];
+	uint8_t target_classes[HC_LINK_BATCH];
 
+	// A loop of its own, so that the reads overlap.
 	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(&evidence->size_classes[links[i].target]);
+		target_classes[i] = evidence->size_classes[links[i].target];
 	hc_find_unowning(evidence->naming, links, count, is_stale);
-	for (size_t i = 0; i < count; i++)
-		grades[i] = is_stale[i] ? HC_LINK_STALE : grade_of(evidence, &links[i]);
+	for (size_t i = 0; i < count; i++) {
+		uint32_t key = is_stale[i] ? 0 : plain_key(evidence, &links[i], target_classes[i]);
+		uint8_t grade =
+			key ? __atomic_load_n(&evidence->plain_grades[key], __ATOMIC_RELAXED) : 0;
+		if (!grade) {
+			grade = 1 + (is_stale[i] ? HC_LINK_STALE : grade_of(evidence, &links[i]));
+			if (key)
+				__atomic_store_n(&evidence->plain_grades[key], grade,
+						 __ATOMIC_RELAXED);
+		}
+		grades[i] = grade - 1;
+	}
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		while (end < count && links[end].source == links[first].source)
 			end++;

@@ -31,6 +31,7 @@ struct hc_evidence {
 	struct hc_map large_fields;
 	struct hc_map grades;  // of the kinds of link that are not rare
 	struct hc_map entries; // sizes and offsets at which blocks are usually entered
+	uint8_t *plain_grades; // remembers one more than the grade of each simple kind of link
 	uint64_t *once, *twice;
 };
 

@@ -1,6 +1,7 @@
 // A row of alike blocks hides the one among them that holds nearly everything. Such a block gets a
 // copy of the row, and what hangs from it gets copies of the rows below.
 #include "analysis/owners/placement.h"
+#include "analysis/owners/size_classes.h"
 
 #include <heapcore/util/work.h>
 
@@ -17,13 +18,23 @@ struct ranking {
 	uint32_t heaviest[MOST_A_ROW]; // positions, the heaviest first; 0 past the last
 };
 
-static void note_sizes(void *context, size_t from, size_t to, unsigned worker)
-{
-	const struct hc_placement *placement = context;
+struct weighing {
+	const struct hc_owner_tree *tree;
+	uint32_t *weights; // by position
+};
 
-	(void)worker;
-	HC_EACH_ALLOCATION(block, placement->tree->naming->heap, placement->tree->members, from, to)
-		placement->spare[block.id] = HC_MIN(block.size / UNIT + 1, UINT32_MAX);
+static void weigh_blocks(void *context, size_t from, size_t to)
+{
+	const struct weighing *weighing = context;
+	const uint32_t *nodes = weighing->tree->tree.nodes;
+	size_t id_count = weighing->tree->naming->heap->count;
+
+	for (size_t at = from; at < to; at++)
+		weighing->weights[at] =
+			nodes[at] < id_count ? weighing->tree->size_classes[nodes[at]] : 0;
+	for (size_t at = from; at < to; at++)
+		weighing->weights[at] =
+			HC_MIN(hc_class_size(weighing->weights[at]) / UNIT + 1, UINT32_MAX);
 }
 
 static void rank(struct ranking *ranking, uint32_t at, uint32_t weight, uint32_t *weights)
@@ -32,7 +43,7 @@ static void rank(struct ranking *ranking, uint32_t at, uint32_t weight, uint32_t
 
 	ranking->members++;
 	ranking->total += weight;
-	for (; place && (!ranking->heaviest[place - 1] || weights[place - 1] <= weight); place--) {
+	for (; place && (!ranking->heaviest[place - 1] || weights[place - 1] < weight); place--) {
 		if (place == MOST_A_ROW)
 			continue;
 		ranking->heaviest[place] = ranking->heaviest[place - 1];
@@ -48,35 +59,30 @@ static void rank(struct ranking *ranking, uint32_t at, uint32_t weight, uint32_t
 // or tree, and a container counts as one.
 static size_t find_outliers(const struct hc_placement *placement, uint64_t *outliers)
 {
-	enum {
-		AHEAD = 24
-	};
 	const struct hc_tree *tree = &placement->tree->tree;
 	const struct hc_owner *rows = placement->ownership->rows.items;
 	size_t row_count = placement->ownership->rows.count,
 	       id_count = placement->tree->naming->heap->count;
 	HC_FREE struct ranking *rankings = hc_alloc(row_count, sizeof(*rankings));
 	HC_FREE uint32_t *heaviest = hc_alloc(row_count * MOST_A_ROW, sizeof(uint32_t));
-	uint32_t *weights = placement->spare;
+	HC_FREE_TABLE uint32_t *weights = hc_alloc_table(tree->count, sizeof(uint32_t));
 	uint64_t all = 0, found = 0;
 
+	hc_parallel_parts(tree->count, weigh_blocks, &(struct weighing){placement->tree, weights});
 	for (size_t at = tree->count; --at;) {
 		uint32_t node = tree->nodes[at], place = placement->places[at],
 			 row = place & HC_ROW_MASK;
-		if (at > AHEAD && tree->nodes[at - AHEAD] < id_count)
-			__builtin_prefetch(&weights[tree->nodes[at - AHEAD]]);
 		if (node >= id_count)
 			continue;
-		uint32_t above = tree->nodes[tree->parents[at]];
+		uint32_t above = tree->parents[at];
 		bool is_member = place & HC_IS_INSTANCE ||
 				 (place & HC_IS_ENTRY && rows[row].structure != HC_CONTAINER);
 		if (is_member)
-			rank(&rankings[row], at, weights[node], heaviest + row * MOST_A_ROW);
-		if (above >= id_count || (is_member && place & HC_IS_FOLDED))
-			all += weights[node];
+			rank(&rankings[row], at, weights[at], heaviest + row * MOST_A_ROW);
+		if (tree->nodes[above] >= id_count || (is_member && place & HC_IS_FOLDED))
+			all += weights[at];
 		else
-			weights[above] =
-				HC_MIN((uint64_t)weights[above] + weights[node], UINT32_MAX);
+			weights[above] = HC_MIN((uint64_t)weights[above] + weights[at], UINT32_MAX);
 	}
 	for (size_t row = 0; row < row_count; row++) {
 		const struct ranking *ranking = &rankings[row];
@@ -144,9 +150,7 @@ void hc_separate_outliers(struct hc_placement *placement)
 	struct copying copying = {.ownership = placement->ownership};
 	HC_FREE uint64_t *outliers = hc_bitmap_create(tree->count);
 
-	hc_heap_parallel(placement->tree->naming->heap, "looking for outliers", note_sizes,
-			 placement);
-	if (hc_cancelled() || !find_outliers(placement, outliers))
+	if (!find_outliers(placement, outliers))
 		return;
 	while (copying.originals.count < placement->ownership->rows.count)
 		HC_PUSH(&copying.originals, copying.originals.count);

@@ -60,17 +60,16 @@ static void add_block(void *context, size_t from, size_t to, unsigned worker)
 	}
 }
 
-static void scatter_places(void *context, size_t index, unsigned worker)
+static void scatter_places(void *context, size_t from, size_t to)
 {
 	const struct hc_placement *placement = context;
-	const struct hc_tree *tree = &placement->tree->tree;
+	const uint32_t *nodes = placement->tree->tree.nodes;
+	uint32_t *row_of = placement->ownership->row_of;
 	size_t id_count = placement->tree->naming->heap->count;
 
-	(void)worker;
-	for (size_t at = index * tree->count / hc_threads();
-	     at < (index + 1) * tree->count / hc_threads(); at++)
-		if (tree->nodes[at] < id_count)
-			placement->spare[tree->nodes[at]] = placement->places[at];
+	for (size_t at = from; at < to; at++)
+		if (nodes[at] < id_count)
+			row_of[nodes[at]] = placement->places[at];
 }
 
 static void fill_row(struct hc_owner *row, const struct tally *tally)
@@ -96,9 +95,8 @@ static void count_blocks(struct hc_placement *placement)
 	const struct hc_heap *heap = placement->tree->naming->heap;
 	struct adding adding = {.placement = placement};
 
-	memset(placement->spare, 0, heap->count * sizeof(uint32_t));
-	hc_parallel(hc_threads(), scatter_places, placement);
-	ownership->row_of = HC_TAKE(placement->spare);
+	ownership->row_of = hc_alloc_table(heap->count, sizeof(uint32_t));
+	hc_parallel_parts(placement->tree->tree.count, scatter_places, placement);
 	hc_heap_parallel(heap, "adding up", add_block, &adding);
 	for (size_t row = 0; row < ownership->rows.count; row++) {
 		struct tally sum = {0};
@@ -154,6 +152,25 @@ static void find_hash_tables(struct hc_ownership *ownership)
 	}
 }
 
+static bool is_dominant_member(const struct hc_owner *rows, const struct hc_owner *row)
+{
+	return row->parent && !rows[row->parent].parent && !rows[row->parent].own.count &&
+	       (row->first_step == HC_STEP_FIELD || row->first_step == HC_STEP_FRAME_OFFSET ||
+		(row->first_step == HC_STEP_OFFSET && row->structure == HC_CONTAINER)) &&
+	       100 * row->held.bytes >= DOMINANT_PERCENT * rows[row->parent].held.bytes;
+}
+
+// A member that is shown as a root needs the same care as one, where it is large enough to be seen.
+static bool has_large_dominant_member(const struct hc_ownership *ownership)
+{
+	const struct hc_owner *rows = ownership->rows.items;
+
+	HC_EACH(row, &ownership->rows)
+		if (is_dominant_member(rows, row) && row->held.bytes >= rows->held.bytes / 1000)
+			return true;
+	return false;
+}
+
 // "proxy.in_flight" says more than "proxy", where the other members hardly count.
 static void raise_dominant_members(struct hc_ownership *ownership)
 {
@@ -161,12 +178,7 @@ static void raise_dominant_members(struct hc_ownership *ownership)
 	HC_FREE bool *is_split = hc_alloc(ownership->rows.count, sizeof(bool));
 
 	HC_EACH(row, &ownership->rows)
-		is_split[row->parent] |=
-			row->parent && !rows[row->parent].parent && !rows[row->parent].own.count &&
-			(row->first_step == HC_STEP_FIELD ||
-			 row->first_step == HC_STEP_FRAME_OFFSET ||
-			 (row->first_step == HC_STEP_OFFSET && row->structure == HC_CONTAINER)) &&
-			100 * row->held.bytes >= DOMINANT_PERCENT * rows[row->parent].held.bytes;
+		is_split[row->parent] |= is_dominant_member(rows, row);
 	HC_EACH(row, &ownership->rows) {
 		struct hc_owner *root = &rows[row->parent];
 		if (!is_split[row->parent] || !row->name[0])
@@ -205,7 +217,8 @@ static void list_children(struct hc_ownership *ownership)
 }
 
 // Consumes the tree.
-static struct hc_ownership *create_ownership(struct hc_owner_tree *owner_tree)
+static struct hc_ownership *create_ownership(struct hc_owner_tree *owner_tree,
+					     enum hc_sharing_scope scope)
 {
 	HC_AUTO(hc_owner_tree) *tree = owner_tree;
 
@@ -220,11 +233,12 @@ static struct hc_ownership *create_ownership(struct hc_owner_tree *owner_tree)
 		count_blocks(&placement);
 	hc_tree_deinit(&tree->tree);
 	hc_free_table(placement.places);
-	hc_free_table(placement.spare);
 	if (!hc_cancelled()) {
 		add_up(ownership);
 		if (tree->has_other_edges)
-			hc_find_sharing(&placement);
+			hc_find_sharing(&placement, has_large_dominant_member(ownership)
+							    ? HC_OF_ALL_ROWS
+							    : scope);
 		count_elements(ownership, tree->naming);
 		hc_describe_script_rows(ownership, tree->naming);
 		find_hash_tables(ownership);
@@ -252,7 +266,7 @@ static void destroy_ownership(void *result)
 
 static void *build_probable(struct hc_analysis *analysis)
 {
-	return create_ownership(hc_owner_tree_probable(analysis));
+	return create_ownership(hc_owner_tree_probable(analysis), HC_OF_ROOTS);
 }
 
 const struct hc_ownership *hc_analysis_ownership(struct hc_analysis *analysis)
@@ -262,9 +276,21 @@ const struct hc_ownership *hc_analysis_ownership(struct hc_analysis *analysis)
 	return hc_analysis_stage(analysis, &stage);
 }
 
+static void *build_detailed(struct hc_analysis *analysis)
+{
+	return create_ownership(hc_owner_tree_probable(analysis), HC_OF_ALL_ROWS);
+}
+
+const struct hc_ownership *hc_analysis_detailed_ownership(struct hc_analysis *analysis)
+{
+	static const struct hc_stage stage = {build_detailed, destroy_ownership};
+
+	return hc_analysis_stage(analysis, &stage);
+}
+
 static void *build_strict(struct hc_analysis *analysis)
 {
-	return create_ownership(hc_owner_tree_strict(analysis));
+	return create_ownership(hc_owner_tree_strict(analysis), HC_OF_ALL_ROWS);
 }
 
 const struct hc_ownership *hc_analysis_strict_ownership(struct hc_analysis *analysis)

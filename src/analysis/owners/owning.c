@@ -10,8 +10,6 @@ enum {
 
 static bool link_owns(const struct hc_naming *naming, const struct hc_link *link)
 {
-	if (!hc_naming_in_container(naming, link->target) && !hc_naming_in_container(naming, link->source))
-		return true;
 	uint64_t word = naming->heap->mem->word;
 	uint64_t container = hc_naming_header(naming, link->target),
 		 own = hc_naming_header(naming, link->source);
@@ -38,14 +36,19 @@ bool hc_anchor_owns(const struct hc_naming *naming, const struct hc_anchor *anch
 	       !hc_is_weak(heap, &naming->spare_words, anchor->slot, anchor->value);
 }
 
-void hc_find_unowning(const struct hc_naming *naming, const struct hc_link *links, size_t count, bool *out)
+void hc_find_unowning(const struct hc_naming *naming, const struct hc_link *links, size_t count,
+		      bool *out)
 {
+	bool meets_container[HC_LINK_BATCH];
+
+	// A loop of its own, so that the reads overlap.
 	for (size_t i = 0; i < count; i++)
-		hc_naming_prefetch(naming, links[i].target);
+		meets_container[i] = hc_naming_in_container(naming, links[i].target) |
+				     hc_naming_in_container(naming, links[i].source);
+	hc_weigh_links(&naming->spare_words, links, count, out);
 	for (size_t i = 0; i < count; i++)
-		out[i] = links[i].is_weak || !link_owns(naming, &links[i]) ||
-			 (naming->spare_words.count &&
-			  hc_is_weak(naming->heap, &naming->spare_words, links[i].slot, 0));
+		if (meets_container[i] && !out[i])
+			out[i] = !link_owns(naming, &links[i]);
 }
 
 static void weigh(const void *naming, const struct hc_link *links, size_t count, bool *weak)

@@ -230,15 +230,31 @@ static uint32_t decide(struct builder *builder, uint32_t parent, uint32_t label,
 	return place;
 }
 
+struct gathering {
+	const struct hc_placement *placement;
+	const uint32_t *label_of;
+};
+
+static void gather_labels(void *context, size_t from, size_t to)
+{
+	const struct gathering *gathering = context;
+	const struct hc_owner_tree *tree = gathering->placement->tree;
+	const uint32_t *nodes = tree->tree.nodes;
+	size_t id_count = tree->naming->heap->count;
+
+	for (size_t at = from; at < to; at++)
+		if (nodes[at] < id_count)
+			gathering->placement->places[at] = gathering->label_of[nodes[at]];
+}
+
+// Each place holds its block's label until it is decided.
 static void place_all(struct builder *builder, struct hc_placement *placement)
 {
 	enum {
-		AHEAD = 24,
 		RECENT = 256
 	};
 	const struct hc_root_owners *roots = &placement->tree->roots;
 	const struct hc_tree *tree = builder->tree;
-	const uint32_t *label_of = builder->labels.number_of;
 	size_t id_count = builder->heap->count;
 	uint32_t *places = placement->places, last_folded_under = 0;
 	struct {
@@ -248,9 +264,7 @@ static void place_all(struct builder *builder, struct hc_placement *placement)
 
 	places[0] = builder->shared;
 	for (size_t at = 1; at < tree->count && (at % HC_BLOCK_IDS || !hc_cancelled()); at++) {
-		uint32_t node = tree->nodes[at], above = tree->parents[at];
-		if (at + AHEAD < tree->count && tree->nodes[at + AHEAD] < id_count)
-			__builtin_prefetch(&label_of[tree->nodes[at + AHEAD]]);
+		uint32_t node = tree->nodes[at], above = tree->parents[at], label = places[at];
 		if (node >= id_count) {
 			const struct hc_root_owner *owner = &roots->list.items[node - id_count];
 			places[at] = placement->root_rows[node - id_count] =
@@ -260,14 +274,12 @@ static void place_all(struct builder *builder, struct hc_placement *placement)
 		}
 		uint32_t parent = places[above] & HC_ROW_MASK;
 		bool hangs_from_root = tree->nodes[above] >= id_count;
-		uint64_t key =
-			(uint64_t)parent << 33 | (uint64_t)hangs_from_root << 32 | label_of[node];
-		__typeof__(*recent) *known = &recent[(parent * 31 + label_of[node]) % RECENT];
+		uint64_t key = (uint64_t)parent << 33 | (uint64_t)hangs_from_root << 32 | label;
+		__typeof__(*recent) *known = &recent[(parent * 31 + label) % RECENT];
 		if (known->key != key) {
 			uint64_t *decided = hc_map_at(&builder->decided, key);
 			if (!*decided)
-				*decided = decide(builder, parent, label_of[node], node,
-						  tree->nodes[above]);
+				*decided = decide(builder, parent, label, node, tree->nodes[above]);
 			*known = (__typeof__(*recent)){key, *decided};
 		}
 		places[at] = known->place;
@@ -289,8 +301,11 @@ void hc_place_blocks(struct hc_placement *placement)
 	builder.labels = hc_edge_labels_find(tree, &placement->ownership->strings);
 	placement->places = hc_alloc_table(tree->tree.count, sizeof(uint32_t));
 	placement->root_rows = hc_alloc(tree->roots.list.count, sizeof(uint32_t));
-	place_all(&builder, placement);
-	placement->spare = builder.labels.number_of;
+	hc_parallel_parts(tree->tree.count, gather_labels,
+			  &(struct gathering){placement, builder.labels.number_of});
+	if (!hc_cancelled())
+		place_all(&builder, placement);
+	hc_free_table(builder.labels.number_of);
 	free(builder.labels.list.items);
 	free(builder.shapes.items);
 	hc_map_deinit(&builder.children);

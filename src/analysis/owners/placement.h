@@ -18,7 +18,6 @@ struct hc_placement {
 	struct hc_ownership *ownership;
 	const struct hc_owner_tree *tree;
 	uint32_t *places;    // by position: a row and its flags
-	uint32_t *spare;     // a table as long as the heap's ids or the positions, whichever is more
 	uint32_t *root_rows; // for each owner outside the heap
 };
 
@@ -26,5 +25,9 @@ struct hc_placement {
 void hc_place_blocks(struct hc_placement *placement);
 // Gives a row of its own to each block that holds far more than the others of its row.
 void hc_separate_outliers(struct hc_placement *placement);
+enum hc_sharing_scope {
+	HC_OF_ROOTS, // much quicker, and ignores the links within one root's memory
+	HC_OF_ALL_ROWS
+};
 // Once the rows have their totals: works out what each retains, and its rivals.
-void hc_find_sharing(const struct hc_placement *placement);
+void hc_find_sharing(const struct hc_placement *placement, enum hc_sharing_scope scope);

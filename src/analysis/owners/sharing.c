@@ -23,6 +23,7 @@ struct sharing {
 	const uint32_t *row_of;
 	const struct hc_naming *naming;
 	const uint64_t *sources;
+	uint32_t deepest; // of the crossings that count
 	uint32_t *root_of;     // by row
 	uint8_t *ranks;	       // by row, for roots
 	crossings found[HC_MAX_THREADS];
@@ -53,7 +54,7 @@ static void note_crossing(const struct sharing *sharing, uint32_t from, hc_id ta
 	uint32_t to = sharing->row_of[target], rival = sharing->root_of[from];
 	struct crossing crossing = {common_depth(sharing->rows, from, to), rival, target};
 
-	if (crossing.depth == sharing->rows[to].depth ||
+	if (crossing.depth == sharing->rows[to].depth || crossing.depth > sharing->deepest ||
 	    (!crossing.depth && sharing->ranks[rival] > sharing->ranks[sharing->root_of[to]]))
 		return;
 	if (!found->count || HC_LAST(found).target != target || HC_LAST(found).rival != rival ||
@@ -202,12 +203,13 @@ static void note_root_links(struct sharing *sharing, const struct hc_placement *
 	}
 }
 
-void hc_find_sharing(const struct hc_placement *placement)
+void hc_find_sharing(const struct hc_placement *placement, enum hc_sharing_scope scope)
 {
 	const struct hc_ownership *ownership = placement->ownership;
 	const struct hc_naming *naming = placement->tree->naming;
 	struct sharing sharing = {ownership->rows.items, ownership->row_of, naming,
-				  placement->tree->has_other_edges,
+				  scope == HC_OF_ROOTS ? placement->tree->borders : placement->tree->has_other_edges,
+ scope == HC_OF_ROOTS ? 0 : UINT32_MAX,
 				  hc_alloc(ownership->rows.count, sizeof(uint32_t)),
 				  hc_alloc(ownership->rows.count, 1),
 				  .is_shared = hc_bitmap_create(naming->heap->count)};

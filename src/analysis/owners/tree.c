@@ -2,6 +2,9 @@
 // to whatever is left.
 #include "analysis/owners/tree.h"
 
+#include "analysis/owners/borders.h"
+#include "analysis/owners/size_classes.h"
+
 #include <heapcore/analysis/naming.h>
 #include <heapcore/analysis/owning.h>
 #include <heapcore/analysis/reach.h>
@@ -129,6 +132,7 @@ struct hc_owner_tree *hc_owner_tree_probable(struct hc_analysis *analysis)
 	hc_cheapest_init(&search, analysis->heap->count, result->roots.list.count);
 	offer_roots(&search, &result->roots, false);
 	hc_cheapest_grow(&search, edges, &tariff);
+	result->borders = hc_find_borders(analysis->heap, &search, edges);
 	hc_edges_destroy(edges);
 	if (!hc_cancelled())
 		add_the_rest(&search, evidence, &result->roots);
@@ -138,6 +142,8 @@ struct hc_owner_tree *hc_owner_tree_probable(struct hc_analysis *analysis)
 	result->large_fields = evidence->large_fields;
 	evidence->large_fields = (struct hc_map){0};
 	result->has_other_edges = HC_TAKE(search.has_other_edges);
+	hc_bitmap_intersect(result->borders, result->has_other_edges, analysis->heap->count);
+	result->size_classes = HC_TAKE(evidence->size_classes);
 	hc_cheapest_deinit(&search);
 	if (hc_cancelled())
 		return NULL;
@@ -174,6 +180,7 @@ struct hc_owner_tree *hc_owner_tree_strict(struct hc_analysis *analysis)
 	result->naming = naming;
 	HC_FREE uint64_t *sample = hc_sample_blocks(analysis->heap);
 	result->large_fields = hc_find_large_fields(analysis->roots, sample);
+	result->size_classes = hc_size_classes_create(analysis->heap);
 	result->members = hc_bitmap_copy(anchored, edges->count);
 	result->roots = hc_root_owners_find(analysis, naming, pointed_at, NULL);
 	HC_EACH(link, &result->roots.links)
@@ -194,5 +201,7 @@ void hc_owner_tree_destroy(struct hc_owner_tree *tree)
 	free(tree->members);
 	hc_map_deinit(&tree->large_fields);
 	free(tree->has_other_edges);
+	free(tree->borders);
+	hc_free_table(tree->size_classes);
 	free(tree);
 }

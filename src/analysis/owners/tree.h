@@ -12,6 +12,8 @@ struct hc_owner_tree {
 	// The blocks that may hold an owning reference besides those in the tree. NULL in the strict
 	// tree.
 	uint64_t *has_other_edges;
+	uint64_t *borders; // those of them that may refer to another root's memory
+	uint8_t *size_classes;
 };
 
 // Each block hangs from the one before it on its most plausible path. Its dominator, being on

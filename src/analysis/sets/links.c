@@ -191,8 +191,8 @@ void hc_referrers_init(struct hc_referrers *referrers, const struct hc_link_filt
 
 void hc_referrers_deinit(struct hc_referrers *referrers)
 {
-	free(referrers->ends);
-	free(referrers->sources);
+	hc_free_table(referrers->ends);
+	hc_free_table(referrers->sources);
 }
 
 void hc_referrers_of(const struct hc_referrers *referrers, hc_id id, hc_u32s *out)
