@@ -1,6 +1,7 @@
 #include "support/fake_heap.h"
 #include "support/unit.h"
 
+#include <heapcore/graph/cheapest.h>
 #include <heapcore/graph/components.h>
 #include <heapcore/graph/dominators.h>
 
@@ -170,4 +171,44 @@ int main(void)
 		cmocka_unit_test(weaker_ways_take_no_ownership)};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+static void grade_by_ends(const void *context, const struct hc_link *links, size_t count,
+			  uint8_t *grades)
+{
+	(void)context;
+	for (size_t i = 0; i < count; i++)
+		grades[i] = hc_hash_mix(links[i].source, links[i].target) % 4;
+}
+
+// Whatever the costs, a block's dominator lies on the path that the tree gives it.
+TEST(cheapest_paths_pass_through_the_dominators)
+{
+	for (uint64_t seed = 1; seed <= 300; seed++) {
+		struct fake_heap *fake = random_graph(seed);
+		size_t count = fake->blocks.count, reached;
+		HC_FREE uint32_t *dominators = dominators_of(fake, &reached);
+		HC_FREE uint32_t *parents = hc_alloc(count, sizeof(uint32_t));
+		HC_FREE uint64_t *crowded = hc_bitmap_create(count);
+		HC_AUTO(hc_edges) *edges = hc_edges_create(
+			fake->roots,
+			&(struct hc_edge_rules){fake->heap->used, .grade = grade_by_ends});
+		struct hc_cheapest search;
+
+		hc_cheapest_init(&search, count, fake->anchors.count);
+		for (size_t i = 0; i < fake->anchors.count; i++)
+			hc_cheapest_offer(&search, i + 1, fake->anchors.items[i], i % 2);
+		hc_cheapest_grow(&search, edges,
+				 &(struct hc_tariff){{0, 1, 5, 200}, .crowded = crowded});
+		assert_int_equal(search.tree.count, 1 + fake->anchors.count + reached);
+		for (size_t at = 1 + fake->anchors.count; at < search.tree.count; at++) {
+			uint32_t id = search.tree.nodes[at],
+				 above = search.tree.nodes[search.tree.parents[at]];
+			assert_true(search.tree.parents[at] < at);
+			parents[id] = above < count ? above : HC_NO_ID;
+			assert_true(is_above(parents, dominators[id], id));
+		}
+		hc_cheapest_deinit(&search);
+		fake_heap_destroy(fake);
+	}
 }
