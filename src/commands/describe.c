@@ -15,17 +15,6 @@ enum {
 	MOST_ORIGINS = 1000 // a longer listing goes without them
 };
 
-void hc_write_title(const struct hc_naming *naming, const struct hc_allocation *allocation,
-		    struct hc_text *out)
-{
-	const struct hc_label *label = hc_naming_label(naming, allocation->id);
-
-	if (hc_label_identifies(label))
-		hc_text_printf(out, "%s%s", label->name, hc_label_caveat(label));
-	else
-		hc_text_printf(out, "%s bytes", hc_grouped(allocation->size).text);
-}
-
 static void write_type(struct hc_out *out, const struct hc_naming *naming,
 		       const struct hc_allocation *allocation)
 {

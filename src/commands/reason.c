@@ -10,6 +10,17 @@
 
 #include <inttypes.h>
 
+void hc_write_title(const struct hc_naming *naming, const struct hc_allocation *allocation,
+		    struct hc_text *out)
+{
+	const struct hc_label *label = hc_naming_label(naming, allocation->id);
+
+	if (hc_label_identifies(label))
+		hc_text_printf(out, "%s%s", label->name, hc_label_caveat(label));
+	else
+		hc_text_printf(out, "%s bytes", hc_grouped(allocation->size).text);
+}
+
 // Continues an expression such as `table.buckets[12]` through the pointer that it names. A
 // container's nodes and links all come to one `[...]`.
 static void extend_expression(struct hc_text *expression, const struct hc_member_path *member,

@@ -5,11 +5,12 @@ import struct
 import time
 
 import pytest
-from support.heapcore import ask, need_program, run
-from support.programs import ENV, running
+from support.heapcore import ask, need, run
+from support.programs import ROOT, running
 
 pytestmark = pytest.mark.unsanitized
 EACH_ROUND = 2000
+PROGRAMS = ROOT / "build/services/usr/sbin"
 
 
 def free_port():
@@ -39,7 +40,7 @@ def haproxy(folder):
             stick-table type string len 64 size 1m expire 1h store http_req_cnt
             http-request track-sc0 path
             http-request return status 200 content-type text/plain string ok\n""")
-    with running(["haproxy", "-db", "-f", "conf"], folder) as server, connect(port) as client:
+    with running([PROGRAMS / "haproxy", "-db", "-f", "conf"], folder) as server, connect(port) as client:
         for number in range(3 * EACH_ROUND):
             client.sendall(b"GET /user/%d HTTP/1.1\r\nHost: a\r\n\r\n" % number)
             client.recv(999)
@@ -59,7 +60,7 @@ def mosquitto(folder):
 
     hello, subscribe, publish, port = 0x10, 0x82, 0x32, free_port()
     (folder / "conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\nmax_queued_messages 0\nuser root\nlog_dest none\n")
-    with running(["mosquitto", "-c", "conf"], folder) as server, connect(port) as publisher:
+    with running([PROGRAMS / "mosquitto", "-c", "conf"], folder) as server, connect(port) as publisher:
         with connect(port) as subscriber:
             exchange(subscriber, hello, counted(b"MQTT") + bytes([4, 0, 0, 0]) + counted(b"absent"))
             exchange(subscriber, subscribe, b"\0\1" + counted(b"jobs/#") + b"\1")
@@ -71,9 +72,8 @@ def mosquitto(folder):
 
 
 @pytest.mark.parametrize("service, owner", [(haproxy, "stktables_list"), (mosquitto, "db")], ids=["haproxy", "mosquitto"])
-def test_top_and_diff_name_the_owner_that_grows(service, owner, tmp_path, monkeypatch):
-    need_program(f"/usr/sbin/{service.__name__}")
-    monkeypatch.setitem(ENV, "PATH", ENV["PATH"] + ":/usr/sbin")
+def test_top_and_diff_name_the_owner_that_grows(service, owner, tmp_path):
+    need((PROGRAMS / service.__name__).exists(), f"{service.__name__}; run tools/unpack-services")
     cores = [tmp_path / f"core.{number}" for number in range(3)]
     with contextlib.closing(service(tmp_path)) as rounds:
         for core, pid in zip(cores, rounds):

@@ -162,17 +162,6 @@ TEST(weaker_ways_take_no_ownership)
 	fake_heap_destroy(fake);
 }
 
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(dominators_equal_the_naive_ones),
-		cmocka_unit_test(components_equal_the_naive_ones),
-		cmocka_unit_test(a_deep_list_with_a_second_way_to_each_element),
-		cmocka_unit_test(weaker_ways_take_no_ownership)};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
-}
-
 static void grade_by_ends(const void *context, const struct hc_link *links, size_t count,
 			  uint8_t *grades)
 {
@@ -211,4 +200,16 @@ TEST(cheapest_paths_pass_through_the_dominators)
 		hc_cheapest_deinit(&search);
 		fake_heap_destroy(fake);
 	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(dominators_equal_the_naive_ones),
+		cmocka_unit_test(cheapest_paths_pass_through_the_dominators),
+		cmocka_unit_test(components_equal_the_naive_ones),
+		cmocka_unit_test(a_deep_list_with_a_second_way_to_each_element),
+		cmocka_unit_test(weaker_ways_take_no_ownership)};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,6 +10,7 @@ struct hc_place {
 	struct hc_member_path path; // from there to the slot: ".buckets[12]", "+0x18"
 	struct hc_text where;	    // "global", "in frame main, thread 71", "thread 71"
 	const char *function;	    // of the frame, where known
+	const char *module; // of a frame whose function has no name
 	enum {
 		HC_PLACE_PLAIN,
 		HC_PLACE_SYMBOL,

@@ -55,6 +55,26 @@ static void rank(struct ranking *ranking, uint32_t at, uint32_t weight, uint32_t
 	}
 }
 
+// For each position, that of the block from which its whole list or tree hangs; for a block that
+// is folded into no other's row, its parent.
+static uint32_t *find_hooks(const struct hc_placement *placement)
+{
+	const struct hc_tree *tree = &placement->tree->tree;
+	const uint32_t *places = placement->places;
+	uint32_t *hooks = hc_alloc_table(tree->count, sizeof(uint32_t));
+
+	for (size_t at = 1; at < tree->count; at++) {
+		uint32_t above = tree->parents[at];
+		if (places[at] & HC_IS_FOLDED) {
+			while (above && (places[above] ^ places[at]) & HC_ROW_MASK)
+				above = hooks[above];
+			above = hooks[above];
+		}
+		hooks[at] = above;
+	}
+	return hooks;
+}
+
 // Sets the positions of the outliers. A block's weight leaves out the further links of its own list
 // or tree, and a container counts as one.
 static size_t find_outliers(const struct hc_placement *placement, uint64_t *outliers)
@@ -66,6 +86,7 @@ static size_t find_outliers(const struct hc_placement *placement, uint64_t *outl
 	HC_FREE struct ranking *rankings = hc_alloc(row_count, sizeof(*rankings));
 	HC_FREE uint32_t *heaviest = hc_alloc(row_count * MOST_A_ROW, sizeof(uint32_t));
 	HC_FREE_TABLE uint32_t *weights = hc_alloc_table(tree->count, sizeof(uint32_t));
+	HC_FREE_TABLE uint32_t *hooks = find_hooks(placement);
 	uint64_t all = 0, found = 0;
 
 	hc_parallel_parts(tree->count, weigh_blocks, &(struct weighing){placement->tree, weights});
@@ -74,12 +95,12 @@ static size_t find_outliers(const struct hc_placement *placement, uint64_t *outl
 			 row = place & HC_ROW_MASK;
 		if (node >= id_count)
 			continue;
-		uint32_t above = tree->parents[at];
 		bool is_member = place & HC_IS_INSTANCE ||
 				 (place & HC_IS_ENTRY && rows[row].structure != HC_CONTAINER);
 		if (is_member)
 			rank(&rankings[row], at, weights[at], heaviest + row * MOST_A_ROW);
-		if (tree->nodes[above] >= id_count || (is_member && place & HC_IS_FOLDED))
+		uint32_t above = is_member ? hooks[at] : tree->parents[at];
+		if (tree->nodes[above] >= id_count)
 			all += weights[at];
 		else
 			weights[above] = HC_MIN((uint64_t)weights[above] + weights[at], UINT32_MAX);

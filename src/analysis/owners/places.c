@@ -100,6 +100,7 @@ static void name_without_dwarf(struct hc_analysis *analysis, const struct hc_anc
 			    thread ? "stack" : name_of_threadless(analysis->process, anchor->slot));
 		frame = thread ? hc_frame_holding(analysis, thread, anchor->slot) : NULL;
 		place->function = frame ? frame->function : NULL;
+		place->module = frame && frame->module ? frame->module->name : NULL;
 		break;
 	case HC_ROOT_OTHER:
 		name_other_memory(analysis, anchor->slot, place);
@@ -144,6 +145,8 @@ void hc_place_of_anchor(struct hc_analysis *analysis, const struct hc_naming *na
 
 	if (out->function)
 		hc_text_printf(&out->where, "in frame %s", out->function);
+	else if (out->module)
+		hc_text_printf(&out->where, "in a frame of %s", out->module);
 	else if (kind == HC_ROOT_MODULE || (kind == HC_ROOT_TLS && out->source))
 		hc_text_add(&out->where, kind == HC_ROOT_MODULE ? "global" : "thread-local");
 	if (thread)
