@@ -74,8 +74,6 @@ static struct hc_naming *create_naming(struct hc_analysis *analysis, struct nami
 		hc_container_table_destroy(HC_TAKE(survey->containers));
 		namings->is_spoilt = true;
 	}
-	if (naming)
-		hc_transition_update(naming); // for transition.h
 	return naming;
 }
 
@@ -100,7 +98,6 @@ const struct hc_naming *hc_analysis_naming(struct hc_analysis *analysis)
 
 	if (namings && !namings->has_fallback_names) {
 		hc_naming_name_the_rest(namings->whole);
-		hc_transition_update(namings->whole); // for transition.h
 		namings->has_fallback_names = !hc_cancelled();
 	}
 	return namings && namings->has_fallback_names ? namings->whole : NULL;

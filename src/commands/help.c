@@ -1,7 +1,7 @@
 // help, which reads the tables of commands, sets and switches.
 #include "commands/query.h"
 
-#include <heapcore/naming/transition.h>
+#include <heapcore/naming/naming.h>
 #include <heapcore/output/table.h>
 
 static void write_indented(struct hc_out *out, const char *lines, int indent)
@@ -69,8 +69,7 @@ static void write_types(struct hc_out *out)
 		while (strcmp(hc_pattern_at(first)->name, pattern->name) != 0)
 			first++;
 		if (first == i)
-			hc_out_line(out, "  %-26s %s", pattern->name,
-				    hc_pattern_container(pattern));
+			hc_out_line(out, "  %-26s %s", pattern->name, pattern->container);
 	}
 }
 

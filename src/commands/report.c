@@ -141,8 +141,8 @@ static size_t write_types(const struct hc_session *session, const struct hc_nami
 		if (session->settings->with_contents)
 			hc_contents_sample(heap, &example, &sample);
 		hc_json_object(out, NULL);
-		hc_page_name(out, "name", group->type->name);
-		hc_json_string(out, "source", hc_type_source_name(group->type->source));
+		hc_page_name(out, "name", group->label->name);
+		hc_json_string(out, "source", hc_label_source_name(group->label));
 		hc_json_bool(out, "leaked", is_leaked);
 		hc_json_total(out, group->total);
 		hc_json_number_or_null(out, "size", group->size);

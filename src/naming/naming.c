@@ -18,7 +18,6 @@
 #include "naming/tagged.h"
 #include "naming/variables.h"
 
-#include <heapcore/naming/transition.h>
 #include <heapcore/util/work.h>
 
 // No variable leads to a block that is leaked, or that only stale words hold.
@@ -155,10 +154,5 @@ void hc_naming_destroy(struct hc_naming *naming)
 	hc_labels_deinit(&naming->labels);
 	if (naming->spare_words.items != naming->survey->spare_words.items)
 		free(naming->spare_words.items);
-	for (struct hc_types *types = naming->types, *earlier; types;
-	     types = earlier) { // for transition.h
-		earlier = types->earlier;
-		free(types);
-	}
 	free(naming);
 }

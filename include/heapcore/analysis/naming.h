@@ -3,9 +3,10 @@
 
 #include <heapcore/analysis/analysis.h>
 #include <heapcore/analysis/sites.h>
+#include <heapcore/naming/contents.h>
 #include <heapcore/naming/naming.h>
 #include <heapcore/naming/signatures.h>
-#include <heapcore/naming/transition.h>
+#include <heapcore/naming/variables.h>
 
 // Sorted: the references that lie in a container's unused capacity. Names nothing, unless the
 // program has containers that only debug information tells.

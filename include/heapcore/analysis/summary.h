@@ -6,7 +6,6 @@
 struct hc_group {
 	struct hc_total total;
 	const struct hc_label *label; // its name is NULL where unknown
-	const struct hc_type *type;   // for transition.h
 	uint64_t size;		      // 0 where mixed
 	hc_id example;
 

@@ -19,10 +19,6 @@ struct hc_naming {
 	struct hc_typing *typing;
 	struct hc_script_names *scripts; // NULL in a process without a runtime
 	struct hc_flow *flow;		 // only while types are being found
-
-	// For transition.h.
-	struct hc_types *types;
-	const struct hc_naming *dwarf;
 };
 
 struct hc_naming_request {

@@ -182,8 +182,6 @@ static void summarize(struct summary summary, const struct hc_sites *sites, hc_g
 		find_main_sites(&summary, sites, &all);
 	hc_map_deinit(&all.index_of);
 	HC_SORT(&all.groups, larger_first);
-	HC_EACH(group, &all.groups) // for transition.h
-		group->type = &naming->types->list[group->label - naming->labels.list.items];
 	*out = all.groups;
 }
 
