@@ -4,28 +4,6 @@
 
 #include <dwarf.h>
 
-// libdw has no link to a parent, so this goes down from the unit to the entry.
-static bool find_parent(Dwarf_Die *entry, Dwarf_Die *out)
-{
-	if (!dwarf_diecu(entry, out, NULL, NULL))
-		return false;
-	for (unsigned depth = 0; depth < HC_DEEPEST_DIE; depth++) {
-		Dwarf_Die around = {0};
-		HC_EACH_CHILD(child, out) {
-			if (child.addr == entry->addr)
-				return true;
-			if ((uintptr_t)child.addr > (uintptr_t)entry->addr ||
-			    (uintptr_t)child.addr <= (uintptr_t)around.addr)
-				break;
-			around = child;
-		}
-		if (!around.addr)
-			return false;
-		*out = around;
-	}
-	return false;
-}
-
 static bool find_class(struct hc_catalog *catalog, uint64_t code, Dwarf_Die *out)
 {
 	HC_FREE_VEC hc_dies scopes = {0};
@@ -33,7 +11,7 @@ static bool find_class(struct hc_catalog *catalog, uint64_t code, Dwarf_Die *out
 
 	hc_binaries_scopes(catalog->binaries, code, &scopes);
 	return scopes.count && hc_die_follow(scopes.items, DW_AT_specification, &function) &&
-	       find_parent(&function, out) && hc_die_is_struct(out);
+	       hc_die_parent(&function, out) && hc_die_is_struct(out);
 }
 
 // gcc gives the place only to the members.

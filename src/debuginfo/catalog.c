@@ -3,6 +3,7 @@
 
 #include "debuginfo/definitions.h"
 #include "debuginfo/library_names.h"
+#include "debuginfo/template_names.h"
 
 #include <heapcore/util/text.h>
 
@@ -137,10 +138,12 @@ static uint64_t read_named_type(struct hc_catalog *catalog, struct hc_layout dra
 		draft.name = hc_catalog_text(catalog, "%s {...}", keyword);
 		return intern(catalog, draft, (uintptr_t)draft.die.addr);
 	}
-	const char *scope = hc_index_scope(draft.index, &draft.die);
+	const char *scope = hc_full_scope(catalog, draft.index, &draft.die);
 	size_t kept;
 	const char *rest = hc_without_abi_namespace(scope, &kept);
-	draft.key = hc_catalog_text(catalog, "%.*s%s%s", (int)kept, scope, rest, tag ? tag : alias);
+	draft.key =
+		hc_catalog_text(catalog, "%.*s%s%s%s", (int)kept, scope, rest, tag ? tag : alias,
+				hc_missing_arguments(catalog, draft.index, &draft.die));
 	draft.is_library = hc_is_library_name(draft.key, draft.language);
 	if (alias)
 		draft.name = alias;

@@ -170,6 +170,15 @@ static void add_variable(struct index_walk *walk, unsigned depth)
 		HC_PUSH(&walk->index->globals, {place.value, *die});
 }
 
+static void note_template(struct index_walk *walk, unsigned depth)
+{
+	Dwarf_Die *parent = &walk->tree.path[depth - 1];
+
+	if (walk->language == HC_LANGUAGE_CXX && hc_die_is_struct(parent) &&
+	    !strchr(dwarf_diename(parent) ?: "<", '<'))
+		hc_map_at(&walk->index->bare_templates, hc_hash_text(prefix_at(walk, depth)));
+}
+
 // True where the DIE's children may matter.
 static bool visit(struct index_walk *walk, unsigned depth)
 {
@@ -183,6 +192,11 @@ static bool visit(struct index_walk *walk, unsigned depth)
 		return walk->language != HC_LANGUAGE_C;
 	case DW_TAG_enumeration_type:
 		note_scope(walk, depth);
+		return false;
+	case DW_TAG_template_type_parameter:
+	case DW_TAG_template_value_parameter:
+	case DW_TAG_GNU_template_parameter_pack:
+		note_template(walk, depth);
 		return false;
 	case DW_TAG_typedef:
 		if (depth == 1)
@@ -307,6 +321,7 @@ void hc_index_destroy(struct hc_index *index)
 	free(index->definitions.items);
 	free(index->scopes.items);
 	hc_map_deinit(&index->by_name);
+	hc_map_deinit(&index->bare_templates);
 	hc_map_deinit(&index->typedef_names);
 	hc_names_deinit(&index->prefixes);
 	free(index);

@@ -260,6 +260,16 @@ static bool attach_shared_part(struct hc_binaries *binaries, struct hc_module_fi
 	const void *id;
 	ssize_t size = dwelf_dwarf_gnu_debugaltlink(files->dwarf, &link, &id);
 
+	// libdw 0.188 looks for the entries of DWARF 5's supplementary file in the main one.
+	if (hc_elf_section(dwarf_getelf(files->dwarf), ".debug_sup")) {
+		if (may_complain(binaries, files->module))
+			hc_caveats_note(
+				binaries->caveats,
+				"The debug information in %s is not used: heapcore cannot read "
+				"a supplementary file, as from dwz --dwarf-5.",
+				debug_path);
+		return false;
+	}
 	if (size <= 0)
 		return !size;
 	struct search search = {binaries, files->module, &files->shared_debug, .wants_debug = true,
@@ -286,14 +296,15 @@ static bool attach_shared_part(struct hc_binaries *binaries, struct hc_module_fi
 	return files->shared_dwarf;
 }
 
-static bool is_special_file(const char *debug_path, const char *folder, const char *name)
+// 0 where there is no such file.
+static mode_t mode_of(const char *debug_path, const char *folder, const char *name)
 {
 	HC_FREE char *joined =
 		name[0] == '/' || !folder ? hc_strdup(name) : hc_format("%s/%s", folder, name);
 	HC_FREE char *path = joined[0] == '/' ? hc_strdup(joined) : beside(debug_path, joined);
 	struct stat status;
 
-	return !stat(path, &status) && !S_ISREG(status.st_mode);
+	return stat(path, &status) ? 0 : status.st_mode;
 }
 
 // libdw opens the .dwo files of -gsplit-dwarf by itself, and checks their ids. False where it would
@@ -303,6 +314,7 @@ static bool check_split_units(struct hc_binaries *binaries, struct hc_module_fil
 {
 	HC_FREE char *real = realpath(debug_path, NULL);
 	const char *lacking = NULL;
+	bool exists = false;
 	Dwarf_Attribute attribute;
 	Dwarf_Die root, split;
 	uint8_t type;
@@ -316,17 +328,24 @@ static bool check_split_units(struct hc_binaries *binaries, struct hc_module_fil
 				?: dwarf_attr(&root, DW_AT_GNU_dwo_name, &attribute));
 		const char *folder =
 			dwarf_formstring(dwarf_attr(&root, DW_AT_comp_dir, &attribute));
-		if (name &&
-		    (is_special_file(real, NULL, name) || is_special_file(real, folder, name)))
+		if (!name)
+			continue;
+		mode_t near = mode_of(real, NULL, name), far = mode_of(real, folder, name);
+		if ((near && !S_ISREG(near)) || (far && !S_ISREG(far)))
 			return false;
 		if (!lacking && !dwarf_cu_info(unit, NULL, NULL, NULL, &split, NULL, NULL, NULL) &&
-		    !split.addr)
+		    !split.addr) {
 			lacking = name;
+			exists = near || far;
+		}
 	}
 	if (lacking && may_complain(binaries, files->module))
-		hc_caveats_note(binaries->caveats,
-				"%s keeps its types in files such as %s, which was not found.",
-				debug_path, lacking);
+		hc_caveats_note(
+			binaries->caveats, "%s keeps its types in files such as %s, which %s.",
+			debug_path, lacking,
+			exists ? "is from another build, or in a form that this libdw cannot "
+				 "read, as after -gsplit-dwarf=single or -fdebug-types-section"
+			       : "was not found");
 	return real;
 }
 

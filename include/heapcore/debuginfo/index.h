@@ -39,6 +39,7 @@ struct hc_index {
 	struct hc_map by_name, typedef_names;
 	HC_VEC(struct hc_scope_run) scopes;
 	struct hc_names prefixes;
+	struct hc_map bare_templates; // hashes of the scopes of those named without their arguments
 };
 
 // Empty for a module without DWARF, and incomplete after a cancellation.
