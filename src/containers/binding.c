@@ -74,14 +74,48 @@ struct hc_layout *hc_find_pointee(struct hc_catalog *catalog, struct hc_layout *
 	return pointer && pointer->form == HC_FORM_POINTER ? pointer->target : NULL;
 }
 
+static uint64_t alignment_within(struct hc_catalog *catalog, struct hc_layout *type,
+				 unsigned *steps_left)
+{
+	uint64_t word = catalog->core->arch->word, alignment = 1, stated;
+
+	if (!*steps_left)
+		return alignment;
+	--*steps_left;
+	if (type->form == HC_FORM_ARRAY)
+		return alignment_within(catalog, type->target, steps_left);
+	if (type->form < HC_FORM_STRUCT)
+		return HC_MAX(HC_MIN(type->size & -type->size, word == 4 ? 4 : 16), 1);
+	if (type->die.addr && hc_die_number(&type->die, DW_AT_alignment, &stated) && stated &&
+	    stated <= HC_PAGE)
+		return stated & -stated;
+	hc_layout_open(catalog, type);
+	if (type->binding)
+		return word;
+	const hc_members *lists[] = {&type->members, &type->cases};
+	for (size_t i = 0; i < HC_LENGTH(lists); i++)
+		HC_EACH(member, lists[i]) {
+			uint64_t own = alignment_within(catalog, member->type, steps_left);
+			alignment = HC_MAX(alignment, own);
+		}
+	return alignment;
+}
+
+uint64_t hc_alignment_of(struct hc_catalog *catalog, struct hc_layout *type)
+{
+	unsigned steps_left = 16 * HC_DEEPEST_TYPE;
+
+	return alignment_within(catalog, type, &steps_left);
+}
+
 struct hc_layout *hc_entry_of(struct hc_catalog *catalog, struct hc_layout *key,
 			      struct hc_layout *value, uint64_t link_bytes,
 			      const char *const names[2])
 {
 	if (!key || !value || !key->size || !value->size)
 		return NULL;
-	uint64_t key_alignment = hc_layout_plan(catalog, key)->alignment;
-	uint64_t value_alignment = hc_layout_plan(catalog, value)->alignment;
+	uint64_t key_alignment = hc_alignment_of(catalog, key);
+	uint64_t value_alignment = hc_alignment_of(catalog, value);
 	uint64_t key_offset = hc_align_up(link_bytes, key_alignment);
 	uint64_t value_offset = hc_align_up(key_offset + key->size, value_alignment);
 	const struct hc_member members[] = {{names[0], key, .offset = key_offset},

@@ -14,6 +14,8 @@ struct hc_layout *hc_template_parameter(struct hc_catalog *catalog, struct hc_la
 // What a NonNull, or an Option of one, points to.
 struct hc_layout *hc_find_pointee(struct hc_catalog *catalog, struct hc_layout *type);
 
+// A binding must not ask for a plan: its element may contain the container that is being planned.
+uint64_t hc_alignment_of(struct hc_catalog *catalog, struct hc_layout *type);
 // A made-up struct of a key and a value, laid out after `link_bytes` as a compiler would; for an
 // entry that debug information may lack. NULL where either type is unknown.
 struct hc_layout *hc_entry_of(struct hc_catalog *catalog, struct hc_layout *key,

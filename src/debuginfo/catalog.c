@@ -138,12 +138,14 @@ static uint64_t read_named_type(struct hc_catalog *catalog, struct hc_layout dra
 		draft.name = hc_catalog_text(catalog, "%s {...}", keyword);
 		return intern(catalog, draft, (uintptr_t)draft.die.addr);
 	}
-	const char *scope = hc_full_scope(catalog, draft.index, &draft.die);
+	struct hc_type_reader reader = {catalog, draft.index, hc_layout_of};
+	HC_AUTO_TEXT full = {0};
+	hc_write_full_scope(&reader, &draft.die, &full);
+	hc_text_add(&full, tag ? tag : alias);
+	hc_write_missing_arguments(&reader, &draft.die, &full);
 	size_t kept;
-	const char *rest = hc_without_abi_namespace(scope, &kept);
-	draft.key =
-		hc_catalog_text(catalog, "%.*s%s%s%s", (int)kept, scope, rest, tag ? tag : alias,
-				hc_missing_arguments(catalog, draft.index, &draft.die));
+	const char *rest = hc_without_abi_namespace(hc_text_get(&full), &kept);
+	draft.key = hc_catalog_text(catalog, "%.*s%s", (int)kept, hc_text_get(&full), rest);
 	draft.is_library = hc_is_library_name(draft.key, draft.language);
 	if (alias)
 		draft.name = alias;

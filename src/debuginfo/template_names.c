@@ -1,7 +1,5 @@
 #include "debuginfo/template_names.h"
 
-#include <heapcore/util/text.h>
-
 #include <dwarf.h>
 
 static bool lies_in_template(const struct hc_index *index, const char *scope)
@@ -15,28 +13,31 @@ static bool lies_in_template(const struct hc_index *index, const char *scope)
 	return false;
 }
 
-const char *hc_full_scope(struct hc_catalog *catalog, struct hc_index *index, Dwarf_Die *type)
+void hc_write_full_scope(const struct hc_type_reader *reader, Dwarf_Die *type, struct hc_text *out)
 {
-	const char *scope = hc_index_scope(index, type);
+	const char *scope = hc_index_scope(reader->index, type), *outer = "";
 	Dwarf_Die parent;
 
-	if (!index->bare_templates.count || !lies_in_template(index, scope) ||
-	    !hc_die_parent(type, &parent) || !hc_die_is_struct(&parent))
-		return scope;
-	const char *outer = hc_layout_of(catalog, index, &parent)->key;
-	return *outer ? hc_catalog_text(catalog, "%s::", outer) : scope;
+	if (reader->index->bare_templates.count && lies_in_template(reader->index, scope) &&
+	    hc_die_parent(type, &parent) && hc_die_is_struct(&parent))
+		outer = reader->read(reader->catalog, reader->index, &parent)->key;
+	hc_text_add(out, *outer ? outer : scope);
+	hc_text_add(out, *outer ? "::" : "");
 }
 
-static void add_argument(struct hc_catalog *catalog, struct hc_index *index, Dwarf_Die *parameter,
+static void add_argument(const struct hc_type_reader *reader, Dwarf_Die *parameter,
 			 struct hc_text *out)
 {
 	int tag = dwarf_tag(parameter);
+	Dwarf_Die die;
 	uint64_t value;
 
 	if (tag != DW_TAG_template_type_parameter && tag != DW_TAG_template_value_parameter)
 		return;
-	const struct hc_layout *type = hc_layout_of_entry(catalog, index, parameter);
 	hc_text_add(out, out->length ? ", " : "<");
+	if (!hc_die_follow(parameter, DW_AT_type, &die))
+		return hc_text_add(out, "void");
+	const struct hc_layout *type = reader->read(reader->catalog, reader->index, &die);
 	if (tag == DW_TAG_template_type_parameter)
 		hc_text_add(out, *type->key ? type->key : type->name);
 	else if (!hc_die_number(parameter, DW_AT_const_value, &value))
@@ -49,28 +50,28 @@ static void add_argument(struct hc_catalog *catalog, struct hc_index *index, Dwa
 		hc_text_printf(out, "%lld", (long long)value);
 }
 
-static void add_pack(struct hc_catalog *catalog, struct hc_index *index, Dwarf_Die *pack,
-		     struct hc_text *out)
+static void add_pack(const struct hc_type_reader *reader, Dwarf_Die *pack, struct hc_text *out)
 {
 	HC_EACH_CHILD(parameter, pack)
-		add_argument(catalog, index, &parameter, out);
+		add_argument(reader, &parameter, out);
 }
 
-const char *hc_missing_arguments(struct hc_catalog *catalog, struct hc_index *index,
-				 Dwarf_Die *type)
+void hc_write_missing_arguments(const struct hc_type_reader *reader, Dwarf_Die *type,
+				struct hc_text *out)
 {
 	enum {
 		LONGEST = 16 << 10 // arguments can double with each level
 	};
 	HC_AUTO_TEXT text = {0};
 
-	if (!index->bare_templates.count || strchr(dwarf_diename(type) ?: "<", '<'))
-		return "";
+	if (!reader->index->bare_templates.count || strchr(dwarf_diename(type) ?: "<", '<'))
+		return;
 	HC_EACH_CHILD(child, type) {
 		if (dwarf_tag(&child) == DW_TAG_GNU_template_parameter_pack)
-			add_pack(catalog, index, &child, &text);
+			add_pack(reader, &child, &text);
 		else
-			add_argument(catalog, index, &child, &text);
+			add_argument(reader, &child, &text);
 	}
-	return text.length ? hc_catalog_text(catalog, "%.*s>", LONGEST, text.chars) : "";
+	if (text.length)
+		hc_text_printf(out, "%.*s>", LONGEST, text.chars);
 }

@@ -81,4 +81,5 @@ def test_qt(version):
     assert sorted(entries.values()) == [999, 1000, 1000, 1000]
     for path, name in (("g_cache[*].key", "QString"), ("g_cache[*].value", "QByteArray"), ("g_pages[*].title", "QString")):
         assert (rows[path]["type"], rows[path]["instances"]) == (name, 1000)
+    assert any(path.startswith("g_folders") and path.endswith(".value.name") for path in rows)
     assert fields(core, rows["g_front"])["title"].startswith('"caf\\u00e9 menu"')

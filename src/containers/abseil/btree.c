@@ -36,8 +36,7 @@ static bool bind(struct hc_layout *type, struct hc_binding *binding)
 				   (const char *[]){"first", "second"});
 	if (!slot || !slot->size)
 		return false;
-	uint64_t offset =
-		hc_align_up(word + HEADER_BYTES, hc_layout_plan(catalog, slot)->alignment);
+	uint64_t offset = hc_align_up(word + HEADER_BYTES, hc_alignment_of(catalog, slot));
 	uint64_t most =
 		HC_MAX((USUAL_NODE - HC_MIN(offset, USUAL_NODE)) / slot->size, FEWEST_SLOTS);
 	binding->element = slot;

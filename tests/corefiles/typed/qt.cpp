@@ -11,6 +11,12 @@ struct Page {
 	QVector<int> counts;
 };
 
+struct Folder {
+	QString name;
+	QHash<char, Folder> children;
+};
+
+QHash<char, Folder> g_folders;
 QHash<QString, QByteArray> g_cache;
 QMap<int, QString> g_map;
 QStringList g_lines;
@@ -25,6 +31,7 @@ int main()
 		g_lines << QString("line %1 of the log").arg(i);
 		g_pages << Page{QString("page %1").arg(i), QVector<int>(30)};
 	}
+	g_folders['a'].children['b'].name = QString("inner %1").arg(1);
 	g_lines.removeFirst();
 	g_front = new Page{QString::fromUtf8("caf\xc3\xa9 menu"), {}};
 	puts("ready");
