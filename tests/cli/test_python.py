@@ -125,6 +125,7 @@ def test_what_an_older_snapshot_could_not_see_is_not_new(tmp_path):
     del old["runtimes"], old["outside"]
     old["rows"] = [{"state": "anchored", **{key: row[key] for key in ("size", "count", "bytes")}}
                    for row in old["rows"] if not row.get("in_runtime")]
+    next(row for row in old["rows"] if row["count"] == 1 and row["size"] < 100)["state"] = "leaked"  # and could err that way too
     snapshot.write_text(json.dumps(old))
     verdict = json.loads(run(QUICK, "--json", "--check", "--baseline", snapshot, "--max-growth", "0", core).stdout)
     assert any("does not have the objects of CPython" in note for note in verdict["notes"])

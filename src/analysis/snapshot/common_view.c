@@ -1,12 +1,13 @@
 // A snapshot that lacks a runtime's objects has none of the blocks in that runtime's own heap. It
 // also took all of that heap for a root, and so called anchored what only lost or dead objects
 // held. So where it has more anchored blocks of a size than a snapshot with the objects, and fewer
-// leaked ones, those are taken to have been leaked all along.
+// leaked ones, those are taken to have been leaked all along. The same holds the other way round,
+// since it could not know what the runtime keeps on purpose.
 #include "analysis/snapshot/common_view.h"
 
-// By size.
+// By size; the first of each pair is for anchored blocks, and the second for leaked ones.
 struct tally {
-	struct hc_map anchored, leaked, leaked_bytes;
+	struct hc_map counts[2], bytes[2];
 };
 
 static struct tally count_by_size(const struct hc_snapshot *snapshot)
@@ -14,18 +15,18 @@ static struct tally count_by_size(const struct hc_snapshot *snapshot)
 	struct tally tally = {0};
 
 	HC_EACH(row, &snapshot->rows) {
-		*hc_map_at(row->is_leaked ? &tally.leaked : &tally.anchored, row->size) +=
-			row->total.count;
-		*hc_map_at(&tally.leaked_bytes, row->size) += row->is_leaked ? row->total.bytes : 0;
+		*hc_map_at(&tally.counts[row->is_leaked], row->size) += row->total.count;
+		*hc_map_at(&tally.bytes[row->is_leaked], row->size) += row->total.bytes;
 	}
 	return tally;
 }
 
 static void release(struct tally *tally)
 {
-	hc_map_deinit(&tally->anchored);
-	hc_map_deinit(&tally->leaked);
-	hc_map_deinit(&tally->leaked_bytes);
+	for (int state = 0; state < 2; state++) {
+		hc_map_deinit(&tally->counts[state]);
+		hc_map_deinit(&tally->bytes[state]);
+	}
 }
 
 static uint64_t excess(struct hc_map *more, struct hc_map *fewer, uint64_t size)
@@ -35,29 +36,34 @@ static uint64_t excess(struct hc_map *more, struct hc_map *fewer, uint64_t size)
 	return a - HC_MIN(a, b);
 }
 
-static void reveal_leaks(struct hc_snapshot *blind, const struct hc_snapshot *seeing)
+static void correct_states(struct hc_snapshot *blind, const struct hc_snapshot *seeing)
 {
 	struct tally own = count_by_size(blind), other = count_by_size(seeing);
 
 	for (size_t i = 0, count = blind->rows.count; i < count; i++) {
 		struct hc_snapshot_row *row = &blind->rows.items[i];
-		uint64_t size = row->size, missing = excess(&other.leaked, &own.leaked, size);
-		uint64_t spare = excess(&own.anchored, &other.anchored, size);
+		bool from = row->is_leaked, to = !from;
+		uint64_t size = row->size,
+			 missing = excess(&other.counts[to], &own.counts[to], size);
+		uint64_t spare = excess(&own.counts[from], &other.counts[from], size);
 		struct hc_total moved = {HC_MIN(row->total.count, HC_MIN(missing, spare)), 0};
-		if (row->is_leaked || !moved.count)
+		if (!moved.count)
 			continue;
 		// Above a page a size is a class, whose blocks differ.
-		moved.bytes = moved.count == row->total.count ? row->total.bytes
-			      : moved.count == missing
-				      ? HC_MIN(excess(&other.leaked_bytes, &own.leaked_bytes, size),
-					       row->total.bytes)
-				      : row->total.bytes / row->total.count * moved.count;
+		if (moved.count == row->total.count)
+			moved.bytes = row->total.bytes;
+		else if (moved.count == missing)
+			moved.bytes = HC_MIN(excess(&other.bytes[to], &own.bytes[to], size),
+					     row->total.bytes);
+		else
+			moved.bytes = row->total.bytes / row->total.count * moved.count;
 		row->total.count -= moved.count;
 		row->total.bytes -= moved.bytes;
-		*hc_map_at(&own.anchored, size) -= moved.count;
-		*hc_map_at(&own.leaked, size) += moved.count;
-		*hc_map_at(&own.leaked_bytes, size) += moved.bytes;
-		HC_PUSH(&blind->rows, {.is_leaked = true,
+		*hc_map_at(&own.counts[from], size) -= moved.count;
+		*hc_map_at(&own.bytes[from], size) -= moved.bytes;
+		*hc_map_at(&own.counts[to], size) += moved.count;
+		*hc_map_at(&own.bytes[to], size) += moved.bytes;
+		HC_PUSH(&blind->rows, {.is_leaked = to,
 				       .size = size,
 				       .type = "",
 				       .owner = "",
@@ -103,7 +109,7 @@ struct hc_common_view hc_common_view_create(const struct hc_snapshot *const *sna
 	}
 	for (size_t i = 0; i < count; i++)
 		if (!snapshots[i]->runtimes.count)
-			reveal_leaks(&view.copies[i], &view.copies[seeing]);
+			correct_states(&view.copies[i], &view.copies[seeing]);
 	return view;
 }
 
