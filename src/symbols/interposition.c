@@ -64,7 +64,7 @@ hc_copied_variables hc_binaries_copied_variables(struct hc_binaries *binaries)
 	GElf_Rela entry;
 	GElf_Sym symbol;
 
-	if (!data || !names || !gelf_getshdr(names, &header))
+	if (!files || !data || !names || !gelf_getshdr(names, &header))
 		return copies;
 	for (int i = 0; hc_elf_relocation(data, i, &entry); i++) {
 		if (GELF_R_TYPE(entry.r_info) != copy_relocation(binaries->core->arch->machine) ||
