@@ -151,7 +151,6 @@ static void classify(void *state)
 	struct hc_glibc *glibc = state;
 
 	glibc->in_fast_bins = hc_bitmap_create(glibc->heap->count);
-	glibc->heap->unmerged = glibc->in_fast_bins;
 	HC_EACH(run, &glibc->runs) {
 		classify_run(glibc, run);
 		if (run->is_incomplete && lacks_more_than_free_space(glibc, run))

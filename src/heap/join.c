@@ -167,7 +167,6 @@ struct hc_error *hc_heap_join(struct hc_heap *heap, size_t *dropped)
 	HC_EACH(root, &own->runtime_roots)
 		HC_PUSH(&heap->runtime_roots, *root);
 	heap->in_flux |= own->in_flux;
-	heap->unmerged = heap->unmerged ?: own->unmerged;
 	join_claims(heap, allocator);
 	join_regions(heap, allocator, dropped);
 	struct hc_error *error = hc_heap_number(heap);

@@ -106,7 +106,6 @@ struct hc_heap {
 	bool in_flux;	       // caught in the middle of an update
 	HC_VEC(void *) tables; // what the cells, the samples and the bitmaps of states lie in
 
-	const uint64_t *unmerged; // superseded by hc_heap_where_free()
 };
 
 void hc_heap_destroy(struct hc_heap *heap);

@@ -83,6 +83,13 @@ static const struct hc_label *type_of(const struct finder *finder, hc_id id)
 	return hc_label_type(label) ? label : NULL;
 }
 
+static const struct hc_label *sure_type_of(const struct finder *finder, hc_id id)
+{
+	const struct hc_label *label = type_of(finder, id);
+
+	return label && label->confidence == HC_SURE_TYPE ? label : NULL;
+}
+
 static uint64_t likeness_of(const struct finder *finder, const struct hc_allocation *member)
 {
 	const struct hc_label *type = type_of(finder, member->id);
@@ -103,7 +110,8 @@ static uint64_t count_alike(const struct finder *finder, const struct hc_allocat
 static bool is_chief_over(const struct finder *finder, const struct hc_allocation *a,
 			  const struct hc_allocation *b)
 {
-	const struct hc_label *a_type = type_of(finder, a->id), *b_type = type_of(finder, b->id);
+	const struct hc_label *a_type = sure_type_of(finder, a->id);
+	const struct hc_label *b_type = sure_type_of(finder, b->id);
 	int order = HC_COMPARE(!hc_naming_in_container(finder->naming, a->id),
 			       !hc_naming_in_container(finder->naming, b->id));
 
