@@ -4,8 +4,8 @@
 
 #include <heapcore/analysis/path.h>
 #include <heapcore/analysis/places.h>
-#include <heapcore/naming/contents.h>
 #include <heapcore/analysis/reach.h>
+#include <heapcore/naming/contents.h>
 #include <heapcore/output/graphs.h>
 
 #include <inttypes.h>
@@ -33,8 +33,8 @@ static void draw_node(const struct drawing *drawing, const struct hc_allocation 
 	const struct hc_label *type = hc_naming_label(drawing->naming, allocation->id);
 	bool is_free = !hc_heap_is_used(heap, allocation->id);
 	bool is_leaked = hc_bit_test(drawing->leaked, allocation->id);
-	HC_FREE char *title = hc_format("%s%s", type->name ? type->name : "",
-					hc_label_caveat(type));
+	HC_FREE char *title =
+		hc_format("%s%s", type->name ? type->name : "", hc_label_caveat(type));
 	HC_FREE char *facts = hc_format("%" PRIx64 ", %s%s", allocation->address,
 					hc_human_size(allocation->size).text,
 					is_free	    ? ", free"
@@ -82,11 +82,14 @@ static void keep_steps(void *context, const struct hc_link *links, size_t count)
 	const struct hc_naming *naming = steps->drawing->naming;
 
 	for (const struct hc_link *link = links; link < links + count; link++) {
-		if (link->target == link->source || !hc_bit_test(steps->drawing->drawn, link->target) ||
+		if (link->target == link->source ||
+		    !hc_bit_test(steps->drawing->drawn, link->target) ||
 		    !hc_heap_is_used(naming->heap, link->target))
 			continue;
-		struct hc_step step = {link->slot, link->value, link->target,
-				       hc_is_weak(naming->heap, &naming->spare_words, link->slot, link->value), link->source};
+		struct hc_step step = {
+			link->slot, link->value, link->target,
+			hc_is_weak(naming->heap, &naming->spare_words, link->slot, link->value),
+			link->source};
 		uint64_t *place = hc_map_at(&steps->place_of, link->target);
 		if (!*place || !steps->list.items) {
 			HC_PUSH(&steps->list, step);
@@ -101,7 +104,8 @@ static void draw_edges(struct drawing *drawing, const struct hc_allocation *sour
 {
 	struct steps steps = {.drawing = drawing};
 
-	hc_scan_links(drawing->naming->roots, drawing->drawn, source->id, source->id + 1, keep_steps, &steps);
+	hc_scan_links(drawing->naming->roots, drawing->drawn, source->id, source->id + 1,
+		      keep_steps, &steps);
 	HC_EACH(step, &steps.list) {
 		HC_AUTO_TEXT member = {0};
 		if (!has_room_for_edge(drawing))

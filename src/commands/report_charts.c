@@ -150,7 +150,7 @@ static void write_moment(struct hc_out *out, const struct hc_diff *diff, size_t 
 
 	HC_EACH(row, &diff->rows)
 		if (row->kind == HC_MEMORY_ALLOCATIONS)
-		*(row->is_leaked ? &leaked : &anchored) += row->totals[at].bytes;
+			*(row->is_leaked ? &leaked : &anchored) += row->totals[at].bytes;
 	hc_json_object(out, NULL);
 	hc_page_name(out, "name", hc_base_name(path));
 	hc_json_number(out, "anchored", anchored);

@@ -129,7 +129,8 @@ static void summarize_allocations(struct hc_session *session, const struct hc_qu
 		hc_summarize_in_detail(naming, hc_analysis_sites(session->analysis),
 				       query->set.members, &groups);
 	if (query->sorting == HC_SORT_RESIDENT)
-		hc_caveats_note(&session->own_caveats, "These rows are sorted by their bytes; only a listing is sorted by what is resident.");
+		hc_caveats_note(&session->own_caveats, "These rows are sorted by their bytes; only "
+						       "a listing is sorted by what is resident.");
 	if (query->sorting == HC_SORT_COUNT)
 		HC_SORT(&groups, more_first);
 	hc_groups shown = {groups.items, HC_MIN(groups.count, query->limit), 0};

@@ -30,7 +30,8 @@ static hc_id next_in_chain(const struct hc_edges *edges, const struct scout *sco
 		return list.items[0] & edges->id_mask;
 	for (size_t i = 0; i < HC_MIN(list.count, MOST_TRIED); i++) {
 		hc_id target = list.items[i] & edges->id_mask;
-		if (list.items[i] < HC_WEAK && target != scout->previous && edges->heads[target] != HC_NO_ID)
+		if (list.items[i] < HC_WEAK && target != scout->previous &&
+		    edges->heads[target] != HC_NO_ID)
 			return target;
 	}
 	return HC_NO_ID;
@@ -67,9 +68,10 @@ static void scout_runs(void *context, size_t task, unsigned worker)
 				continue;
 			// Runs that merge could pass each id many times, so there is a limit.
 			if (scout->run && used + scout->count <= ROOM) {
-				chains->runs[scout->run - 1] = (struct hc_edge_list){
-					memcpy(room + used, scout->passed, scout->count * sizeof(hc_id)),
-					scout->count};
+				chains->runs[scout->run - 1] =
+					(struct hc_edge_list){memcpy(room + used, scout->passed,
+								     scout->count * sizeof(hc_id)),
+							      scout->count};
 				used += scout->count;
 			}
 			busy += (next < end) - (scout->run != 0);

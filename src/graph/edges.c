@@ -21,7 +21,7 @@ struct builder {
 struct block {
 	const struct builder *builder;
 	hc_u32s list;
-	hc_id source;	// whose edges are at the end of `list`
+	hc_id source; // whose edges are at the end of `list`
 	bool has_weak;
 	size_t list_at; // where their number goes
 };
@@ -59,7 +59,8 @@ static void add_links(void *context, const struct hc_link *links, size_t count)
 	if (rules->weigh)
 		rules->weigh(rules->context, links, count, weak);
 	for (size_t i = 0; i < count; i++) {
-		uint32_t edge = links[i].target | (weak[i] ? HC_WEAK : 0) | ((uint32_t)grades[i] << HC_GRADE_SHIFT & grade_bits);
+		uint32_t edge = links[i].target | (weak[i] ? HC_WEAK : 0) |
+				((uint32_t)grades[i] << HC_GRADE_SHIFT & grade_bits);
 		if (links[i].target == links[i].source || grades[i] == HC_NO_EDGE ||
 		    !hc_bit_test(rules->members, links[i].target))
 			continue;
@@ -98,7 +99,8 @@ static void build_block(void *context, size_t from, size_t to, unsigned worker)
 	struct builder *builder = context;
 	struct block block = {.builder = builder, .source = HC_NO_ID};
 	HC_AUTO(hc_scanner) *scanner = hc_scanner_create(&(struct hc_scan_rules){
-		builder->roots, add_links, &block, builder->rules->weak_slots, .passed = builder->rules->passed});
+		builder->roots, add_links, &block, builder->rules->weak_slots,
+		.passed = builder->rules->passed});
 
 	(void)worker;
 	memset(builder->edges->heads + from, 0xff, (to - from) * sizeof(uint32_t));
@@ -119,7 +121,9 @@ struct hc_edges *hc_edges_create(const struct hc_roots *roots, const struct hc_e
 	struct builder builder = {roots, rules, edges, PTHREAD_MUTEX_INITIALIZER, NULL, 0};
 
 	edges->count = roots->heap->count;
-	edges->id_mask = rules->grade && edges->count < 1 << HC_GRADE_SHIFT ? (1 << HC_GRADE_SHIFT) - 1 : ~HC_WEAK;
+	edges->id_mask = rules->grade && edges->count < 1 << HC_GRADE_SHIFT
+				 ? (1 << HC_GRADE_SHIFT) - 1
+				 : ~HC_WEAK;
 	edges->heads = hc_alloc_table(edges->count, sizeof(*edges->heads));
 	edges->lists = hc_alloc(edges->count / HC_BLOCK_IDS + 1, sizeof(*edges->lists));
 	hc_heap_parallel(roots->heap, "collecting references", build_block, &builder);
@@ -137,4 +141,3 @@ void hc_edges_destroy(struct hc_edges *edges)
 	hc_free_table(edges->heads);
 	free(edges);
 }
-

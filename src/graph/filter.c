@@ -34,7 +34,8 @@ static size_t portable_skip(const uint8_t *bytes, size_t count, const struct hc_
 	for (size_t line = 0; line < count; line++, bytes += HC_LINE) {
 		bool found = false;
 		for (size_t at = 0; at < HC_LINE; at += 8)
-			found |= (hc_load(bytes + at, 8) & window->mask) - window->start < window->size;
+			found |= (hc_load(bytes + at, 8) & window->mask) - window->start <
+				 window->size;
 		if (found)
 			return line;
 	}
@@ -58,7 +59,8 @@ static size_t portable_disguised(const uint8_t *bytes, size_t count, const struc
 	return count;
 }
 
-static const struct hc_filter portable = {"portable", portable64, portable32, portable_skip, portable_disguised};
+static const struct hc_filter portable = {"portable", portable64, portable32, portable_skip,
+					  portable_disguised};
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -126,7 +128,8 @@ AVX2 static size_t avx2_skip(const uint8_t *bytes, size_t count, const struct hc
 
 	for (size_t line = 0; line < count; line++, bytes += HC_LINE) {
 		__m256i low = _mm256_and_si256(_mm256_loadu_si256((const void *)bytes), mask),
-			high = _mm256_and_si256(_mm256_loadu_si256((const void *)(bytes + HC_LINE / 2)), mask);
+			high = _mm256_and_si256(
+				_mm256_loadu_si256((const void *)(bytes + HC_LINE / 2)), mask);
 		__m256i found = _mm256_or_si256(avx2_inside(low, &own), avx2_inside(high, &own));
 		__builtin_prefetch(bytes + READ_AHEAD);
 		if (!_mm256_testz_si256(found, found))
@@ -223,7 +226,8 @@ AVX512 static size_t avx512_disguised(const uint8_t *bytes, size_t count,
 }
 
 static const struct hc_filter avx2 = {"AVX2", avx2_words, portable32, avx2_skip, avx2_disguised};
-static const struct hc_filter avx512 = {"AVX-512", avx512_words, portable32, avx2_skip, avx512_disguised};
+static const struct hc_filter avx512 = {"AVX-512", avx512_words, portable32, avx2_skip,
+					avx512_disguised};
 #endif
 
 const struct hc_filter *hc_filter_at(size_t index)

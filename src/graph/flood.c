@@ -33,7 +33,8 @@ void hc_edges_flood(const struct hc_edges *edges, bool follow_weak, hc_u32s *pen
 		for (size_t i = 0; i < level.count; i++) {
 			if (i + 2 * AHEAD < level.count) {
 				__builtin_prefetch(&edges->heads[level.items[i + 2 * AHEAD]]);
-				__builtin_prefetch(hc_edges_from_early(edges, level.items[i + AHEAD]));
+				__builtin_prefetch(
+					hc_edges_from_early(edges, level.items[i + AHEAD]));
 			} else if (level.count < AHEAD) {
 				hc_chains_step(&chains, level.items[i]);
 			}

@@ -1,9 +1,10 @@
 // Marking waits on memory, so it works in whichever of three ways suits the graph at the moment.
 //
-// While many allocations are pending, threads sweep over them, upwards and downwards by turns, since
-// pointers mostly lead one way. While few are, one thread takes them a level at a time, which spares
-// it the pass over the bitmaps. If that goes on for long, as in a shuffled list where each step
-// waits for the one before, the rest of the heap is read once into edges, and those are followed.
+// While many allocations are pending, threads sweep over them, upwards and downwards by turns,
+// since pointers mostly lead one way. While few are, one thread takes them a level at a time, which
+// spares it the pass over the bitmaps. If that goes on for long, as in a shuffled list where each
+// step waits for the one before, the rest of the heap is read once into edges, and those are
+// followed.
 //
 // Strong references are followed first. The weak ones that were met then start a second round.
 #include <heapcore/graph/mark.h>
@@ -83,8 +84,9 @@ static void scan_pending(struct marker *marker, size_t from, size_t to)
 	struct marking *marking = marker->marking;
 
 	for (size_t word = from / 64; word < (to + 63) / 64; word++) {
-		marking->in_hand[word] = __atomic_load_n(&marking->reached[word], __ATOMIC_RELAXED) &
-					 ~marking->scanned[word];
+		marking->in_hand[word] =
+			__atomic_load_n(&marking->reached[word], __ATOMIC_RELAXED) &
+			~marking->scanned[word];
 		marking->scanned[word] |= marking->in_hand[word];
 	}
 	hc_scan_members(marker->scanner, marking->in_hand, from, to);
@@ -107,7 +109,8 @@ static void sweep_block(void *context, size_t from, size_t to, unsigned worker)
 		marker->own.count = 0;
 		// Going by the bitmap gives address order, and is worth it for more than a handful.
 		if (count && count <= HANDFUL)
-			scan_ids(marker, memcpy(ids, marker->own.items, count * sizeof(*ids)), count);
+			scan_ids(marker, memcpy(ids, marker->own.items, count * sizeof(*ids)),
+				 count);
 		else
 			scan_pending(marker, from, to);
 	} while (marker->own.count);
@@ -131,8 +134,9 @@ static bool scan_deferred(struct marking *marking)
 	for (unsigned i = 0; i < hc_threads(); i++) {
 		HC_EACH(range, &marking->markers[i].deferred) {
 			HC_EACH_SPAN(span, marking->heap->mem, *range) {
-				span.range.end = HC_MIN(span.range.end,
-							hc_align_down(span.range.start, PIECE) + PIECE);
+				span.range.end =
+					HC_MIN(span.range.end,
+					       hc_align_down(span.range.start, PIECE) + PIECE);
 				bytes += hc_range_size(span.range);
 				HC_PUSH(&marking->pieces, span.range);
 			}
@@ -200,8 +204,9 @@ static void mark_by_edges(struct marking *marking)
 	hc_bitmap_subtract(unscanned, marking->scanned, count);
 	if (!marking->edges)
 		marking->edges = hc_edges_create(
-			marking->roots, &(struct hc_edge_rules){unscanned, .weak_slots = marking->rules->weak,
-								.passed = marking->passed});
+			marking->roots,
+			&(struct hc_edge_rules){unscanned, .weak_slots = marking->rules->weak,
+						.passed = marking->passed});
 	hc_bitmap_intersect(unscanned, marking->reached, count);
 	if (!hc_cancelled())
 		hc_edges_spread(marking->edges, !marking->behind_weak, unscanned);
@@ -216,7 +221,8 @@ static uint64_t levels_worth_scanning(const struct hc_heap *heap)
 	};
 	uint64_t heap_bytes = 0;
 
-	// Each sweep would read such a core anew. That is still the way where the edges would not fit.
+	// Each sweep would read such a core anew. That is still the way where the edges would not
+	// fit.
 	if (!hc_fits_in_memory(hc_mem_stored(heap->mem)) &&
 	    hc_fits_in_memory(heap->count * EDGE_BYTES_AN_ID))
 		return 0;
@@ -278,8 +284,9 @@ struct hc_marks hc_mark(const struct hc_roots *roots, const struct hc_mark_rules
 	marking.reached = hc_bitmap_copy(marking.scanned, heap->count);
 	for (struct marker *marker = marking.markers; marker < end; marker++) {
 		marker->marking = &marking;
-		marker->scanner = hc_scanner_create(&(struct hc_scan_rules){
-			roots, reach_targets, marker, rules->weak, marking.passed, &marker->deferred});
+		marker->scanner = hc_scanner_create(
+			&(struct hc_scan_rules){roots, reach_targets, marker, rules->weak,
+						marking.passed, &marker->deferred});
 	}
 
 	start_at_roots(&marking);

@@ -94,7 +94,8 @@ void hc_search_pointers(const struct hc_roots *roots, const uint64_t *live, hc_s
 	search_all(&search, "looking for pointers", find_sought);
 	// Other registers keep whatever the last call left there.
 	HC_EACH(thread, &core->threads) {
-		for (unsigned i = 0; i < core->arch->register_count && thread != roots->exiting; i++) {
+		for (unsigned i = 0; i < core->arch->register_count && thread != roots->exiting;
+		     i++) {
 			struct hc_sought *found = HC_RANGE_FIND(sought, thread->registers[i]);
 			if (found && core->arch->preserved >> i & 1)
 				found->is_found = true;
@@ -173,8 +174,8 @@ static void frame_targets(struct search *search)
 						widest_gap.end ? all.end - widest_gap.end : 0};
 }
 
-void hc_search_disguised(const struct hc_roots *roots, const uint64_t *live, const uint64_t *targets,
-			 hc_disguised_list *out)
+void hc_search_disguised(const struct hc_roots *roots, const uint64_t *live,
+			 const uint64_t *targets, hc_disguised_list *out)
 {
 	struct search search = {roots, live, .lock = PTHREAD_MUTEX_INITIALIZER, .targets = targets,
 				.disguised = out};

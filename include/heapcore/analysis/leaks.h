@@ -31,7 +31,7 @@ struct hc_causes {
 	HC_VEC(struct hc_lost_instance {
 		uint64_t chief;
 		struct hc_total total;
-	}) instances; // sorted; those with more than one block
+	}) instances;	  // sorted; those with more than one block
 	uint32_t *chiefs; // by id; for hc_cause_of()
 };
 

@@ -9,7 +9,8 @@
 
 bool hc_anchor_owns(const struct hc_naming *naming, const struct hc_anchor *anchor);
 // Sets `out[i]` for each link that does not own its target.
-void hc_find_unowning(const struct hc_naming *naming, const struct hc_link *links, size_t count, bool *out);
+void hc_find_unowning(const struct hc_naming *naming, const struct hc_link *links, size_t count,
+		      bool *out);
 // Edges among the members, weak unless they own. NULL if cancelled.
 struct hc_edges *hc_owning_edges_among(const struct hc_naming *naming, const uint64_t *members);
 

@@ -10,7 +10,7 @@ struct hc_place {
 	struct hc_member_path path; // from there to the slot: ".buckets[12]", "+0x18"
 	struct hc_text where;	    // "global", "in frame main, thread 71", "thread 71"
 	const char *function;	    // of the frame, where known
-	const char *module; // of a frame whose function has no name
+	const char *module;	    // of a frame whose function has no name
 	enum {
 		HC_PLACE_PLAIN,
 		HC_PLACE_SYMBOL,
@@ -33,5 +33,5 @@ bool hc_member_write(const struct hc_naming *naming, const struct hc_allocation 
 // Appends "function (file:line)", as far as that is known.
 void hc_frame_write(const struct hc_frame *frame, struct hc_text *out);
 // The real frame in which a word of the thread's stack lies, or NULL.
-const struct hc_frame *hc_frame_holding(struct hc_analysis *analysis, const struct hc_thread *thread,
-					uint64_t slot);
+const struct hc_frame *hc_frame_holding(struct hc_analysis *analysis,
+					const struct hc_thread *thread, uint64_t slot);

@@ -25,13 +25,15 @@ struct hc_edges {
 
 struct hc_edge_rules {
 	const uint64_t *members; // both ends of an edge are among these, and differ
-	// Sets `weak[i]` for each link; NULL to take its own `is_weak`. Called from several threads.
+	// Sets `weak[i]` for each link; NULL to take its own `is_weak`. Called from several
+	// threads.
 	void (*weigh)(const void *context, const struct hc_link *links, size_t count, bool *weak);
 	const void *context;
 	const struct hc_weak_slots *weak_slots; // these two are as in hc_scan_rules
 	uint64_t *passed;
 	// In place of `weigh`: sets a grade for each link, or HC_NO_EDGE to leave it out.
-	void (*grade)(const void *context, const struct hc_link *links, size_t count, uint8_t *grades);
+	void (*grade)(const void *context, const struct hc_link *links, size_t count,
+		      uint8_t *grades);
 };
 
 struct hc_edges *hc_edges_create(const struct hc_roots *roots, const struct hc_edge_rules *rules);

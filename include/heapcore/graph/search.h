@@ -22,5 +22,5 @@ struct hc_disguised {
 typedef HC_VEC(struct hc_disguised) hc_disguised_list;
 
 // Appends, in no order, those that point at the front of one of the `targets`.
-void hc_search_disguised(const struct hc_roots *roots, const uint64_t *live, const uint64_t *targets,
-			 hc_disguised_list *out);
+void hc_search_disguised(const struct hc_roots *roots, const uint64_t *live,
+			 const uint64_t *targets, hc_disguised_list *out);

@@ -105,7 +105,6 @@ struct hc_heap {
 	struct hc_names hidden_leaks;
 	bool in_flux;	       // caught in the middle of an update
 	HC_VEC(void *) tables; // what the cells, the samples and the bitmaps of states lie in
-
 };
 
 void hc_heap_destroy(struct hc_heap *heap);

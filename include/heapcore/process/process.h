@@ -16,8 +16,8 @@ struct hc_stack {
 	struct hc_range live; // the rest holds only stale words
 	enum hc_stack_kind kind;
 	const struct hc_thread *thread; // NULL where it exited or vanished
-	uint64_t handle;		// the thread's pthread_t; 0 for the main stack and signal stacks
-	bool is_unjoined;		// its thread exited, and was neither joined nor detached
+	uint64_t handle;  // the thread's pthread_t; 0 for the main stack and signal stacks
+	bool is_unjoined; // its thread exited, and was neither joined nor detached
 };
 
 // A thread that has, or had, storage of its own.

@@ -60,7 +60,8 @@ uint64_t hc_offset_holding_itself(const struct hc_heap *heap, const struct hc_al
 	bool is_empty_list = hc_allocation_word(heap, block, word) == block->address &&
 			     (!first || first == block->address);
 
-	for (uint64_t at = is_empty_list ? 2 * word : 0; at < HC_MIN(block->size, HC_PAGE); at += word)
+	for (uint64_t at = is_empty_list ? 2 * word : 0; at < HC_MIN(block->size, HC_PAGE);
+	     at += word)
 		if (hc_allocation_word(heap, block, at) == block->address)
 			return at;
 	return block->size;
@@ -79,7 +80,8 @@ static char *describe_cycle(const struct hc_naming *naming, const struct hc_edge
 
 	if (!is_closed && found.count == 1) {
 		write_title(naming, &first, &text);
-		hc_member_write(naming, &first, first.address + hc_offset_holding_itself(heap, &first), &text);
+		hc_member_write(naming, &first,
+				first.address + hc_offset_holding_itself(heap, &first), &text);
 		hc_text_add(&text, " -> ");
 		is_closed = true;
 	} else if (is_closed)

@@ -106,7 +106,8 @@ static uint64_t count_alike(const struct finder *finder, const struct hc_allocat
 }
 
 // The member that names a cycle. The choice must not depend on addresses, or alike cycles would
-// not merge: an object before a container's block, the head of a list before its many links, a named one, a larger one, then by name.
+// not merge: an object before a container's block, the head of a list before its many links, a
+// named one, a larger one, then by name.
 static bool is_chief_over(const struct finder *finder, const struct hc_allocation *a,
 			  const struct hc_allocation *b)
 {
@@ -164,7 +165,9 @@ static void add_instance(struct finder *finder, hc_id start)
 		finder->causes->chiefs[*id] = chief.id;
 	if (total.count > 1)
 		HC_PUSH(&finder->causes->instances, {chief.id, total});
-	struct hc_cause instance = {.is_cycle = finder->own.count > 1 || hc_offset_holding_itself(finder->heap, &chief) < chief.size,
+	struct hc_cause instance = {.is_cycle = finder->own.count > 1 ||
+						hc_offset_holding_itself(finder->heap, &chief) <
+							chief.size,
 				    .type = type_of(finder, chief.id),
 				    .size = chief.size,
 				    .site = hc_sites_of(finder->sites, chief.id),

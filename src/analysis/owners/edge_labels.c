@@ -196,9 +196,9 @@ static void note_block(void *context, size_t from, size_t to, unsigned worker)
 {
 	struct finder *finder = context;
 
-	hc_scan_links(
-		finder->naming->roots, finder->is_parent, from, to, note_links,
-		&(struct block){finder, &finder->seen[worker], &finder->seen_paths[worker], 0, {0}});
+	hc_scan_links(finder->naming->roots, finder->is_parent, from, to, note_links,
+		      &(struct block){
+			      finder, &finder->seen[worker], &finder->seen_paths[worker], 0, {0}});
 }
 
 // Memory that several roots hold directly is named after the first few of them.

@@ -19,7 +19,8 @@ uint64_t *hc_sample_blocks(const struct hc_heap *heap)
 
 	for (size_t from = 0; from < heap->count; from += step) {
 		uint64_t bytes = 0;
-		HC_EACH_ALLOCATION(block, heap, heap->used, from, HC_MIN(from + SAMPLED_IN_A_ROW, heap->count)) {
+		HC_EACH_ALLOCATION(block, heap, heap->used, from,
+				   HC_MIN(from + SAMPLED_IN_A_ROW, heap->count)) {
 			if (block.size > HC_LARGEST_SAMPLED || bytes > share)
 				continue;
 			hc_bit_set(sample, block.id);
@@ -41,8 +42,10 @@ static void count_links(void *context, const struct hc_link *links, size_t count
 	for (const struct hc_link *link = links; link < links + count; link++) {
 		uint64_t key = hc_field_key(hc_range_size(link->source_range),
 					    link->slot - link->source_range.start);
-		if (link->source != link->target && !link->is_weak && !(*hc_map_at(&census->links, key))++)
-			*hc_map_at(&census->target_sizes, key) = hc_heap_get(census->heap, link->target).size;
+		if (link->source != link->target && !link->is_weak &&
+		    !(*hc_map_at(&census->links, key))++)
+			*hc_map_at(&census->target_sizes, key) =
+				hc_heap_get(census->heap, link->target).size;
 	}
 }
 
@@ -66,12 +69,14 @@ struct hc_map hc_find_large_fields(const struct hc_roots *roots, const uint64_t 
 	for (int is_counted = 0; is_counted < 2; is_counted++) {
 		for (size_t at = 0; hc_map_next(&census.links, &at, &key, &links);) {
 			uint64_t size = key >> 32, alike = *hc_map_at(&blocks, size);
-			uint64_t kind = hc_field_key(size, (uint32_t)*hc_map_at(&census.target_sizes, key));
+			uint64_t kind =
+				hc_field_key(size, (uint32_t)*hc_map_at(&census.target_sizes, key));
 			if (links < FEWEST_BLOCKS || 5 * links < alike)
 				continue;
 			uint64_t all = *hc_map_at(&steady, size) += !is_counted;
 			uint64_t of_kind = *hc_map_at(&steady, kind) += !is_counted;
-			if (is_counted && all <= MOST_FIELDS && (of_kind <= MOST_FIELDS_OF_ONE_KIND || 2 * of_kind < all))
+			if (is_counted && all <= MOST_FIELDS &&
+			    (of_kind <= MOST_FIELDS_OF_ONE_KIND || 2 * of_kind < all))
 				hc_map_at(&fields, key);
 		}
 	}

@@ -19,7 +19,8 @@ static void *build_parents(struct hc_analysis *analysis)
 	if (!owners)
 		return NULL;
 	const struct hc_tree *tree = &owners->tree;
-	uint32_t *parents = memset(hc_alloc_table(count, sizeof(uint32_t)), 0xff, count * sizeof(uint32_t));
+	uint32_t *parents =
+		memset(hc_alloc_table(count, sizeof(uint32_t)), 0xff, count * sizeof(uint32_t));
 	for (size_t at = 1; at < tree->count; at++)
 		if (tree->nodes[at] < count)
 			parents[tree->nodes[at]] = tree->nodes[tree->parents[at]];
@@ -40,19 +41,23 @@ static void keep_best_step(void *context, const struct hc_link *links, size_t co
 	struct step_search *search = context;
 
 	for (const struct hc_link *link = links; link < links + count; link++) {
-		if (link->target != search->step.target || (search->step.slot && !search->step.is_weak))
+		if (link->target != search->step.target ||
+		    (search->step.slot && !search->step.is_weak))
 			continue;
-		bool is_weak = link->is_weak || hc_is_weak(search->heap, search->spare_words, link->slot, 0);
+		bool is_weak = link->is_weak ||
+			       hc_is_weak(search->heap, search->spare_words, link->slot, 0);
 		if (!search->step.slot || !is_weak)
-			search->step = (struct hc_step){link->slot, link->value, link->target, is_weak, link->source};
+			search->step = (struct hc_step){link->slot, link->value, link->target,
+							is_weak, link->source};
 	}
 }
 
-struct hc_step hc_find_step(const struct hc_roots *roots, const hc_u64s *spare_words, hc_id from, hc_id to)
+struct hc_step hc_find_step(const struct hc_roots *roots, const hc_u64s *spare_words, hc_id from,
+			    hc_id to)
 {
 	struct step_search search = {roots->heap, spare_words, {.target = to, .source = from}};
-	HC_AUTO(hc_scanner) *scanner =
-		hc_scanner_create(&(struct hc_scan_rules){roots, keep_best_step, .context = &search});
+	HC_AUTO(hc_scanner) *scanner = hc_scanner_create(
+		&(struct hc_scan_rules){roots, keep_best_step, .context = &search});
 
 	hc_scan_ids(scanner, &from, 1);
 	return search.step;
@@ -74,8 +79,9 @@ bool hc_analysis_path(struct hc_analysis *analysis, hc_id id, struct hc_path *ou
 	const hc_u64s *spare_words = &hc_analysis_types(analysis)->spare_words;
 	const struct hc_anchor *anchor = &hc_analysis_anchors(analysis)->items[id - FROM_ANCHOR];
 	out->anchor = anchor;
-	HC_PUSH(&out->steps, {anchor->slot, anchor->value, anchor->target,
-			      hc_is_weak(analysis->heap, spare_words, anchor->slot, anchor->value), HC_NO_ID});
+	HC_PUSH(&out->steps,
+		{anchor->slot, anchor->value, anchor->target,
+		 hc_is_weak(analysis->heap, spare_words, anchor->slot, anchor->value), HC_NO_ID});
 	for (size_t left = chain.count - 1; left; left--) {
 		if (out->steps.count == KEPT_AT_EACH_END && left > KEPT_AT_EACH_END) {
 			out->omitted_before = out->steps.count;

@@ -22,7 +22,7 @@ static void mark_dominated(const struct hc_tree *tree, hc_id id, uint64_t *membe
 
 // No root leads to a leaked allocation, so it and the other lost blocks stand in for the roots.
 static struct hc_tree dominate_leaked(const struct hc_naming *naming, const uint64_t *leaked,
-					    hc_id id)
+				      hc_id id)
 {
 	struct hc_edges *edges = hc_owning_edges_among(naming, leaked);
 	HC_FREE_VEC hc_holds holds = {0};

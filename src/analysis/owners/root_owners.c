@@ -158,7 +158,8 @@ static uint32_t owner_for_place(struct gathering *gathering, enum hc_root_kind k
 	const struct hc_place *place = &gathering->place;
 	bool is_register = kind == HC_ROOT_REGISTER && place->source != HC_PLACE_VARIABLE;
 	HC_FREE char *frame = place->function ? hc_format("in frame %s", place->function)
-			      : place->module ? hc_format("in a frame of %s", place->module) : NULL;
+			      : place->module ? hc_format("in a frame of %s", place->module)
+					      : NULL;
 	const char *thread = strstr(hc_text_get(&place->where), ", thread ");
 
 	if (kind == HC_ROOT_ALLOCATOR && place->where.length) // a script's variable

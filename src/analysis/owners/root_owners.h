@@ -28,6 +28,8 @@ struct hc_root_owners {
 };
 
 // `pointed_at` is what the heap points at. Without `evidence`, the costs mean nothing.
-struct hc_root_owners hc_root_owners_find(struct hc_analysis *analysis, const struct hc_naming *naming,
-					  const uint64_t *pointed_at, const struct hc_evidence *evidence);
+struct hc_root_owners hc_root_owners_find(struct hc_analysis *analysis,
+					  const struct hc_naming *naming,
+					  const uint64_t *pointed_at,
+					  const struct hc_evidence *evidence);
 void hc_root_owners_deinit(struct hc_root_owners *owners);

@@ -10,9 +10,8 @@
 #include <heapcore/graph/dominators.h>
 #include <heapcore/util/work.h>
 
-
 struct crossing {
-	uint8_t depth; // of the deepest row that both ends lie under
+	uint8_t depth;	// of the deepest row that both ends lie under
 	uint32_t rival; // the root that it comes from
 	hc_id target;
 };
@@ -23,9 +22,9 @@ struct sharing {
 	const uint32_t *row_of;
 	const struct hc_naming *naming;
 	const uint64_t *sources;
-	uint32_t deepest; // of the crossings that count
-	uint32_t *root_of;     // by row
-	uint8_t *ranks;	       // by row, for roots
+	uint32_t deepest;  // of the crossings that count
+	uint32_t *root_of; // by row
+	uint8_t *ranks;	   // by row, for roots
 	crossings found[HC_MAX_THREADS];
 
 	uint64_t *is_shared;
@@ -49,7 +48,8 @@ static uint32_t common_depth(const struct hc_owner *rows, uint32_t a, uint32_t b
 	return rows[a].depth;
 }
 
-static void note_crossing(const struct sharing *sharing, uint32_t from, hc_id target, crossings *found)
+static void note_crossing(const struct sharing *sharing, uint32_t from, hc_id target,
+			  crossings *found)
 {
 	uint32_t to = sharing->row_of[target], rival = sharing->root_of[from];
 	struct crossing crossing = {common_depth(sharing->rows, from, to), rival, target};
@@ -117,12 +117,14 @@ static void share(struct sharing *sharing, hc_id id)
 {
 	uint32_t row = sharing->row_of[id], root = sharing->root_of[row];
 
-	if (sharing->rows[row].depth <= sharing->current.depth || hc_bit_test(sharing->is_shared, id))
+	if (sharing->rows[row].depth <= sharing->current.depth ||
+	    hc_bit_test(sharing->is_shared, id))
 		return;
 	// Beyond the first depth, a link into another owner's memory is a crossing of its own.
 	if (root != sharing->current.rival && sharing->current.depth)
 		return;
-	if (!sharing->current.depth && root != sharing->root_of[sharing->row_of[sharing->current.target]])
+	if (!sharing->current.depth &&
+	    root != sharing->root_of[sharing->row_of[sharing->current.target]])
 		return;
 	uint64_t size = hc_heap_get(sharing->naming->heap, id).size;
 	hc_bit_set(sharing->is_shared, id);
@@ -142,7 +144,8 @@ static void share_targets(void *context, const struct hc_link *links, size_t cou
 			share(sharing, links[i].target);
 }
 
-static void spread_from(struct sharing *sharing, struct hc_scanner *scanner, struct crossing crossing)
+static void spread_from(struct sharing *sharing, struct hc_scanner *scanner,
+			struct crossing crossing)
 {
 	struct hc_owner *root = &sharing->rows[sharing->root_of[sharing->row_of[crossing.target]]];
 	uint64_t before = root->retained;
@@ -173,7 +176,8 @@ static int shallowest_first(const void *left, const void *right, void *context)
 		return HC_COMPARE(a->depth, b->depth);
 	// The rival with the most memory of its own is the one most worth naming.
 	if (a->rival != b->rival)
-		return HC_COMPARE(sharing->rows[b->rival].held.bytes, sharing->rows[a->rival].held.bytes)
+		return HC_COMPARE(sharing->rows[b->rival].held.bytes,
+				  sharing->rows[a->rival].held.bytes)
 			       ?: HC_COMPARE(a->rival, b->rival);
 	return HC_COMPARE(a->target, b->target);
 }
@@ -195,10 +199,11 @@ static void note_root_links(struct sharing *sharing, const struct hc_placement *
 		*rank = HC_MIN(*rank, link->rank);
 	}
 	HC_EACH(link, &roots->links) {
-		uint32_t root = placement->root_rows[link->owner], row = sharing->row_of[link->target];
+		uint32_t root = placement->root_rows[link->owner],
+			 row = sharing->row_of[link->target];
 		// An owner's own pointer to a row just below it is the tree's.
-		if (link->rank <= sharing->ranks[sharing->root_of[row]] && sharing->rows[row].parent != root &&
-		    link->rank != HC_WEAKEST_RANK)
+		if (link->rank <= sharing->ranks[sharing->root_of[row]] &&
+		    sharing->rows[row].parent != root && link->rank != HC_WEAKEST_RANK)
 			note_crossing(sharing, root, link->target, sharing->found);
 	}
 }
@@ -207,18 +212,22 @@ void hc_find_sharing(const struct hc_placement *placement, enum hc_sharing_scope
 {
 	const struct hc_ownership *ownership = placement->ownership;
 	const struct hc_naming *naming = placement->tree->naming;
-	struct sharing sharing = {ownership->rows.items, ownership->row_of, naming,
-				  scope == HC_OF_ROOTS ? placement->tree->borders : placement->tree->has_other_edges,
- scope == HC_OF_ROOTS ? 0 : UINT32_MAX,
+	struct sharing sharing = {ownership->rows.items,
+				  ownership->row_of,
+				  naming,
+				  scope == HC_OF_ROOTS ? placement->tree->borders
+						       : placement->tree->has_other_edges,
+				  scope == HC_OF_ROOTS ? 0 : UINT32_MAX,
 				  hc_alloc(ownership->rows.count, sizeof(uint32_t)),
 				  hc_alloc(ownership->rows.count, 1),
 				  .is_shared = hc_bitmap_create(naming->heap->count)};
-	HC_AUTO(hc_scanner) *scanner =
-		hc_scanner_create(&(struct hc_scan_rules){naming->roots, share_targets, .context = &sharing});
+	HC_AUTO(hc_scanner) *scanner = hc_scanner_create(
+		&(struct hc_scan_rules){naming->roots, share_targets, .context = &sharing});
 	crossings *all = sharing.found;
 
 	for (size_t i = 1; i < ownership->rows.count; i++)
-		sharing.root_of[i] = sharing.rows[i].parent ? sharing.root_of[sharing.rows[i].parent] : i;
+		sharing.root_of[i] =
+			sharing.rows[i].parent ? sharing.root_of[sharing.rows[i].parent] : i;
 	note_root_links(&sharing, placement);
 	hc_heap_parallel(naming->heap, "finding what is shared", scan_block, &sharing);
 	for (unsigned worker = 1; worker < HC_MAX_THREADS; worker++) {

@@ -19,7 +19,8 @@ static int by_cost(const void *left, const void *right)
 
 	if (a->cost != b->cost)
 		return HC_COMPARE(a->cost, b->cost);
-	return a->owner != b->owner ? HC_COMPARE(a->owner, b->owner) : HC_COMPARE(a->anchor, b->anchor);
+	return a->owner != b->owner ? HC_COMPARE(a->owner, b->owner)
+				    : HC_COMPARE(a->anchor, b->anchor);
 }
 
 static void offer_roots(struct hc_cheapest *search, const struct hc_root_owners *roots, bool stale)

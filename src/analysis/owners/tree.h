@@ -9,8 +9,8 @@ struct hc_owner_tree {
 	struct hc_tree tree;
 	uint64_t *members;
 	struct hc_map large_fields; // for hc_is_field()
-	// The blocks that may hold an owning reference besides those in the tree. NULL in the strict
-	// tree.
+	// The blocks that may hold an owning reference besides those in the tree. NULL in the
+	// strict tree.
 	uint64_t *has_other_edges;
 	uint64_t *borders; // those of them that may refer to another root's memory
 	uint8_t *size_classes;

@@ -61,7 +61,8 @@ void hc_outside_measure(struct hc_analysis *analysis,
 			&out[is_anonymous ? HC_OUTSIDE_ANONYMOUS : HC_OUTSIDE_FILES];
 		hc_total_add(&figures->total, (struct hc_total){1, hc_range_size(area->range)});
 		// Which files a core includes is up to its writer.
-		figures->written += is_anonymous ? written_bytes(&analysis->core->mem, area->range) : 0;
+		figures->written +=
+			is_anonymous ? written_bytes(&analysis->core->mem, area->range) : 0;
 	}
 	HC_EACH(stack, &analysis->process->stacks) {
 		bool is_running = stack->kind == HC_STACK_THREAD && stack->handle;
@@ -69,16 +70,16 @@ void hc_outside_measure(struct hc_analysis *analysis,
 		if ((is_running || stack->is_unjoined) &&
 		    !hc_heap_region(analysis->heap, stack->range.start))
 			hc_total_add(
-				&out[is_running ? HC_OUTSIDE_THREADS : HC_OUTSIDE_UNJOINED_THREADS].total,
+				&out[is_running ? HC_OUTSIDE_THREADS : HC_OUTSIDE_UNJOINED_THREADS]
+					 .total,
 				(struct hc_total){1, hc_range_size(stack->range)});
 	}
 }
 
 // A collector takes and returns whole arenas, and a pool has a thread more at one moment than at
 // another. The loader's own mappings differ by a few pages with the layout.
-struct hc_outside_figures hc_outside_noise(enum hc_outside_use use,
-					   const struct hc_outside_figures *before,
-					   bool has_runtime)
+struct hc_outside_figures
+hc_outside_noise(enum hc_outside_use use, const struct hc_outside_figures *before, bool has_runtime)
 {
 	enum {
 		STRAY_THREADS = 2,

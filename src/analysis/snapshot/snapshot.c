@@ -10,7 +10,7 @@
 
 // Raise the number with any change to how owners or types are named: snapshots from before it
 // are then compared by size alone.
-#define NAMING "heapcore=1"
+#define NAMING "heapcore=2"
 
 enum {
 	EXACT_SIZES = 4096,

@@ -4,7 +4,8 @@
 #include <unistd.h>
 #include <vector>
 
-namespace app {
+namespace app
+{
 struct Job {
 	long id;
 	char name[40];

@@ -40,8 +40,11 @@ int main()
 		auto session = std::make_unique<Session>();
 		session->user = std::string(100, 'u');
 		session->ids.resize(50);
-		session->on_close = [i, farewell = std::string(300, 'f')] { return farewell.size() + i; };
-		g_sessions["a key that is too long to be short " + std::to_string(i)] = std::move(session);
+		session->on_close = [i, farewell = std::string(300, 'f')] {
+			return farewell.size() + i;
+		};
+		g_sessions["a key that is too long to be short " + std::to_string(i)] =
+			std::move(session);
 		g_names[i] = std::string(60, 'n');
 		g_numbers.insert(i);
 		g_queue.push_back(std::string(200, 'q'));
