@@ -203,3 +203,9 @@ def test_redis(tmp_path):
         finally:
             shell.communicate("\n")
     assert ask(tmp_path / "core", "count used")["bytes"] == pytest.approx(told, rel=0.02)
+
+
+@pytest.mark.parametrize("name", ["tcmalloc", "mimalloc"])
+def test_a_link_left_in_a_fresh_block_is_weak_and_a_real_list_is_not(name):
+    core = core_of([build("verdicts/unwritten.c", "-O1", "-fno-builtin", "-w", "-Wl,-z,now")], env=preload(name))
+    assert addresses(core, "doubtful") == {int((core.parent / "output").read_text(), 16)}

@@ -1,5 +1,6 @@
 #include <heapcore/analysis/doubts.h>
 
+#include "analysis/reach/leftover_links.h"
 #include "analysis/reach/libc_lists.h"
 #include "analysis/reach/unwritten_slots.h"
 
@@ -44,6 +45,7 @@ static const struct hc_marks *mark_around_suspects(struct hc_doubts *doubts,
 		hc_find_lost_threads(analysis, anchors, &suspects->slots[HC_DOUBT_UNJOINED_THREAD]);
 	hc_find_stream_links(analysis, anchors, &suspects->slots[HC_DOUBT_OPEN_STREAM]);
 	hc_find_unwritten_slots(analysis, anchors, &suspects->slots[HC_DOUBT_UNWRITTEN_SLOT]);
+	hc_find_leftover_links(analysis->roots, &all);
 	HC_EACH(slot, spare_words)
 		HC_PUSH(&all, *slot);
 	for (int kind = 0; kind < KINDS; kind++)

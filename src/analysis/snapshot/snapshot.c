@@ -8,8 +8,8 @@
 #include <heapcore/naming/contents.h>
 #include <heapcore/util/work.h>
 
-// Raise the number with any change to how owners or types are named: snapshots from before it
-// are then compared by size alone.
+// Raise the number with any change to how owners or types are named: in snapshots from before it,
+// allocations without a sure type are then matched by size.
 #define NAMING "heapcore=2"
 
 enum {
