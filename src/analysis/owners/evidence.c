@@ -229,9 +229,8 @@ static uint32_t plain_key(const struct hc_evidence *evidence, const struct hc_li
 		 offset = link->slot - link->source_range.start;
 
 	if (size > HC_LARGEST_PLAIN_STRUCT || offset >= size || !link->is_to_start ||
-	    naming->scripts ||
-	    hc_naming_in_container(naming, link->source) |
-		    hc_naming_in_container(naming, link->target))
+	    naming->scripts || hc_naming_in_container(naming, link->source) ||
+	    hc_naming_in_container(naming, link->target))
 		return 0;
 	return ((hc_size_class(size) + 1) * PLAIN_OFFSETS + offset / 4) * (UINT8_MAX + 1) +
 	       target_class;

@@ -43,7 +43,7 @@ void hc_find_unowning(const struct hc_naming *naming, const struct hc_link *link
 
 	// A loop of its own, so that the reads overlap.
 	for (size_t i = 0; i < count; i++)
-		meets_container[i] = hc_naming_in_container(naming, links[i].target) |
+		meets_container[i] = (int)hc_naming_in_container(naming, links[i].target) |
 				     hc_naming_in_container(naming, links[i].source);
 	hc_weigh_links(&naming->spare_words, links, count, out);
 	for (size_t i = 0; i < count; i++)
