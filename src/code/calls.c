@@ -28,7 +28,7 @@ static void decode_stub(struct hc_trace *trace, uint64_t address)
 static struct hc_value through_stub(struct hc_trace *trace, uint64_t address)
 {
 	struct hc_value registers[HC_ALL_REGISTERS] = {
-		[HC_ZERO] = {HC_VALUE_NUMBER}, [HC_MODULE] = {HC_VALUE_ADDRESS}};
+		[HC_ZERO] = {.kind = HC_VALUE_NUMBER}, [HC_MODULE] = {.kind = HC_VALUE_ADDRESS}};
 
 	if (trace->image->machine == EM_386)
 		registers[I386_BX] = hc_value_of(HC_VALUE_ADDRESS, trace->image->got);
@@ -236,7 +236,7 @@ static struct hc_value apply(struct passing *call, const struct hc_summary *summ
 
 // Any function behind a pointer may be an allocator. What is done with its result will tell.
 static const struct hc_summary unknown_function = {
-	.result = {HC_VALUE_FRESH},
+	.result = {.kind = HC_VALUE_FRESH},
 	.block = {.sizes = {{HC_VALUE_ARGUMENT, 0, 0, 1, 0},
 			    {HC_VALUE_ARGUMENT, 0, 1, 1, 0},
 			    {HC_VALUE_ARGUMENT, 0, 2, 1, 0}},
