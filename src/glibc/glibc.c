@@ -129,8 +129,7 @@ static void describe_arenas(struct hc_glibc *glibc)
 		*hc_map_at(&index_of, arena->address) = heap->arenas.count;
 		HC_PUSH(&heap->arenas, {.address = arena->address,
 					.is_main = arena->is_main,
-					.size = arena->found_mem,
-					.top = hc_arena_top_id(glibc, arena)});
+					.size = arena->found_mem});
 	}
 	HC_EACH(storage, &glibc->process->storage) {
 		struct hc_words words = {.mem = glibc->mem, .rest = storage->range};

@@ -113,7 +113,11 @@ def test_ready_rules_accept_a_class_but_only_so_many_nameless_blocks(options, ru
 def test_rule_matches_any_frame_of_a_recorded_stack(rules):
     options = rules("leak:drop_buffer", "leak:causes.cpp max=1")
     assert [rule["hits"] for rule in check_run("--record", *options, program=[causes(), 1, 0, 2], status=0)["suppressions"]] == [2, 1]
-    assert "add --record" in run("--check", *options, "--run", "--", causes(), 0, 0, 2, status=1).stdout
+
+
+def test_without_the_recorder_a_rule_matches_the_origin_but_not_its_callers(rules):
+    assert [rule["hits"] for rule in check_run(*rules("leak:drop_buffer"), program=[causes(), 0, 0, 2], status=0)["suppressions"]] == [2]
+    assert "add --record" in run("--check", *rules("leak:^main$"), "--run", "--", causes(), 0, 0, 2, status=1).stdout
 
 
 def test_rules_as_editors_save_them(tmp_path):

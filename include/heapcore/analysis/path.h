@@ -14,10 +14,10 @@ struct hc_step {
 
 struct hc_path {
 	const struct hc_anchor *anchor; // NULL where the allocation is not anchored
-	HC_VEC(struct hc_step)
-		steps; // the first is the anchor's; a very long path lacks its middle
-	size_t omitted,
-		omitted_before; // how many steps, and the index of the one that follows them
+	// The first is the anchor's. A very long path lacks its middle.
+	HC_VEC(struct hc_step) steps;
+	size_t omitted;
+	size_t omitted_before; // the index of the step that follows them
 };
 
 // The path from its owner. The caller frees `steps.items`. False if cancelled.

@@ -21,7 +21,6 @@ struct hc_arena {
 	bool is_main;
 	uint64_t size; // taken from the system
 	hc_u32s tids;  // threads that allocate from it
-	hc_id top;     // superseded by hc_heap_where_free()
 };
 
 enum hc_claim_kind {

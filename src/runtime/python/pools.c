@@ -60,9 +60,8 @@ static void claim_arenas(struct hc_python *python, const hc_ranges *unsound)
 	HC_EACH(range, &claimed)
 		HC_PUSH(&python->own->claims, {*range, HC_CLAIM_ARENA, 0});
 	if (claimed.count)
-		HC_PUSH(&python->own->arenas, {.address = claimed.items[0].start,
-					       .size = hc_ranges_size(&claimed),
-					       .top = HC_NO_ID});
+		HC_PUSH(&python->own->arenas,
+			{.address = claimed.items[0].start, .size = hc_ranges_size(&claimed)});
 }
 
 void hc_python_add_pools(struct hc_python *python)

@@ -106,7 +106,7 @@ static void add_region(struct hc_ruby *ruby, struct hc_map *arenas, struct hc_ra
 	uint64_t *arena = hc_map_at(arenas, slot_size);
 
 	if (!*arena) {
-		HC_PUSH(&own->arenas, {.address = whole.start, .top = HC_NO_ID});
+		HC_PUSH(&own->arenas, {.address = whole.start});
 		*arena = own->arenas.count;
 	}
 	uint32_t number = *arena - 1;

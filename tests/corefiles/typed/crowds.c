@@ -6,18 +6,20 @@
 #define TEN(make, n)                                                                            \
 	make(n##0) make(n##1) make(n##2) make(n##3) make(n##4) make(n##5) make(n##6) make(n##7) \
 		make(n##8) make(n##9)
-#define HUNDRED(make, n)                                                                \
-	TEN(make, n##0)                                                                 \
-	TEN(make, n##1)                                                                 \
-	TEN(make, n##2)                                                                 \
-	TEN(make, n##3) TEN(make, n##4) TEN(make, n##5) TEN(make, n##6) TEN(make, n##7) \
-		TEN(make, n##8) TEN(make, n##9)
-#define THOUSAND(make)                                                                            \
-	HUNDRED(make, 10)                                                                         \
-	HUNDRED(make, 11)                                                                         \
-	HUNDRED(make, 12)                                                                         \
-	HUNDRED(make, 13) HUNDRED(make, 14) HUNDRED(make, 15) HUNDRED(make, 16) HUNDRED(make, 17) \
-		HUNDRED(make, 18) HUNDRED(make, 19)
+#define HUNDRED(make, n) \
+	TEN(make, n##0)  \
+	TEN(make, n##1)  \
+	TEN(make, n##2)  \
+	TEN(make, n##3)  \
+	TEN(make, n##4)  \
+	TEN(make, n##5) TEN(make, n##6) TEN(make, n##7) TEN(make, n##8) TEN(make, n##9)
+#define THOUSAND(make)    \
+	HUNDRED(make, 10) \
+	HUNDRED(make, 11) \
+	HUNDRED(make, 12) \
+	HUNDRED(make, 13) \
+	HUNDRED(make, 14) \
+	HUNDRED(make, 15) HUNDRED(make, 16) HUNDRED(make, 17) HUNDRED(make, 18) HUNDRED(make, 19)
 
 // No block's own bytes tell these apart.
 #define ALIKE(n)                       \
