@@ -38,7 +38,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   target_compile_options(hc PUBLIC -mpopcnt) # every pointer look-up counts bits
 endif()
 if(HEAPCORE_SANITIZE)
-  target_compile_options(hc PUBLIC -O1 -g -fsanitize=${HEAPCORE_SANITIZE} -fno-sanitize-recover=all)
+  target_compile_options(hc PUBLIC -O1 -g1 -fsanitize=${HEAPCORE_SANITIZE} -fno-sanitize-recover=all)
   target_link_options(hc PUBLIC -fsanitize=${HEAPCORE_SANITIZE})
 endif()
 

@@ -124,7 +124,7 @@ def test_writers_at_once(stripped, tmp_path):
 @pytest.mark.unsanitized
 def test_a_cache_that_cannot_be_written_and_one_that_is_old(stripped, tmp_path):
     (tmp_path / "heapcore").write_text("a file in the folder's place")
-    assert origins(stripped, env={"XDG_CACHE_HOME": str(tmp_path)}) == origins(stripped)
+    assert origins(stripped, env={"XDG_CACHE_HOME": str(tmp_path)}) == origins(stripped, env={"XDG_CACHE_HOME": ""})
     (tmp_path / "heapcore").unlink()
     (tmp_path / "heapcore").mkdir()
     old, foreign = tmp_path / "heapcore/0123.code", tmp_path / "heapcore/notes"

@@ -7,16 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from .programs import ENV, ROOT
+from .programs import CACHE, ENV, ROOT
 
 BINARY = Path(os.environ.get("HEAPCORE", ROOT / "build/heapcore")).resolve()
 SANITIZERS = {name: "halt_on_error=1:exitcode=99" for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")}
+# Spares each run the reading of libc's machine code.
+CODE_CACHE = {"XDG_CACHE_HOME": str(CACHE.resolve() / "code")}
 
 
 def run(*arguments, status=0, input="", env=None, **options):
     """Returns the finished process, whose status must be the one given, or one of several."""
     done = subprocess.run([BINARY, *map(str, arguments)], input=input, capture_output=True, timeout=120,
-                          env={**ENV, **SANITIZERS, **(env or {})},
+                          env={**ENV, **SANITIZERS, **CODE_CACHE, **(env or {})},
                           **({"encoding": "utf-8"} if isinstance(input, str) else {}), **options)
     assert done.returncode in (status if isinstance(status, tuple) else (status,)), (done.stderr, done.stdout[-2000:])
     return done
