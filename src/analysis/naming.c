@@ -77,24 +77,23 @@ static struct hc_naming *create_naming(struct hc_analysis *analysis, struct nami
 	return naming;
 }
 
-static const struct hc_naming *whole_of(struct hc_analysis *analysis, bool will_mark)
+static const struct hc_naming *whole_of(struct hc_analysis *analysis)
 {
 	struct namings *namings = namings_of(analysis);
 
 	if (namings && !namings->whole && !hc_cancelled())
-		namings->whole = create_naming(analysis, namings, NULL, will_mark);
+		namings->whole = create_naming(analysis, namings, NULL, false);
 	return namings ? namings->whole : NULL;
 }
 
-// What asks for types alone goes on to ask who holds them.
 const struct hc_naming *hc_analysis_types(struct hc_analysis *analysis)
 {
-	return whole_of(analysis, true);
+	return whole_of(analysis);
 }
 
 const struct hc_naming *hc_analysis_naming(struct hc_analysis *analysis)
 {
-	struct namings *namings = whole_of(analysis, false) ? namings_of(analysis) : NULL;
+	struct namings *namings = whole_of(analysis) ? namings_of(analysis) : NULL;
 
 	if (namings && !namings->has_fallback_names) {
 		hc_naming_name_the_rest(namings->whole);

@@ -91,7 +91,7 @@ static void keep_steps(void *context, const struct hc_link *links, size_t count)
 			hc_is_weak(naming->heap, &naming->spare_words, link->slot, link->value),
 			link->source};
 		uint64_t *place = hc_map_at(&steps->place_of, link->target);
-		if (!*place || !steps->list.items) {
+		if (*place - 1 >= steps->list.count) {
 			HC_PUSH(&steps->list, step);
 			*place = steps->list.count;
 		} else if (steps->list.items[*place - 1].is_weak && !step.is_weak) {

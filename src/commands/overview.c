@@ -2,6 +2,7 @@
 #include "commands/script_details.h"
 
 #include <heapcore/analysis/corruption.h>
+#include <heapcore/analysis/doubts.h>
 #include <heapcore/analysis/places.h>
 #include <heapcore/capture/notes.h>
 
@@ -189,6 +190,9 @@ static struct hc_error *run_overview(struct hc_session *session, struct hc_args 
 	if (args.count && !is_brief)
 		return hc_usage_error(&hc_command_overview, "overview takes no set");
 	const hc_findings *findings = hc_analysis_findings(analysis);
+	// In this order the heap is marked once, and the largest tables are never there together.
+	if (!is_brief && hc_analysis_doubts(analysis))
+		hc_analysis_ownership(analysis);
 	struct overview overview = {.memory = hc_analysis_memory(analysis),
 				    .leaks = is_brief ? NULL : hc_analysis_leak_causes(analysis),
 				    .ownership = is_brief ? NULL : hc_analysis_ownership(analysis)};

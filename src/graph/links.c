@@ -110,6 +110,16 @@ static void deliver(struct hc_scanner *scanner)
 	scanner->link_count = 0;
 }
 
+// In a region with a bitmap. A start lies in no gap, which spares hc_region_id() its first half.
+static inline hc_id id_of_start(const struct hc_region *region, uint64_t address)
+{
+	const struct hc_cell *cell = hc_region_cell(region, address);
+	uint64_t granule = (address - region->range.start) >> region->shift;
+
+	return region->first_id + cell->rank +
+	       __builtin_popcount(cell->starts & ((1U << granule % 32) - 1));
+}
+
 static void resolve_candidates(struct hc_scanner *scanner)
 {
 	if (scanner->link_count + scanner->count > HC_LINK_BATCH)
@@ -136,13 +146,16 @@ static void resolve_candidates(struct hc_scanner *scanner)
 			&scanner->stretches[scanner->candidates[i] >> OFFSET_BITS];
 		uint64_t value = values[i],
 			 slot = stretch->address + (uint16_t)scanner->candidates[i];
-		hc_id target = region ? hc_region_id(region, value) : HC_NO_ID;
+		if (!region)
+			continue;
+		bool is_to_start = hc_region_starts_at(region, value);
+		hc_id target = is_to_start && region->cells ? id_of_start(region, value)
+							    : hc_region_id(region, value);
 		if (target == HC_NO_ID) {
-			if (region && scanner->rules.passed)
+			if (scanner->rules.passed)
 				note_passed(scanner, value);
 			continue;
 		}
-		bool is_to_start = hc_region_starts_at(region, value);
 		bool is_weak = (!is_to_start && hc_region_is_header(region, value)) ||
 			       (stretch->may_be_weak && is_weak_slot(scanner->rules.weak, slot));
 		scanner->links[kept++] = (struct hc_link){

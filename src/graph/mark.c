@@ -12,6 +12,8 @@
 #include <heapcore/graph/edges.h>
 #include <heapcore/util/work.h>
 
+#include <assert.h>
+
 enum {
 	HANDFUL = 32,
 	PIECE = 1 << 20 // large allocations and the roots are scanned in pieces of this size
@@ -282,6 +284,7 @@ struct hc_marks hc_mark(const struct hc_roots *roots, const struct hc_mark_rules
 	hc_bitmap_set_range(marking.scanned, 0, heap->count);
 	hc_bitmap_subtract(marking.scanned, heap->used, heap->count);
 	marking.reached = hc_bitmap_copy(marking.scanned, heap->count);
+	assert(end > marking.markers);
 	for (struct marker *marker = marking.markers; marker < end; marker++) {
 		marker->marking = &marking;
 		marker->scanner = hc_scanner_create(

@@ -13,6 +13,7 @@ from support.heapcore import BINARY, SANITIZERS, need_program, run
 from support.live import I386, answer, await_sleep, await_that, field, may_open_mappings, memory_by_mapping
 from support.programs import ENV, await_ready, build, running
 
+pytestmark = pytest.mark.unsanitized
 SENDS = ["pipe_write", "inline_write", "terminal_write", "writev", "send", "tcp_send", "send_timeout", "sendmsg",
          "sendfile"]
 CALLS = [*SENDS, "recv_all", "recvmsg_all", "read", "read_timeout", "poll", "epoll", "epoll_forever", "sigtimedwait"]

@@ -10,6 +10,8 @@ from support.heapcore import BINARY, need, run
 from support.live import answer, await_that, field
 from support.programs import ENV, await_ready, build, running
 
+pytestmark = pytest.mark.unsanitized
+
 
 @pytest.fixture
 def target(tmp_path):
@@ -46,7 +48,6 @@ def test_limit_must_be_a_time(value, target):
     assert "takes a time" in run(f"--max-pause={value}", "--pid", target.pid, status=2).stderr
 
 
-@pytest.mark.unsanitized
 def test_process_goes_on_at_the_limit_though_the_copy_hangs(target, tmp_path):
     with hanging_capture(target, tmp_path, "--max-pause", "0.5") as heapcore:
         assert goes_on(target)
@@ -54,7 +55,6 @@ def test_process_goes_on_at_the_limit_though_the_copy_hangs(target, tmp_path):
         assert "--max-pause" in heapcore.stderr.read() and heapcore.wait() == 2
 
 
-@pytest.mark.unsanitized
 def test_process_goes_on_while_heapcore_is_suspended(target, tmp_path):
     with hanging_capture(target, tmp_path, "--max-pause", "600") as heapcore:
         assert field(target.pid, "State") == "t"
@@ -66,7 +66,6 @@ def test_process_goes_on_while_heapcore_is_suspended(target, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.unsanitized
 def test_process_goes_on_when_heapcore_is_ended(number, target, tmp_path):
     with hanging_capture(target, tmp_path, "--max-pause", "600") as heapcore:
         heapcore.send_signal(number)
@@ -74,7 +73,6 @@ def test_process_goes_on_when_heapcore_is_ended(number, target, tmp_path):
 
 
 @pytest.mark.parametrize("way", ["--pid", "--run"])
-@pytest.mark.unsanitized
 def test_proc_of_another_namespace_is_named(way, target):
     arguments = [way, str(target.pid)] if way == "--pid" else [way, "--", "true"]
     unshare = ["unshare", "--map-root-user", "--pid", "--fork"]

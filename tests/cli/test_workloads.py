@@ -8,6 +8,7 @@ from support import workloads
 from support.heapcore import ask, run, text
 from support.programs import KERNEL_WRITES_CORES, await_ready, build, cached, gcore, running
 
+pytestmark = pytest.mark.unsanitized
 SCREEN = 24
 
 
@@ -43,7 +44,6 @@ def test_server_has_one_cycle_and_one_cache():
     assert "shop::Connection.timer -> shop::RetryTimer.target -> shop::Connection" in text(core, "leaks")
 
 
-@pytest.mark.unsanitized
 def test_server_stripped_has_plainer_names():
     assert assert_server_answers(workloads.server(debug="-s")[-1])["name"].startswith("server+0x")
 
@@ -60,14 +60,12 @@ def test_server_on_fresh_runs(attempt, tmp_path):
     (tmp_path / "core").unlink()
 
 
-@pytest.mark.unsanitized
 @pytest.mark.parametrize("command", ["overview", "leaks", "top", "memory"])
 def test_a_report_fits_one_screen_and_says_what_to_type_next(command):
     lines = text(workloads.server()[-1], command).splitlines()
     assert len(lines) <= SCREEN and lines[-1].startswith("Next: ")
 
 
-@pytest.mark.unsanitized
 def test_proxy_growth_names_in_flight():
     cores = workloads.rust("proxy_growth")
     owner = ask(cores[-1], "top")["owners"][0]
@@ -94,7 +92,6 @@ def test_growth_kinds_are_told_apart(arguments):
     assert [cause["instances"] for cause in ask(cores[-1], "leaks")["causes"]] == [15_000, 150]
 
 
-@pytest.mark.unsanitized
 @pytest.mark.parametrize("debug", ["-g", "-Cdebuginfo=1"])
 def test_connections_cost_and_field(debug):
     [core] = workloads.rust("connections", debug=debug)
@@ -160,13 +157,11 @@ def test_fragmented_trimmable_is_what_malloc_trim_returns():
     assert ask(folder / "before", "count leaked")["count"] == 0
 
 
-@pytest.mark.unsanitized
 def test_fiddle_leak_leads_the_summary():
     group = ask(workloads.ruby("fiddle_leak")[-1], "summarize leaked")["groups"][0]
     assert group["size"] == 1032 and 49_990 <= group["count"] <= 50_000
 
 
-@pytest.mark.unsanitized
 @pytest.mark.parametrize("methods", [500, pytest.param(5000, marks=pytest.mark.full)])
 def test_iseq_growth_is_the_code_of_one_module(methods):
     rows = diff(workloads.ruby("iseq_growth", methods))[:3]

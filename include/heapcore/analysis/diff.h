@@ -43,7 +43,7 @@ struct hc_diff {
 };
 
 // Oldest first; at least two.
-struct hc_diff *hc_diff_create(const struct hc_snapshot *const *snapshots, size_t count);
+struct hc_diff *hc_diff_create(const struct hc_snapshot *const *given, size_t count);
 void hc_diff_destroy(struct hc_diff *diff);
 HC_DEFINE_AUTO(hc_diff)
 

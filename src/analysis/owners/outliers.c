@@ -55,14 +55,27 @@ static void rank(struct ranking *ranking, uint32_t at, uint32_t weight, uint32_t
 	}
 }
 
+// The nodes of a container count as one, and the links of a list or a tree each for itself.
+static bool is_ranked(const struct hc_owner *rows, uint32_t place)
+{
+	return place & HC_IS_INSTANCE ||
+	       (place & HC_IS_ENTRY && rows[place & HC_ROW_MASK].structure != HC_CONTAINER);
+}
+
 // For each position, that of the block from which its whole list or tree hangs; for a block that
-// is folded into no other's row, its parent.
+// is folded into no other's row, its parent. NULL where there is no list or tree.
 static uint32_t *find_hooks(const struct hc_placement *placement)
 {
 	const struct hc_tree *tree = &placement->tree->tree;
 	const uint32_t *places = placement->places;
-	uint32_t *hooks = hc_alloc_table(tree->count, sizeof(uint32_t));
+	size_t link = 1;
 
+	while (link < tree->count && !(places[link] & HC_IS_FOLDED &&
+				       is_ranked(placement->ownership->rows.items, places[link])))
+		link++;
+	if (link >= tree->count)
+		return NULL;
+	uint32_t *hooks = hc_alloc_table(tree->count, sizeof(uint32_t));
 	for (size_t at = 1; at < tree->count; at++) {
 		uint32_t above = tree->parents[at];
 		if (places[at] & HC_IS_FOLDED) {
@@ -95,11 +108,10 @@ static size_t find_outliers(const struct hc_placement *placement, uint64_t *outl
 			 row = place & HC_ROW_MASK;
 		if (node >= id_count)
 			continue;
-		bool is_member = place & HC_IS_INSTANCE ||
-				 (place & HC_IS_ENTRY && rows[row].structure != HC_CONTAINER);
+		bool is_member = is_ranked(rows, place);
 		if (is_member)
 			rank(&rankings[row], at, weights[at], heaviest + row * MOST_A_ROW);
-		uint32_t above = is_member ? hooks[at] : tree->parents[at];
+		uint32_t above = is_member && hooks ? hooks[at] : tree->parents[at];
 		if (tree->nodes[above] >= id_count)
 			all += weights[at];
 		else

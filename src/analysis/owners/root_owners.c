@@ -364,25 +364,28 @@ static int by_target(const void *left, const void *right)
 }
 
 // A pointer that one thread passes down its calls is not shared.
-static void choose_links(struct gathering *gathering)
+static bool is_passed_down(const struct gathering *gathering, const struct candidate *best,
+			   const struct candidate *other)
 {
 	const struct hc_roots *roots = gathering->analysis->roots;
+	const struct hc_anchor *anchors = gathering->anchors->items;
+
+	return hc_anchor_kind(roots, &anchors[other->link.anchor]) >= HC_ROOT_STACK &&
+	       hc_anchor_kind(roots, &anchors[best->link.anchor]) >= HC_ROOT_STACK &&
+	       (other->thread == best->thread || !other->is_variable);
+}
+
+static void choose_links(struct gathering *gathering)
+{
 	const struct candidate *best = NULL;
 
 	HC_SORT(&gathering->candidates, by_target);
 	HC_EACH(candidate, &gathering->candidates) {
-		if (!best || best->link.target != candidate->link.target) {
+		if (!best || best->link.target != candidate->link.target)
 			best = candidate;
-		} else if (candidate->link.rank > best->link.rank) {
+		else if (candidate->link.rank > best->link.rank ||
+			 is_passed_down(gathering, best, candidate))
 			continue;
-		} else if (hc_anchor_kind(roots,
-					  &gathering->anchors->items[candidate->link.anchor]) >=
-				   HC_ROOT_STACK &&
-			   hc_anchor_kind(roots, &gathering->anchors->items[best->link.anchor]) >=
-				   HC_ROOT_STACK &&
-			   (candidate->thread == best->thread || !candidate->is_variable)) {
-			continue;
-		}
 		HC_PUSH(&gathering->owners->links, candidate->link);
 	}
 }

@@ -86,7 +86,7 @@ static void gather(struct hc_series_list *list, const struct hc_snapshot *const 
 			write_without_offsets(list, row->type, &key);
 			hc_series_write_place(list, row, &key);
 			uint32_t index = hc_names_add(&keys, key.chars);
-			if (index == list->all.count)
+			if (index >= list->all.count)
 				HC_PUSH(&list->all,
 					{.totals = hc_alloc(list->width, sizeof(struct hc_total))});
 			list->all.items[index].row = row;

@@ -14,7 +14,8 @@ function judge({finding_count: findings, leaks, doubtful, growth, memory, warnin
     return ["warn", "Cannot tell", leaks.count ? `${lost} may be lost, but any count below may be off.`
       : "No leak shows in what could be read, but any count below may be off."];
   if (!isSure)
-    return leaks.count ? ["warn", `Perhaps leaking: ${lost}`, `Memory that the core lacks may hold it. ${grown}`]
+    return leaks.count
+      ? ["warn", `Perhaps leaking: ${lost}`, `Memory that the core lacks may hold it. ${grown}`]
       : ["warn", "Cannot tell", `No leak shows, but a layer above malloc would hide one. ${grown}`];
   if (leaks.count && grown && growth.growing > 100 * leaks.bytes)
     return ["warn", "Growing, though little is lost", `${grown} Lost: ${lost}.`];

@@ -45,7 +45,7 @@ static void *map(size_t size)
 // Leaves no pointer to a lost block in a register.
 static APART void lose(size_t size)
 {
-	void *volatile block = calloc(1, size);
+	void *volatile block = calloc(1, size); // NOLINT(clang-analyzer-deadcode.DeadStores)
 
 	block = malloc(1);
 	free(block);
@@ -81,13 +81,13 @@ static void disguised(void)
 	tagged_word = (uintptr_t)calloc(1, 100) | 0xbeefULL << 48;
 	packed_record.body = calloc(1, 200);
 	for (int i = 0; i < 100; i++)
-		consumed[i] = (char *)calloc(1, 1000) + 1000;
+		consumed[i] = &((char *)calloc(1, 1000))[1000];
 	lose(56);
 }
 
 static void untouched(void)
 {
-	void *volatile block = malloc(256 * MEBIBYTE);
+	void *volatile block = malloc(256 * MEBIBYTE); // NOLINT(clang-analyzer-deadcode.DeadStores)
 
 	block = memset(malloc(4 * MEBIBYTE), 'x', 4 * MEBIBYTE);
 	lose(block ? 56 : 0);
