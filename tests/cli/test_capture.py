@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.heapcore import BINARY, SANITIZERS, ask, need, need_program, run
+from support.heapcore import BINARY, CODE_CACHE, SANITIZERS, ask, need, need_program, run
 from support.live import I386, answer, await_that, check, field
 from support.programs import ENV, await_ready, build, running
 
@@ -126,7 +126,8 @@ def test_program_inherits_what_it_would_without_heapcore(tmp_path):
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
 
     script = ["sh", "-c", "cat; echo error >&2; ulimit -a; umask; env; ls /proc/self/fd; exec grep Sig[BI] /proc/self/status"]
-    plain = subprocess.run(script, input="input\n", capture_output=True, text=True, preexec_fn=prepare, env={**ENV, **SANITIZERS})
+    plain = subprocess.run(script, input="input\n", capture_output=True, text=True, preexec_fn=prepare,
+                           env={**ENV, **SANITIZERS, **CODE_CACHE})
     traced = run("--quiet", "--count", "used", "--output", tmp_path / "out", "--keep-environment", "--run", "--", *script,
                  input="input\n", preexec_fn=prepare, status=(0, 3))
     assert sorted(traced.stdout.splitlines()) == sorted(plain.stdout.splitlines())

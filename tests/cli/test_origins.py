@@ -114,7 +114,7 @@ def test_the_cache_is_used_and_mended(stripped, tmp_path):
 
 @pytest.mark.unsanitized
 def test_writers_at_once(stripped, tmp_path):
-    env = {"HOME": str(tmp_path)}
+    env = {"HOME": str(tmp_path), "XDG_CACHE_HOME": ""}
     with ThreadPoolExecutor() as pool:
         answers = list(pool.map(lambda _: origins(stripped, env=env), range(3)))
     assert answers == [origins(stripped)] * 3
