@@ -71,6 +71,7 @@ static void reach_targets(void *context, const struct hc_link *links, size_t cou
 		kept += !hc_bit_test(reached, links[i].target);
 	}
 	for (size_t i = 0; i < kept; i++)
+		// NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): `kept` grows by one at most
 		reach(marker, targets[i]);
 }
 
