@@ -17,7 +17,7 @@ endif()
 target_link_options(heapcore-record PRIVATE -fno-sanitize=all -static-libgcc
                     "LINKER:-z,now,-z,relro,-z,defs,-z,nodelete,-z,initfirst,-Bsymbolic-functions"
                     "LINKER:--exclude-libs,ALL,--as-needed")
-target_link_libraries(heapcore-record PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(heapcore-record PRIVATE Threads::Threads)
 if(TARGET heapcore)
   add_dependencies(heapcore heapcore-record)
 endif()

@@ -2,6 +2,7 @@
 import collections
 import json
 import platform
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -23,11 +24,21 @@ def plugin(name):
 def test_it_needs_only_libc_and_exports_only_what_it_wraps():
     needed = [line.split()[-1] for line in subprocess.check_output(["objdump", "-p", LIBRARY], text=True).splitlines()
               if "NEEDED" in line]
-    assert all(name.startswith(("libc.so", "ld-linux", "libdl.so", "libpthread.so")) for name in needed), needed
+    assert all(name.startswith(("libc.so", "ld-linux", "libpthread.so")) for name in needed), needed
     exported = subprocess.check_output(["nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY], text=True)
     assert set(exported.split()) - {"_end", "_edata", "__bss_start"} == {
         "malloc", "calloc", "realloc", "reallocarray", "free", "free_sized", "free_aligned_sized", "memalign",
         "aligned_alloc", "posix_memalign", "valloc", "pvalloc", "malloc_usable_size", "dlclose", "prctl", "syscall"}
+
+
+@pytest.mark.unsanitized
+def test_it_imports_nothing_newer_than_glibc_2_17():
+    imports = [line for line in subprocess.check_output(["objdump", "-T", LIBRARY], text=True).splitlines()
+               if "*UND*" in line]
+    versions = {line.split()[-1]: int(found[1]) for line in imports if (found := re.search(r"GLIBC_2\.(\d+)", line))}
+    assert "__libc_malloc" in versions
+    assert [name for name, minor in versions.items() if minor > 17] == [], "find these with tools/recorder/symbols.h"
+    assert "GLIBC_ABI" not in subprocess.check_output(["objdump", "-p", LIBRARY], text=True)
 
 
 @pytest.mark.unsanitized

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // No lock is taken before a fork, since the order of other libraries' fork handlers would make
 // that a deadlock. The tables are sound at every instruction, so a child need only open the locks.
+#include "symbols.h"
 #include "system.h"
 
 #include <pthread.h>
@@ -24,6 +25,10 @@ static void open_all(void)
 
 bool hcr_locks_start(void)
 {
+	const char *is_alone = hcr_symbol_first("__libc_single_threaded");
+
+	if (is_alone)
+		hcr_is_alone = is_alone;
 	hcr_locks = hcr_system_map(LOCKS_SIZE);
 	if (!hcr_locks)
 		return false;

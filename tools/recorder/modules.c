@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 // Lists the libraries that stacks pass through. Once one is unloaded another may take its
 // addresses, and its frames must not be given that one's names.
-#include "recorder.h"
+#include "symbols.h"
 
 #include <dlfcn.h>
 #include <link.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `module` is a declarator
 #define EACH_MODULE(module)                                                         \
@@ -13,25 +14,6 @@
 		     HCR_AT(struct hcr_module, HCR_LOAD(hcr_header.newest_module)); \
 	     module; module = HCR_AT(struct hcr_module, module->previous))
 // NOLINTEND(bugprone-macro-parentheses)
-
-// glibc 2.35 has a look-up that takes no lock. The tests also build the other way.
-#if defined(DLFO_EH_SEGMENT_TYPE) && !defined(HCR_AS_FOR_OLD_GLIBC)
-
-// Not inlined, so that its large frame is gone before the caller goes deeper.
-__attribute__((noinline)) bool hcr_object_at(uintptr_t address, struct hcr_object *out)
-{
-	struct dl_find_object found;
-
-	if (_dl_find_object(HCR_AT(void, address), &found) != 0)
-		return false;
-	*out = (struct hcr_object){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end,
-				   found.dlfo_link_map->l_name, found.dlfo_eh_frame};
-	return true;
-}
-
-#else
-
-#include <sys/auxv.h>
 
 struct search {
 	uintptr_t address;
@@ -80,11 +62,48 @@ static bool try_link_map(struct search *search)
 }
 
 // In a child, the loader's lock may be held by a thread that stayed in the parent.
-bool hcr_object_at(uintptr_t address, struct hcr_object *out)
+__attribute__((noinline)) static bool search_objects(uintptr_t address, struct hcr_object *out)
 {
 	struct search search = {address, out};
 
 	return hcr_is_forked_child() ? try_link_map(&search) : dl_iterate_phdr(try_object, &search);
+}
+
+#ifdef DLFO_EH_SEGMENT_TYPE
+
+// A look-up that takes no lock. NULL before glibc 2.35.
+static __typeof__(_dl_find_object) *find_object;
+
+void hcr_modules_start(void)
+{
+#ifndef HCR_AS_FOR_OLD_GLIBC // for the tests
+	find_object = (__typeof__(find_object))hcr_symbol_first("_dl_find_object");
+#endif
+}
+
+// Not inlined, so that its large frame is gone before the caller goes deeper.
+__attribute__((noinline)) bool hcr_object_at(uintptr_t address, struct hcr_object *out)
+{
+	struct dl_find_object found;
+
+	if (!find_object)
+		return search_objects(address, out);
+	if (find_object(HCR_AT(void, address), &found) != 0)
+		return false;
+	*out = (struct hcr_object){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end,
+				   found.dlfo_link_map->l_name, found.dlfo_eh_frame};
+	return true;
+}
+
+#else
+
+void hcr_modules_start(void)
+{
+}
+
+bool hcr_object_at(uintptr_t address, struct hcr_object *out)
+{
+	return search_objects(address, out);
 }
 
 #endif

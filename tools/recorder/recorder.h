@@ -8,12 +8,7 @@
 
 // Atomic instructions would keep a program's cache misses from overlapping, so they are spared
 // until it has a second thread.
-#if __has_include(<sys/single_threaded.h>)
-#include <sys/single_threaded.h>
-#define HCR_IS_ALONE __libc_single_threaded
-#else
-#define HCR_IS_ALONE false
-#endif
+#define HCR_IS_ALONE (*hcr_is_alone)
 
 #if (defined(__x86_64__) && defined(__LP64__)) || defined(__aarch64__)
 #define HCR_HAS_OWN_UNWINDER 1
@@ -43,6 +38,7 @@ static inline bool hcr_is_own_code(uintptr_t pc)
 
 // state.c
 extern struct hcr_header hcr_header;
+extern const char *hcr_is_alone; // glibc's flag, from 2.32 on; before that, always false
 
 // Thread-local storage is a root, so no word here may look like a pointer to a block. Whatever
 // can grow as large as an address is kept negative or inverted. All zeros is a new thread.
@@ -231,6 +227,7 @@ struct hcr_object {
 	const char *name;
 	const uint8_t *frame_index; // .eh_frame_hdr, or NULL
 };
+void hcr_modules_start(void);
 // Asks the loader.
 bool hcr_object_at(uintptr_t address, struct hcr_object *out);
 // The id of the module that holds the address, which is listed if new; 0 for none.

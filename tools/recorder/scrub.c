@@ -6,7 +6,7 @@
 enum {
 	USUAL_DEPTH = 384,    // of the paths that most calls take
 	RARE_DEPTH = 768,     // of unwinding, of the loader's look-ups and of system calls
-	START_UP_DEPTH = 3072 // of dlsym()
+	START_UP_DEPTH = 3072 // of the start
 };
 
 #ifdef __x86_64__

@@ -2,6 +2,7 @@
 // All that the library exports: the malloc family, and three calls that it must know of. Each
 // function passes its arguments on unchanged, so blocks, sizes and errors are the C library's own.
 #include "bounds.h"
+#include "symbols.h"
 #include "system.h"
 
 #include <dlfcn.h>
@@ -60,7 +61,7 @@ static struct {
 
 static bool has_started, is_recording;
 
-#define LOOK_UP(name) (next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name))
+#define LOOK_UP(name) (next.name = (__typeof__(next.name))hcr_symbol_next(#name))
 
 #define BINDING(name, function, is_required)                                       \
 	{                                                                          \
@@ -120,6 +121,7 @@ HCR_RARE static void start(void)
 	hcr_header.stack_memory = settings.stack_memory;
 	hcr_timeline_start();
 	hcr_bounds_start();
+	hcr_modules_start();
 	is_recording = hcr_locks_start() && hcr_unwind_start() &&
 		       hcr_stacks_start(settings.depth) &&
 		       hcr_blocks_start(settings.sample_interval);
