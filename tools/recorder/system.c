@@ -4,12 +4,13 @@
 // malloc itself makes: mmap, mprotect and futex.
 #include "system.h"
 
+#include "symbols.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/futex.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -20,6 +21,12 @@
 #define ARCHITECTURE AUDIT_ARCH_AARCH64
 #else // filters are not run, and forbid everything
 #define ARCHITECTURE 0
+#endif
+
+#ifdef __aarch64__
+#define VDSO_CLOCK "__kernel_clock_gettime"
+#else
+#define VDSO_CLOCK "__vdso_clock_gettime"
 #endif
 
 #ifdef SYS_mmap
@@ -40,6 +47,7 @@ enum {
 };
 
 bool hcr_has_coarse_clock;
+int (*hcr_read_clock)(clockid_t, struct timespec *);
 
 static long (*system_call)(long, ...);
 static const struct hcr_seccomp_filter *newest_filter;
@@ -95,12 +103,30 @@ static bool may_have_filter(void)
 	return unconfined[matched];
 }
 
+static int ask_kernel_for_time(clockid_t clock, struct timespec *out)
+{
+	int saved = errno;
+	int result = (int)system_call(SYS_clock_gettime, (long)clock, out);
+
+	errno = saved;
+	return result;
+}
+
+// Not libc's function: before glibc 2.31, it crashes until libc has been initialized.
+static void find_clock(void)
+{
+	void *in_vdso = hcr_symbol_first(VDSO_CLOCK);
+
+	has_vdso = in_vdso;
+	hcr_read_clock = in_vdso ? (__typeof__(hcr_read_clock))in_vdso : ask_kernel_for_time;
+	hcr_has_coarse_clock = true;
+}
+
 void hcr_system_start(long (*make_call)(long, ...))
 {
 	system_call = make_call;
 	has_inherited_filter = may_have_filter();
-	has_vdso = getauxval(AT_SYSINFO_EHDR);
-	hcr_has_coarse_clock = true;
+	find_clock();
 }
 
 void *hcr_system_map(size_t size)
@@ -183,9 +209,7 @@ uint64_t hcr_system_time(void)
 	if (HCR_LOAD(is_precise_clock_forbidden) ||
 	    !begin_call(CALL(SYS_clock_gettime, CLOCK_MONOTONIC, (uintptr_t)&now)))
 		return hcr_system_coarse_time();
-	int saved = errno;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	errno = saved;
+	hcr_read_clock(CLOCK_MONOTONIC, &now);
 	end_call();
 	return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }

@@ -27,12 +27,13 @@ uint64_t hcr_system_time(void);
 
 // True where reading the coarse clock is sure to be safe.
 extern bool hcr_has_coarse_clock;
+extern int (*hcr_read_clock)(clockid_t clock, struct timespec *out);
 
 static inline uint64_t hcr_system_coarse_time(void)
 {
 	struct timespec now;
 
-	if (!hcr_has_coarse_clock || clock_gettime(CLOCK_MONOTONIC_COARSE, &now))
+	if (!hcr_has_coarse_clock || hcr_read_clock(CLOCK_MONOTONIC_COARSE, &now))
 		return 0;
 	return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
