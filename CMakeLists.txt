@@ -24,7 +24,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET libelf libdw libzstd liblz4 liblzma zlib json-c
-                  capstone)
+                  capstone ncursesw)
 find_library(IBERTY iberty REQUIRED)
 find_library(READLINE readline REQUIRED)
 

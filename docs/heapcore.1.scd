@@ -188,6 +188,13 @@ and a _SIZE_ may end in K, M or G.
 *--pid* _PID_
 	Analyze a running process, which goes on afterwards.
 
+*--every* _TIME_
+	With *--pid*, take a snapshot this often, such as 30s or 5m, for *--diff*,
+	*--report*, *--check* or *--browse*.
+
+*--times* _N_
+	With *--every*, stop after this many snapshots; by default, at Ctrl-C.
+
 *--run*
 	Run the program after *--*, and analyze it as it exits or crashes.
 

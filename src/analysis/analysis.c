@@ -55,14 +55,19 @@ struct hc_error *hc_analysis_open_fd(int fd, const char *name,
 			      options, out);
 }
 
-void hc_analysis_destroy(struct hc_analysis *analysis)
+void hc_analysis_drop_stages(struct hc_analysis *analysis)
 {
-	if (!analysis)
-		return;
 	while (analysis->stages.count) {
 		struct hc_built_stage built = HC_POP(&analysis->stages);
 		built.stage->destroy(built.result);
 	}
+}
+
+void hc_analysis_destroy(struct hc_analysis *analysis)
+{
+	if (!analysis)
+		return;
+	hc_analysis_drop_stages(analysis);
 	free(analysis->stages.items);
 	hc_roots_destroy(analysis->roots);
 	hc_heap_destroy(analysis->heap);

@@ -39,7 +39,7 @@ struct hc_continuation {
 	uint64_t step_at; // the offset of the current one in `steps`
 	struct hc_step steps[2];
 
-	double deadline; // on hc_capture_clock(); 0 where there is none
+	double deadline; // on hc_clock(); 0 where there is none
 	// What the steps' arguments may point at.
 	struct timespec timeout;
 	struct iovec part;

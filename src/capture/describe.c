@@ -175,6 +175,7 @@ struct hc_error *hc_describe(const struct hc_subject *subject, const struct hc_m
 	add_files(&writer, &plan->areas);
 	add_residency(out, &plan->resident);
 	add_kernel_pointers(&writer);
+	add_note(out, HC_NOTE_OWNER, HC_NOTE_DATE, &(uint64_t){hc_date_now()}, sizeof(uint64_t));
 	if (subject->exits) {
 		struct hc_exit_note note = {.tid = status.inner_tid};
 		note.is_unwound = hc_exit_caller_find(first, machine, note.registers);

@@ -91,7 +91,7 @@ static struct hc_error *await_stop(pid_t tid, struct hc_freezer freezer, double 
 	for (unsigned tried = 0; !hc_is_stopped(tid); tried++) {
 		if (is_gone(tid, &status) || status.tracer != gettid())
 			return NULL;
-		double waited = hc_capture_clock() - start;
+		double waited = hc_clock() - start;
 		if ((status.state == 'D' || waited > PATIENCE_ASLEEP) &&
 		    hc_limit_is_reached(freezer.limit))
 			return hc_limit_error(freezer.limit);
@@ -119,7 +119,7 @@ static struct hc_error *stop_all(const hc_tids *running, struct hc_freezer freez
 		if (!error)
 			error = ask_to_stop(running->items[asked++], freezer);
 	}
-	double start = hc_capture_clock();
+	double start = hc_clock();
 	for (size_t i = 0; i < asked; i++) {
 		struct hc_error *failure = await_stop(running->items[i], freezer, start);
 		if (error)
@@ -136,7 +136,7 @@ struct hc_error *hc_freeze(pid_t pid, struct hc_freezer freezer, hc_tids *stoppe
 {
 	HC_FREE_VEC hc_tids listed = {0}, running = {0};
 	HC_AUTO_MAP seen = {0};
-	double start = hc_capture_clock();
+	double start = hc_clock();
 	struct hc_task_status status;
 	struct hc_error *error = NULL;
 
@@ -153,7 +153,7 @@ struct hc_error *hc_freeze(pid_t pid, struct hc_freezer freezer, hc_tids *stoppe
 		}
 		if (error || (!has_news && !running.count))
 			return error;
-		if (hc_capture_clock() - start > PATIENCE)
+		if (hc_clock() - start > PATIENCE)
 			return hc_error_new("its threads did not all stop within %d seconds",
 					    PATIENCE);
 		error = stop_all(&running, freezer);

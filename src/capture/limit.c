@@ -25,7 +25,7 @@ void hc_limit_begin(struct hc_limit *limit, double seconds)
 	for (size_t i = 0; i < HC_LENGTH(deferred); i++)
 		if (!sigaction(deferred[i], NULL, &earlier[i]) && earlier[i].sa_handler != SIG_IGN)
 			sigaction(deferred[i], &action, NULL);
-	*limit = (struct hc_limit){seconds, hc_capture_clock()};
+	*limit = (struct hc_limit){seconds, hc_clock()};
 }
 
 bool hc_limit_end(void)
@@ -41,7 +41,7 @@ bool hc_limit_end(void)
 bool hc_limit_is_reached(const struct hc_limit *limit)
 {
 	return hc_cancelled() ||
-	       (limit && (received || hc_capture_clock() - limit->start > limit->seconds));
+	       (limit && (received || hc_clock() - limit->start > limit->seconds));
 }
 
 struct hc_error *hc_limit_error(const struct hc_limit *limit)

@@ -112,7 +112,7 @@ static void start_continuation(struct repair *repair)
 // each interruption.
 static double time_left(struct repair *repair, double timeout)
 {
-	double now = hc_capture_clock(), start;
+	double now = hc_clock(), start;
 
 	if (!repair->next.deadline) {
 		repair->is_prolonged =

@@ -12,6 +12,7 @@ enum {
 	HC_NOTE_RESIDENT = 0x48430002, // struct hc_resident_run, sorted; in every core
 	HC_NOTE_HELD = 0x48430003,   // struct hc_held_value; absent where they could not be listed
 	HC_NOTE_UNREAD = 0x48430004, // struct hc_unread_run
+	HC_NOTE_DATE = 0x48430005,   // of the pause, as hc_date_now() gives it
 };
 
 struct hc_exit_note {

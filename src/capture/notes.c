@@ -2,7 +2,7 @@
 
 #include "capture/note_format.h"
 
-#include <heapcore/util/text.h>
+#include <heapcore/util/times.h>
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -34,6 +34,17 @@ bool hc_capture_exit_caller(const struct hc_core *core, uint64_t registers[HC_MA
 	if (!read_exit_note(core, &note) || !note.is_unwound)
 		return false;
 	memcpy(registers, note.registers, sizeof(note.registers));
+	return true;
+}
+
+bool hc_capture_date(const struct hc_core *core, uint64_t *date)
+{
+	struct hc_bytes note = hc_core_note(core, HC_NOTE_OWNER, HC_NOTE_DATE);
+
+	if (note.size < sizeof(*date))
+		return false;
+	memcpy(date, note.data, sizeof(*date));
+	*date = *date <= HC_LATEST_DATE ? *date : 0;
 	return true;
 }
 

@@ -52,7 +52,7 @@ void hc_pause_end(struct hc_pause *pause)
 	HC_EACH(tid, &pause->threads)
 		hc_freeze_release(*tid, &pause->mender);
 	pause->has_ended = true;
-	pause->length = hc_capture_clock() - pause->limit.start;
+	pause->length = hc_clock() - pause->limit.start;
 	pause->was_suspended = hc_limit_end();
 }
 

@@ -190,14 +190,6 @@ char *hc_proc_foreign_root(pid_t tid)
 	return hc_strdup(path_of(tid, "root").text);
 }
 
-double hc_capture_clock(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 bool hc_capture_join_briefly(pthread_t thread)
 {
 	const long tick = 10 * 1000 * 1000, second = 100 * tick;

@@ -3,6 +3,7 @@
 
 #include <heapcore/util/error.h>
 #include <heapcore/util/text.h>
+#include <heapcore/util/times.h>
 
 #include <pthread.h>
 #include <sys/types.h>
@@ -49,8 +50,6 @@ char *hc_proc_foreign_root(pid_t tid);
 // For a process that is gone in the middle of a capture.
 struct hc_error *hc_capture_error_gone(void);
 
-// Seconds on a clock that never steps.
-double hc_capture_clock(void);
 // Waits a few milliseconds at most for the thread to end. True once it is joined.
 bool hc_capture_join_briefly(pthread_t thread);
 

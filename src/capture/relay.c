@@ -100,7 +100,7 @@ bool hc_relay_admit(pid_t tid, siginfo_t *signal)
 {
 	if (signal->si_code != SI_USER)
 		return true;
-	struct delivery now = {signal->si_pid, signal->si_pid == getpid(), hc_capture_clock()};
+	struct delivery now = {signal->si_pid, signal->si_pid == getpid(), hc_clock()};
 	struct delivery *before = &latest[signal->si_signo];
 
 	if (now.is_copy) {

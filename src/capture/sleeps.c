@@ -38,7 +38,7 @@ void hc_sleeps_observe(struct hc_sleeps *sleeps, pid_t tid)
 	HC_PUSH(&sleeps->observed, sleep);
 }
 
-// How far hc_capture_clock() is ahead of a processor's own clock. That clock leaves out the time
+// How far hc_clock() is ahead of a processor's own clock. That clock leaves out the time
 // of interrupts and of other guests, so it can be read only by running there.
 static bool find_clock_offset(int processor, double *offset)
 {
@@ -53,7 +53,7 @@ static bool find_clock_offset(int processor, double *offset)
 		return false;
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used); // brings this thread's figures up to date
 	bool is_known = read_schedule(gettid(), &own);
-	*offset = is_known ? hc_capture_clock() - own.last_ran : 0;
+	*offset = is_known ? hc_clock() - own.last_ran : 0;
 	sched_setaffinity(0, sizeof(allowed), &allowed);
 	return is_known;
 }

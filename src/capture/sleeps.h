@@ -27,6 +27,6 @@ void hc_sleeps_deinit(struct hc_sleeps *sleeps);
 
 // Just before the thread is interrupted.
 void hc_sleeps_observe(struct hc_sleeps *sleeps, pid_t tid);
-// Once it has stopped: the time on hc_capture_clock() since which it had slept, or a later one.
+// Once it has stopped: the time on hc_clock() since which it had slept, or a later one.
 // False where that is unknown.
 bool hc_sleeps_start(struct hc_sleeps *sleeps, pid_t tid, double *start);

@@ -84,11 +84,11 @@ static bool is_last_thread(pid_t pid, pid_t tid)
 static void find_who_ends(struct hc_tracee *tracee, const struct hc_machine *machine)
 {
 	HC_FREE_VEC hc_tids threads = {0};
-	double start = hc_capture_clock();
+	double start = hc_clock();
 	struct hc_task_status status;
 	bool some_run = true;
 
-	for (unsigned tried = 0; some_run && hc_capture_clock() - start < PATIENCE; tried++) {
+	for (unsigned tried = 0; some_run && hc_clock() - start < PATIENCE; tried++) {
 		bool executes = some_run = false;
 		hc_proc_threads(tracee->pid, &threads);
 		HC_EACH(tid, &threads) {
@@ -151,10 +151,10 @@ static bool has_woken_other_thread(pid_t pid, pid_t tid)
 
 void hc_tracee_await_woken(const struct hc_tracee *tracee, pid_t tid)
 {
-	double start = hc_capture_clock();
+	double start = hc_clock();
 
-	for (unsigned tried = 0; has_woken_other_thread(tracee->pid, tid) &&
-				 hc_capture_clock() - start < PATIENCE_WITH_WOKEN;
+	for (unsigned tried = 0;
+	     has_woken_other_thread(tracee->pid, tid) && hc_clock() - start < PATIENCE_WITH_WOKEN;
 	     tried++)
 		hc_freeze_nap(tried);
 }

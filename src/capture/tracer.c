@@ -232,9 +232,9 @@ static pid_t step(struct tracer *tracer, int flags)
 
 static void await_descendants(struct tracer *tracer)
 {
-	double end = hc_capture_clock() + (tracer->options->children ? GRACE_WHEN_CHECKED : GRACE);
+	double end = hc_clock() + (tracer->options->children ? GRACE_WHEN_CHECKED : GRACE);
 
-	for (unsigned idle = 0; hc_capture_clock() < end;) {
+	for (unsigned idle = 0; hc_clock() < end;) {
 		pid_t tid = step(tracer, WNOHANG);
 		if (tid < 0)
 			break;

@@ -72,9 +72,8 @@ static void run_on_cores(struct hc_options *options, struct hc_session *whole)
 		hc_session_fail(whole, error);
 		return;
 	}
-	HC_EACH(request, &options->requests)
-		if (request->command && request->command->takes_earlier)
-			first = options->cores.count - 1;
+	if (hc_options_take_earlier(options))
+		first = options->cores.count - 1;
 	each.names_core = first + 1 < options->cores.count;
 	for (size_t i = first; i < options->cores.count && hc_out_is_open(whole->out); i++) {
 		struct hc_session session = each;

@@ -2,120 +2,24 @@
 
 #include "cli/requests.h"
 #include "cli/switches.h"
+#include "cli/visit.h"
+#include "cli/watch.h"
 
 #include <heapcore/capture/notes.h>
 #include <heapcore/commands/check.h>
-#include <heapcore/output/status.h>
 #include <heapcore/record/preload.h>
 
 #include <unistd.h>
 
-enum {
-	MOST_TRIES = 50,
-	RETRY_MICROSECONDS = 20000
-};
-// A process is not paused for another try once its pauses add up to this many seconds.
-#define LONGEST_PAUSES 5.0
-
-static char *name_of(const struct hc_capture *capture)
-{
-	return hc_format("%s (process %d)", capture->program, capture->pid);
-}
-
-// `binaries` must outlive the analysis, as must the capture.
-static struct hc_error *analyze(struct hc_capture *capture, struct hc_binary_options *binaries,
-				struct hc_analysis **out)
-{
-	HC_FREE char *name = name_of(capture);
-	int fd = capture->fd;
-
-	capture->fd = -1;
-	if (!binaries->sysroot && !binaries->none && capture->root && !access(capture->root, X_OK))
-		binaries->sysroot = capture->root;
-	struct hc_error *error = hc_analysis_open_fd(fd, name, binaries, out);
-	return error ? error : hc_analysis_index(*out);
-}
-
-static void note_pause(struct hc_caveats *caveats, const struct hc_capture *capture, unsigned tries,
-		       double pauses)
-{
-	HC_FREE char *retries = tries > 1 ? hc_format(", over %u tries", tries) : NULL;
-
-	hc_caveats_note(caveats, "the process was paused for %.1f ms to copy %s and %u thread%s%s",
-			pauses * 1000, hc_human_size(capture->bytes).text, capture->threads,
-			hc_plural(capture->threads), retries ? retries : "");
-}
-
-static char *join_names(const struct hc_names *names)
-{
-	struct hc_text text = {0};
-
-	HC_EACH(name, &names->list)
-		hc_text_printf(&text, "%s%s", text.length ? ", " : "", *name);
-	return hc_text_take(&text);
-}
-
-static void note_calls(struct hc_caveats *caveats, const struct hc_disturbed_calls *calls)
-{
-	HC_FREE char *cut_short = join_names(&calls->cut_short);
-	HC_FREE char *prolonged = join_names(&calls->prolonged);
-
-	if (calls->cut_short.list.count)
-		hc_caveats_note(caveats,
-				"tracing ended a call early, with EINTR or a short count, and it "
-				"could not be resumed: %s",
-				cut_short);
-	if (calls->prolonged.list.count)
-		hc_caveats_note(caveats, "tracing made the timeout of a call begin anew: %s",
-				prolonged);
-}
-
-// True damage is still there at the next try, while an update that was caught midway is not.
-static bool needs_another_try(const struct hc_heap *heap, bool *was_damaged)
-{
-	bool is_newly_damaged = heap->damage.count && !*was_damaged;
-
-	*was_damaged = heap->damage.count;
-	return heap->in_flux || is_newly_damaged;
-}
-
 static void run_on_pid(const struct hc_options *options, struct hc_session *session)
 {
-	struct hc_binary_options binaries;
-	struct hc_capture capture = {.fd = -1};
-	struct hc_error *error = NULL;
-	struct hc_caveats calls = {0}; // of every try
-	bool was_damaged = false;
-	unsigned tries = 0;
-	double pauses = 0;
+	HC_AUTO(hc_visit) *visit = NULL;
+	struct hc_error *error = hc_visit_take(options, &visit);
 
-	do {
-		usleep(tries++ ? RETRY_MICROSECONDS : 0);
-		hc_analysis_destroy(HC_TAKE(session->analysis));
-		hc_capture_deinit(&capture);
-		binaries = options->settings.binaries;
-		error = hc_capture_process((pid_t)options->pid, options->save_core,
-					   options->longest_pause, &capture);
-		note_calls(&calls, &capture.calls);
-		if (!error)
-			error = analyze(&capture, &binaries, &session->analysis);
-		pauses += capture.pause;
-	} while (!error && needs_another_try(session->analysis->heap, &was_damaged) &&
-		 tries < MOST_TRIES && pauses < HC_MIN(LONGEST_PAUSES, options->longest_pause));
-
-	if (error) {
-		HC_EACH(note, &calls.notes.list)
-			hc_status_say(NULL, "%s", *note);
+	if (error)
 		hc_session_fail(session, error);
-	} else {
-		note_pause(&session->analysis->caveats, &capture, tries, pauses);
-		HC_EACH(note, &calls.notes.list)
-			hc_caveats_note(&session->analysis->caveats, "%s", *note);
-		hc_run_requests(options, session);
-	}
-	hc_caveats_deinit(&calls);
-	hc_session_deinit(session);
-	hc_capture_deinit(&capture);
+	else
+		hc_visit_answer(visit, options, session);
 }
 
 static void add_caveats(struct hc_analysis *analysis, const struct hc_ending *ending,
@@ -127,7 +31,7 @@ static void add_caveats(struct hc_analysis *analysis, const struct hc_ending *en
 	uint32_t tid;
 
 	hc_ending_add_caveats(ending, &analysis->caveats);
-	note_calls(&analysis->caveats, &ending->capture.calls);
+	hc_note_disturbed_calls(&analysis->caveats, &ending->capture.calls);
 	if (failure && !is_checked)
 		hc_caveats_note(&analysis->caveats, "%s %s", program, failure);
 	if (!hc_capture_at_exit(analysis->core, &tid))
@@ -146,12 +50,13 @@ static enum hc_status run_on_ending(const struct hc_options *options, struct hc_
 				    struct hc_ending *ending, const struct hc_switches *switches)
 {
 	struct hc_binary_options binaries = options->settings.binaries;
-	HC_FREE char *name = name_of(&ending->capture);
+	HC_FREE char *name = hc_capture_name(&ending->capture);
 
 	if (ending->is_child)
 		binaries.executable = NULL;
 	if (!ending->failure)
-		ending->failure = analyze(&ending->capture, &binaries, &session.analysis);
+		ending->failure =
+			hc_analyze_capture(&ending->capture, &binaries, &session.analysis);
 	if (ending->failure) {
 		hc_analysis_destroy(HC_TAKE(session.analysis));
 	} else {
@@ -204,6 +109,8 @@ void hc_run_on_process(const struct hc_options *options, struct hc_session *whol
 
 	if (error)
 		hc_session_fail(whole, error);
+	else if (options->every > 0)
+		hc_run_watch(options, whole);
 	else if (options->pid)
 		run_on_pid(options, whole);
 	else

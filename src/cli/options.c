@@ -1,6 +1,8 @@
 #include "cli/options.h"
 
+#include <heapcore/core/container.h>
 #include <heapcore/output/table.h>
+#include <heapcore/util/times.h>
 #include <heapcore/util/work.h>
 
 #include <limits.h>
@@ -51,6 +53,9 @@ static const struct option {
 	{"--strict", NULL, FLAG, AT(settings.strict), "check: fail on doubtful allocations too"},
 	{"--junit", "FILE", TEXT, AT(settings.junit), "check: write a JUnit report"},
 	{"--pid", "PID", NUMBER, AT(pid), "analyze a running process"},
+	{"--every", "TIME", DURATION, AT(every),
+	 "--pid: take a snapshot this often, to see growth"},
+	{"--times", "N", NUMBER, AT(times), "--every: stop after this many; by default, at Ctrl-C"},
 	{"--run", NULL, FLAG, AT(wants_run),
 	 "run the program after '--', and analyze it as it ends"},
 	{"--children", NULL, FLAG, AT(children), "--run: analyze its child processes too"},
@@ -66,19 +71,6 @@ static const struct option {
 	{"--help", NULL, FLAG, AT(wants_help), "print this"},
 	{"--version", NULL, FLAG, AT(wants_version), "print the version"},
 };
-
-static bool parse_duration(const char *text, double *seconds)
-{
-	size_t digits = strspn(text, "0123456789.");
-	char *unit;
-
-	*seconds = strtod(text, &unit);
-	if (!strcmp(unit, "ms"))
-		*seconds /= 1000;
-	else if (*unit && strcmp(unit, "s") != 0)
-		return false;
-	return unit == text + digits && *seconds > 0;
-}
 
 static struct hc_error *apply(const struct option *option, const char *value,
 			      struct hc_options *options)
@@ -110,13 +102,16 @@ static struct hc_error *apply(const struct option *option, const char *value,
 		    (!options->threads || options->threads > HC_MAX_THREADS))
 			return hc_error_new("--threads takes a number from 1 to %d",
 					    HC_MAX_THREADS);
+		if (field == &options->times && options->times < 2)
+			return hc_error_new(
+				"--times takes 2 or more, since growth takes two snapshots");
 		options->settings.has_max_growth |= field == &options->settings.max_growth;
 		break;
 	case DURATION:
-		if (!parse_duration(value, field))
-			return hc_error_new(
-				"%s takes a time above zero, such as 30, 2.5s or 200ms, not '%s'",
-				option->name, value);
+		if (!hc_parse_duration(value, field))
+			return hc_error_new("%s takes a time above zero, such as 30, 2.5s, 200ms "
+					    "or 5m, not '%s'",
+					    option->name, value);
 		break;
 	case LINE:
 	case SCRIPT:
@@ -179,10 +174,45 @@ static struct hc_error *parse_option(char ***next, struct hc_options *options)
 	return NULL;
 }
 
+bool hc_options_take_earlier(const struct hc_options *options)
+{
+	HC_EACH(request, &options->requests)
+		if (request->command && request->command->takes_earlier)
+			return true;
+	return false;
+}
+
+static struct hc_error *check_watch(const struct hc_options *options)
+{
+	bool uses_series = !options->requests.count;
+
+	if (options->every <= 0)
+		return options->times
+			       ? hc_error_new(
+					 "--times needs an interval; add one, as in '--every 30s'")
+			       : NULL;
+	if (!options->pid)
+		return hc_error_new("--every watches a running process; add '--pid PID'");
+	HC_EACH(request, &options->requests)
+		uses_series |= !request->command || request->command->uses_series;
+	return uses_series ? NULL
+			   : hc_error_new("--every goes with --diff, --report, --check or "
+					  "--browse; add one of them");
+}
+
+// After --run, a word that is no option begins the program, unless it is a file to compare with.
+static bool begins_program(const struct hc_options *options, const char *word)
+{
+	return options->wants_run &&
+	       !(hc_options_take_earlier(options) &&
+		 (hc_is_snapshot_file(word) || hc_sniff_file(word) == HC_FILE_CORE));
+}
+
 static struct hc_error *check_consistency(const struct hc_options *options)
 {
 	const struct hc_settings *settings = &options->settings;
 	const char *color = options->color;
+	bool is_live = options->pid || options->wants_run;
 
 	if (color && strcmp(color, "auto") != 0 && strcmp(color, "always") != 0 &&
 	    strcmp(color, "never") != 0)
@@ -191,26 +221,26 @@ static struct hc_error *check_consistency(const struct hc_options *options)
 		return hc_error_new("--run needs a program; write 'heapcore --check --run -- "
 				    "PROGRAM ARGUMENTS'");
 	if ((options->pid && options->wants_run) ||
-	    ((options->pid || options->wants_run) && options->cores.count))
+	    (is_live && options->cores.count && !hc_options_take_earlier(options)))
 		return hc_error_new("give only one of a core, --pid and --run");
 	if ((options->record || options->children) && !options->wants_run)
 		return hc_error_new(
 			"--record and --children go with --run; add '--run -- PROGRAM'");
 	if (options->keeps_environment && !options->wants_run)
 		return hc_error_new("--keep-environment goes with --run; add '--run -- PROGRAM'");
-	if (options->longest_pause && !options->pid && !options->wants_run)
+	if (options->longest_pause && !is_live)
 		return hc_error_new("--max-pause goes with --pid or --run; add one of them");
-	if (options->save_core && !options->pid && !options->wants_run)
+	if (options->save_core && !is_live)
 		return hc_error_new("--save-core goes with --pid or --run; add one of them");
-	if (settings->has_max_growth && !settings->baseline)
-		return hc_error_new(
-			"--max-growth needs something to compare with; add '--baseline SNAPSHOT'");
+	if (settings->has_max_growth && !settings->baseline && options->every <= 0)
+		return hc_error_new("--max-growth needs something to compare with; add '--baseline "
+				    "SNAPSHOT', or --every to --pid");
 	if (settings->binaries.none &&
 	    (settings->binaries.executable || settings->binaries.sysroot ||
 	     settings->binaries.debug_folders.count || settings->binaries.debuginfod))
 		return hc_error_new("--no-binaries rules out --exe, --sysroot, --debug-dir and "
 				    "--debuginfod; drop one side");
-	return NULL;
+	return check_watch(options);
 }
 
 static void list_inputs(struct hc_options *options)
@@ -240,7 +270,7 @@ struct hc_error *hc_options_parse(int argc, char **argv, struct hc_options *opti
 			struct hc_error *error = parse_option(&next, options);
 			if (error)
 				return error;
-		} else if (options->wants_run) {
+		} else if (options_ended ? options->wants_run : begins_program(options, *next)) {
 			options->program = next;
 			break;
 		} else {
@@ -276,6 +306,8 @@ void hc_options_write_help(struct hc_out *out)
 		"  heapcore CORE                      an overview, then a prompt\n"
 		"  heapcore --leaks CORE              one command, then exit\n"
 		"  heapcore --diff CORE CORE...       what grew; oldest first\n"
+		"  heapcore --diff --pid PID --every 30s --times 5\n"
+		"                                     the same, of a running process\n"
 		"  heapcore --pid PID                 a running process in place of a core\n"
 		"  heapcore --check --run -- PROGRAM  fail a build on a leak\n\n"
 		"Commands as options:\n");

@@ -22,12 +22,16 @@ struct hc_options {
 	// A live process in place of a core.
 	uint64_t pid;
 	bool wants_run, record, children, keeps_environment;
-	double longest_pause; // in seconds
-	char **program;	      // what follows "--"; NULL unless --run
+	double longest_pause, every; // in seconds
+	uint64_t times;		     // 0 for no end
+	char **program;		     // what follows "--"; NULL unless --run
 	const char *save_core;
 };
 
 // Also rejects options that contradict each other.
 struct hc_error *hc_options_parse(int argc, char **argv, struct hc_options *options);
+// Whether a request compares with earlier cores. Those are then all that are named, but for the
+// last where there is no live process.
+bool hc_options_take_earlier(const struct hc_options *options);
 void hc_options_deinit(struct hc_options *options);
 void hc_options_write_help(struct hc_out *out);

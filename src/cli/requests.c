@@ -34,7 +34,8 @@ static void run_option(const struct hc_options *options, const struct hc_request
 	HC_PUSH(&words, request->command->name);
 	if (request->text)
 		HC_PUSH(&words, request->text);
-	for (size_t i = 0; request->command->takes_earlier && i + 1 < options->cores.count; i++)
+	size_t earlier = options->cores.count - !(options->pid || options->wants_run);
+	for (size_t i = 0; request->command->takes_earlier && i < earlier; i++)
 		HC_PUSH(&words, options->cores.items[i]);
 	hc_session_run_words(session, words.items, words.count);
 }
@@ -101,7 +102,10 @@ static void run_each(const struct hc_options *options, struct hc_session *sessio
 
 static void run_default(struct hc_session *session)
 {
-	if ((session->core_path && !strcmp(session->core_path, "-")) || session->names_core) {
+	if (session->watched) {
+		hc_session_run(session, "diff");
+	} else if ((session->core_path && !strcmp(session->core_path, "-")) ||
+		   session->names_core) {
 		hc_session_run(session, "overview");
 	} else if (isatty(STDIN_FILENO)) {
 		hc_prompt_run(session);

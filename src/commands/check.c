@@ -115,12 +115,14 @@ const struct hc_command hc_command_check = {
 	.details =
 		"The status is 0 where the heap is clean, 1 where it is not or the program under\n"
 		"--run failed, and 3 where the core does not allow an answer. The policy comes\n"
-		"from --suppress, --max-leaked, --baseline, --max-growth and --strict.\n",
+		"from --suppress, --max-leaked, --baseline, --max-growth and --strict.\n"
+		"Under --every, the first snapshot is the baseline.\n",
 	.examples = "heapcore --check --run -- ./tests\n"
 		    "heapcore --check --suppress leaks.supp --junit heap.xml core.*\n",
 	.group = HC_GROUP_REPORTS,
 	.option = HC_BARE_OPTION,
 	.needs_no_core = true, // it opens one itself, so that a bad one is in the report
+	.uses_series = true,
 	.reports_damage = true,
 	.run = run_check,
 };

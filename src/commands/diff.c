@@ -3,6 +3,7 @@
 #include "commands/reports.h"
 
 #include <heapcore/output/table.h>
+#include <heapcore/util/times.h>
 
 #include <inttypes.h>
 
@@ -12,47 +13,69 @@ enum {
 	COUNTS_SHOWN = 4
 };
 
-typedef HC_VEC(struct hc_snapshot *) snapshot_list;
-
-static struct hc_error *add_snapshot(struct hc_session *session, const char *path,
-				     snapshot_list *list)
+static struct hc_error *load_snapshot(struct hc_session *session, const char *path,
+				      hc_snapshots *list)
 {
 	struct hc_snapshot *snapshot = NULL;
-	struct hc_error *error =
-		path ? hc_snapshot_load(path, &session->settings->binaries, &snapshot)
-		     : hc_session_prepare(session);
+	struct hc_error *error = hc_snapshot_load(path, &session->settings->binaries, &snapshot);
 
-	if (!error && !path && !(snapshot = hc_snapshot_take(session->analysis, NULL)))
-		error = hc_error_cancelled();
 	if (error)
 		return error;
 	HC_PUSH(list, snapshot);
-	HC_EACH(warning, path ? &snapshot->warnings : &(hc_strs){0})
+	HC_EACH(warning, &snapshot->warnings)
 		hc_caveats_gap(&session->own_caveats, "%s: %s", path, *warning);
 	return NULL;
+}
+
+static struct hc_error *add_own_snapshot(struct hc_session *session, hc_snapshots *list)
+{
+	if (!session->analysis && session->core_path && hc_is_snapshot_file(session->core_path))
+		return load_snapshot(session, session->core_path, list);
+	struct hc_error *error = hc_session_prepare(session);
+	struct hc_snapshot *snapshot = error ? NULL : hc_snapshot_take(session->analysis, NULL);
+
+	if (!snapshot)
+		return error ? error : hc_error_cancelled();
+	HC_PUSH(list, snapshot);
+	return NULL;
+}
+
+static void adopt_caveats(struct hc_session *session, const struct hc_diff *diff)
+{
+	for (size_t i = 0; session->watched && i + 1 < session->watched->count; i++) {
+		const struct hc_snapshot *snapshot = session->watched->items[i];
+		HC_EACH(warning, &snapshot->warnings)
+			if (!hc_names_find(&session->analysis->caveats.gaps, *warning,
+					   &(uint32_t){0}))
+				hc_caveats_gap(&session->own_caveats, "in an earlier snapshot, %s",
+					       *warning);
+	}
+	HC_EACH(note, &diff->notes.list)
+		hc_caveats_note(&session->own_caveats, "%s", *note);
+	if (diff->mismatch)
+		hc_caveats_caution(&session->own_caveats, "%s", diff->mismatch);
 }
 
 struct hc_error *hc_session_diff(struct hc_session *session, struct hc_args earlier,
 				 struct hc_diff **out)
 {
-	HC_FREE_VEC snapshot_list list = {0};
+	__attribute__((cleanup(hc_snapshots_deinit))) hc_snapshots owned = {0};
+	HC_FREE_VEC HC_VEC(const struct hc_snapshot *) series = {0};
 	struct hc_error *error = NULL;
-	bool ends_with_snapshot =
-		!session->analysis && session->core_path && hc_is_snapshot_file(session->core_path);
 
 	for (size_t i = 0; !error && i < earlier.count; i++)
-		error = add_snapshot(session, earlier.items[i], &list);
-	if (!error)
-		error = add_snapshot(session, ends_with_snapshot ? session->core_path : NULL,
-				     &list);
-	if (!error) {
-		*out = hc_diff_create((const struct hc_snapshot *const *)list.items, list.count);
-		HC_EACH(note, &(*out)->notes.list)
-			hc_caveats_note(&session->own_caveats, "%s", *note);
-	}
-	HC_EACH(snapshot, &list)
-		hc_snapshot_destroy(*snapshot);
-	return error;
+		error = load_snapshot(session, earlier.items[i], &owned);
+	if (!error && !session->watched)
+		error = add_own_snapshot(session, &owned);
+	if (error)
+		return error;
+	HC_EACH(snapshot, &owned)
+		HC_PUSH(&series, *snapshot);
+	HC_EACH(snapshot, session->watched ? session->watched : &(hc_snapshots){0})
+		HC_PUSH(&series, *snapshot);
+	*out = hc_diff_create(series.items, series.count);
+	adopt_caveats(session, *out);
+	return NULL;
 }
 
 static char *name_with_sample(const struct hc_diff_row *row)
@@ -70,6 +93,10 @@ static void write_json_totals(struct hc_out *out, const struct hc_diff *diff, in
 			      const struct hc_total *totals)
 {
 	hc_json_signed(out, "growth", growth);
+	if (diff->milliseconds)
+		hc_json_signed(out, "bytes_per_hour", hc_diff_rate(diff, growth));
+	else
+		hc_json_string(out, "bytes_per_hour", NULL);
 	for (int is_bytes = 0; is_bytes < 2; is_bytes++) {
 		hc_json_array(out, is_bytes ? "bytes" : "counts");
 		for (size_t at = 0; at < diff->snapshot_count; at++)
@@ -78,8 +105,26 @@ static void write_json_totals(struct hc_out *out, const struct hc_diff *diff, in
 	}
 }
 
+void hc_json_moment(struct hc_out *out, const struct hc_moment *moment)
+{
+	hc_json_string(out, "program", *moment->program ? moment->program : NULL);
+	hc_json_number_or_null(out, "pid", moment->pid);
+	hc_json_string(out, "taken_at",
+		       moment->taken_at ? hc_iso_date(moment->taken_at).text : NULL);
+	hc_json_bool(out, "is_file_date", moment->is_file_date);
+}
+
 static void write_json(struct hc_out *out, const struct hc_diff *diff, uint64_t limit)
 {
+	hc_json_array(out, "snapshots");
+	for (size_t at = 0; at < diff->snapshot_count; at++) {
+		hc_json_object(out, NULL);
+		hc_json_string(out, "name", diff->moments[at].source);
+		hc_json_moment(out, &diff->moments[at]);
+		hc_json_object_end(out);
+	}
+	hc_json_array_end(out);
+	hc_json_number_or_null(out, "milliseconds", diff->milliseconds);
 	hc_json_array(out, "rows");
 	for (size_t i = 0; i < HC_MIN(diff->rows.count, limit); i++) {
 		const struct hc_diff_row *row = &diff->rows.items[i];
@@ -123,11 +168,12 @@ static void add_figures(struct hc_table *table, const struct hc_diff *diff,
 		else if (at == 1)
 			hc_text_add(&counts, " > ...");
 	}
-	hc_table_cell(table, "%s%s",
-		      row->growth > 0 ? "+"
-		      : row->growth   ? "-"
-				      : "",
-		      row->growth ? hc_human_size(llabs(row->growth)).text : "0");
+	hc_table_cell(table, "%s", hc_signed_size(row->growth).text);
+	if (diff->milliseconds)
+		hc_table_cell(table, "%s",
+			      row->trend == HC_TREND_STEADY
+				      ? ""
+				      : hc_signed_size(hc_diff_rate(diff, row->growth)).text);
 	hc_table_cell(table, "%s", hc_trend_name(row->trend));
 	hc_table_cell(table, "%s", counts.chars);
 	hc_table_cell(table, "%s",
@@ -264,6 +310,20 @@ static void write_headline(struct hc_out *out, struct hc_diff_sums sums)
 		hc_out_styled_line(out, HC_BOLD, "Nothing leaks or grows.");
 }
 
+static void write_rate(struct hc_out *out, const struct hc_diff *diff, struct hc_diff_sums sums)
+{
+	int64_t growth =
+		(int64_t)sums.outside + (sums.growing || sums.leaking ? HC_MAX(sums.used, 0) : 0);
+	struct hc_number span = hc_human_duration(diff->milliseconds);
+
+	if (diff->milliseconds && growth)
+		hc_out_styled_line(out, HC_BOLD, "In all, %s more in %s: %s an hour, if it goes on",
+				   hc_human_size(growth).text, span.text,
+				   hc_human_size(hc_diff_rate(diff, growth)).text);
+	else if (diff->milliseconds)
+		hc_out_line(out, "The first snapshot and the last are %s apart", span.text);
+}
+
 static const char *next_command(struct hc_diff_sums sums)
 {
 	if (sums.outside > sums.leaking + sums.growing)
@@ -276,18 +336,22 @@ static const char *next_command(struct hc_diff_sums sums)
 static void write_text(struct hc_session *session, const struct hc_diff *diff, uint64_t limit)
 {
 	HC_FREE bool *shown = choose_rows(diff, limit);
-	struct hc_table table = {.alignments = "rlrrl"};
+	struct hc_table table = {.alignments = diff->milliseconds ? "rrlrrl" : "rlrrl"};
 	struct hc_diff_sums sums = hc_diff_sum(diff);
 	size_t hidden = 0;
 
-	hc_table_heading(&table, "CHANGE\tTREND\tALLOCATIONS\tEACH\tWHAT");
+	hc_table_heading(&table, diff->milliseconds
+					 ? "CHANGE\tPER HOUR\tTREND\tALLOCATIONS\tEACH\tWHAT"
+					 : "CHANGE\tTREND\tALLOCATIONS\tEACH\tWHAT");
 	for (size_t i = 0; i < diff->rows.count; i++)
 		hidden += !shown[i];
 	add_rows(&table, diff, shown);
 	hc_table_write(&table, session->out);
 	write_headline(session->out, sums);
+	write_rate(session->out, diff, sums);
 	hc_write_notes(session);
-	hc_out_text(session->out, "Next: %s on the last core", next_command(sums));
+	hc_out_text(session->out, "Next: %s on the %s", next_command(sums),
+		    session->core_path ? "last core" : "process");
 	if (hidden)
 		hc_out_text(session->out, "; /limit %zu shows all rows", diff->rows.count);
 	hc_out_newline(session->out);
@@ -301,8 +365,10 @@ static struct hc_error *run_diff(struct hc_session *session, struct hc_args args
 	uint64_t limit = UINT64_MAX;
 	struct hc_error *error = hc_take_limit(&args, &limit);
 
-	if (!error && !args.count)
-		error = hc_usage_error(&hc_command_diff, "name an earlier core or snapshot too");
+	if (!error && !args.count && !session->watched)
+		error = hc_usage_error(
+			&hc_command_diff,
+			"name an earlier core or snapshot too, or add --every to --pid");
 	if (error || (error = hc_session_diff(session, args, &diff)))
 		return error;
 	if (session->settings->json)
@@ -318,12 +384,14 @@ const struct hc_command hc_command_diff = {
 	.summary = "Tell leaking from growing from steady over several cores",
 	.details = "Give earlier cores or snapshots, oldest first; this core is the last. They may "
 		   "come from\n"
-		   "other runs and other builds.\n",
-	.examples = "diff before.json\n",
+		   "other runs and other builds. With --pid and --every, heapcore takes the "
+		   "snapshots itself.\n",
+	.examples = "diff before.json\nheapcore --diff --pid 1234 --every 30s --times 5\n",
 	.group = HC_GROUP_REPORTS,
 	.option = HC_BARE_OPTION,
 	.needs_no_core = true,
 	.takes_earlier = true,
+	.uses_series = true,
 	.run = run_diff,
 };
 

@@ -169,7 +169,8 @@ static struct hc_error *write_page(struct hc_session *session, struct hc_args ea
 {
 	struct hc_analysis *analysis = session->analysis;
 	HC_AUTO(hc_diff) *diff = NULL;
-	struct hc_error *error = earlier.count ? hc_session_diff(session, earlier, &diff) : NULL;
+	struct hc_error *error =
+		earlier.count || session->watched ? hc_session_diff(session, earlier, &diff) : NULL;
 
 	if (error)
 		return error;
@@ -202,7 +203,7 @@ static struct hc_error *write_page(struct hc_session *session, struct hc_args ea
 	hc_report_flames(analysis, out);
 	hc_report_arenas(analysis, memory, out);
 	if (diff)
-		hc_report_growth(session, diff, earlier, out);
+		hc_report_growth(session, diff, out);
 	// Last, since any stage may add to them.
 	hc_json_bool(out, "reliable", hc_analysis_is_reliable(analysis));
 	hc_json_bool(out, "leaks_are_sure", hc_leaks_are_sure(session));
@@ -244,5 +245,6 @@ const struct hc_command hc_command_report = {
 	.group = HC_GROUP_FILES,
 	.option = HC_FILE_OPTION,
 	.takes_earlier = true,
+	.uses_series = true,
 	.run = run_report,
 };

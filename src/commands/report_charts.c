@@ -176,7 +176,7 @@ static void write_growth_row(struct hc_out *out, const struct hc_diff *diff,
 }
 
 void hc_report_growth(const struct hc_session *session, const struct hc_diff *diff,
-		      struct hc_args earlier, struct hc_out *out)
+		      struct hc_out *out)
 {
 	HC_FREE_VEC ranking order = {0};
 	struct hc_diff_sums sums = hc_diff_sum(diff);
@@ -189,9 +189,7 @@ void hc_report_growth(const struct hc_session *session, const struct hc_diff *di
 	hc_json_number(out, "growing", (sums.used > 0 ? sums.growing : 0) + sums.outside);
 	hc_json_array(out, "moments");
 	for (size_t at = 0; at < diff->snapshot_count; at++)
-		write_moment(out, diff, at,
-			     at < earlier.count ? earlier.items[at]
-						: session->analysis->core->path);
+		write_moment(out, diff, at, diff->moments[at].source);
 	hc_json_array_end(out);
 	hc_json_number(out, "row_count", diff->rows.count);
 	hc_json_array(out, "rows");

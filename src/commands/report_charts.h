@@ -12,4 +12,4 @@ void hc_report_arenas(struct hc_analysis *analysis, const struct hc_memory *memo
 		      struct hc_out *out);
 // "growth".
 void hc_report_growth(const struct hc_session *session, const struct hc_diff *diff,
-		      struct hc_args earlier, struct hc_out *out);
+		      struct hc_out *out);

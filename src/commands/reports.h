@@ -17,7 +17,10 @@ bool hc_leaks_are_sure(struct hc_session *session);
 
 // Appends why and by whom the core was written: "by the kernel, on SIGABRT".
 void hc_describe_dump(const struct hc_analysis *analysis, struct hc_text *out);
-// Compares the earlier cores or snapshots with the session's, and warns of their gaps.
+// "program", "pid", "taken_at" and "is_file_date".
+void hc_json_moment(struct hc_out *out, const struct hc_moment *moment);
+// Compares the earlier cores or snapshots with the session's, or with the series that it has
+// watched, and warns of their gaps.
 struct hc_error *hc_session_diff(struct hc_session *session, struct hc_args earlier,
 				 struct hc_diff **out);
 // "total" and "parts".

@@ -17,6 +17,11 @@ static uint64_t mean_size(struct hc_total total)
 	return total.count ? total.bytes / total.count : 0;
 }
 
+static struct hc_total latest(const struct hc_diff *diff, const struct hc_diff_row *row)
+{
+	return row->totals[diff->snapshot_count - 1];
+}
+
 // By size, how many fewer leaked blocks there are than in the baseline.
 struct shortfalls {
 	struct hc_map of_remaining; // where some are left
@@ -28,7 +33,7 @@ static struct shortfalls find_shortfalls(const struct hc_diff *diff)
 	struct shortfalls found = {0};
 
 	HC_EACH(row, &diff->rows) {
-		struct hc_total before = row->totals[0], now = row->totals[1];
+		struct hc_total before = row->totals[0], now = latest(diff, row);
 		if (row->is_leaked && now.count < before.count)
 			*hc_map_at(now.count ? &found.of_remaining : &found.gone,
 				   mean_size(before)) += before.count - now.count;
@@ -45,9 +50,10 @@ static uint64_t offset_by(struct hc_map *shortfalls, uint64_t size, uint64_t exc
 }
 
 // A few blocks of a known leak may trade places with the next larger size from run to run.
-static struct hc_total new_leaks(const struct hc_diff_row *row, struct shortfalls *shortfalls)
+static struct hc_total new_leaks(const struct hc_diff *diff, const struct hc_diff_row *row,
+				 struct shortfalls *shortfalls)
 {
-	struct hc_total before = row->totals[0], now = row->totals[1];
+	struct hc_total before = row->totals[0], now = latest(diff, row);
 	uint64_t size = mean_size(now);
 
 	if (!row->is_leaked)
@@ -88,21 +94,26 @@ static struct hc_map index_causes(const struct hc_causes *causes)
 	return index;
 }
 
-static struct hc_reason *add_row(const struct hc_trial *trial, const struct hc_diff_row *row,
-				 uint64_t bytes)
+static struct hc_reason *add_row(const struct hc_trial *trial, const struct hc_diff *diff,
+				 const struct hc_diff_row *row, uint64_t bytes)
 {
-	struct hc_total before = row->totals[0], now = row->totals[1];
+	struct hc_total before = row->totals[0], now = latest(diff, row);
+	const char *first = trial->gate->baseline ? "the baseline" : "the first snapshot";
+	HC_AUTO_TEXT rate = {0};
 
+	if (diff->milliseconds)
+		hc_text_printf(&rate, " (%s an hour)",
+			       hc_human_size(hc_diff_rate(diff, (int64_t)bytes)).text);
 	if (row->kind == HC_MEMORY_MAPPINGS)
 		return hc_verdict_add(
-			trial->verdict, HC_REASON_GROWTH,
-			"%s more in %s: %s, against %s in the baseline", hc_human_size(bytes).text,
-			row->name, hc_human_size(now.bytes).text, hc_human_size(before.bytes).text);
-	return hc_verdict_add(trial->verdict, row->is_leaked ? HC_REASON_LEAK : HC_REASON_GROWTH,
-			      "%s more in %s: %s %s%s, against %s in the baseline",
-			      hc_human_size(bytes).text, row->name, hc_grouped(now.count).text,
-			      row->kind == HC_MEMORY_STACKS ? "thread" : "allocation",
-			      hc_plural(now.count), hc_grouped(before.count).text);
+			trial->verdict, HC_REASON_GROWTH, "%s more in %s: %s, against %s in %s%s",
+			hc_human_size(bytes).text, row->name, hc_human_size(now.bytes).text,
+			hc_human_size(before.bytes).text, first, hc_text_get(&rate));
+	return hc_verdict_add(
+		trial->verdict, row->is_leaked ? HC_REASON_LEAK : HC_REASON_GROWTH,
+		"%s more in %s: %s %s%s, against %s in %s%s", hc_human_size(bytes).text, row->name,
+		hc_grouped(now.count).text, row->kind == HC_MEMORY_STACKS ? "thread" : "allocation",
+		hc_plural(now.count), hc_grouped(before.count).text, first, hc_text_get(&rate));
 }
 
 static bool judge_leaks(const struct hc_trial *trial, const struct hc_diff *diff,
@@ -114,7 +125,7 @@ static bool judge_leaks(const struct hc_trial *trial, const struct hc_diff *diff
 
 	totals->in_baseline = hc_heap_total(trial->analysis->heap, leaked);
 	for (size_t i = 0; i < diff->rows.count; i++) {
-		news[i] = new_leaks(&diff->rows.items[i], &shortfalls);
+		news[i] = new_leaks(diff, &diff->rows.items[i], &shortfalls);
 		hc_total_add(&totals->counted, news[i]);
 		totals->in_baseline.count -= news[i].count;
 		totals->in_baseline.bytes -= news[i].bytes;
@@ -133,8 +144,8 @@ static bool judge_leaks(const struct hc_trial *trial, const struct hc_diff *diff
 		// Blocks that only hang from other leaks are no cause.
 		const uint64_t *number =
 			hc_map_find(&cause_index, key_of(*row->type ? row->type : NULL,
-							 mean_size(row->totals[1])));
-		struct hc_reason *reason = add_row(trial, row, news[i].bytes);
+							 mean_size(latest(diff, row))));
+		struct hc_reason *reason = add_row(trial, diff, row, news[i].bytes);
 		if (number)
 			hc_trial_illustrate(trial, &causes->list.items[*number - 1], reason);
 	}
@@ -153,7 +164,7 @@ static void judge_growth(const struct hc_trial *trial, const struct hc_diff *dif
 		if (row->trend != HC_TREND_GROWING)
 			continue;
 		if (told++ < MOST_GROWTH_TOLD)
-			add_row(trial, row, row->growth);
+			add_row(trial, diff, row, row->growth);
 		else
 			untold += row->growth;
 	}
@@ -162,28 +173,64 @@ static void judge_growth(const struct hc_trial *trial, const struct hc_diff *dif
 			       hc_human_size(untold).text, told - MOST_GROWTH_TOLD);
 }
 
+// Whoever watches a process would not expect "clean" to pass over growth in silence.
+static void note_growth(const struct hc_trial *trial, const struct hc_diff *diff)
+{
+	struct hc_diff_sums sums = hc_diff_sum(diff);
+	int64_t growth = (int64_t)(sums.growing + sums.outside);
+
+	if (growth)
+		hc_caveats_note(&trial->analysis->caveats,
+				"%s more is held than at first (%s an hour); that fails the check "
+				"only with --max-growth, and --diff shows what grows",
+				hc_human_size(growth).text,
+				hc_human_size(hc_diff_rate(diff, growth)).text);
+}
+
+static bool can_be_trusted(const struct hc_gate *gate, struct hc_caveats *caveats)
+{
+	HC_EACH(snapshot, &gate->earlier) {
+		if (!(*snapshot)->warnings.count)
+			continue;
+		if (*snapshot == gate->baseline)
+			hc_caveats_gap(caveats,
+				       "the baseline %s cannot be trusted, so save it again: %s",
+				       gate->policy.baseline, (*snapshot)->warnings.items[0]);
+		else
+			hc_caveats_gap(caveats, "an earlier snapshot cannot be trusted: %s",
+				       (*snapshot)->warnings.items[0]);
+		return false;
+	}
+	return true;
+}
+
 bool hc_trial_compare(const struct hc_trial *trial, const uint64_t *leaked)
 {
 	const struct hc_gate *gate = trial->gate;
 	struct hc_caveats *caveats = &trial->analysis->caveats;
+	bool is_watched = HC_LAST(&gate->earlier) != gate->baseline;
+	HC_FREE_VEC HC_VEC(const struct hc_snapshot *) series = {0};
 
-	if (gate->baseline->warnings.count) {
-		hc_caveats_gap(caveats, "the baseline %s cannot be trusted, so save it again: %s",
-			       gate->policy.baseline, gate->baseline->warnings.items[0]);
-		return true;
-	}
-	if (!gate->policy.has_max_growth && !hc_bitmap_count(leaked, trial->analysis->heap->count))
+	if (!can_be_trusted(gate, caveats) ||
+	    (!gate->policy.has_max_growth && !is_watched &&
+	     !hc_bitmap_count(leaked, trial->analysis->heap->count)))
 		return true;
 	HC_AUTO(hc_snapshot) *now = hc_snapshot_take(trial->analysis, leaked);
 	if (!now)
 		return false;
-	HC_AUTO(hc_diff) *diff =
-		hc_diff_create((const struct hc_snapshot *[]){gate->baseline, now}, 2);
+	HC_EACH(snapshot, &gate->earlier)
+		HC_PUSH(&series, *snapshot);
+	HC_PUSH(&series, now);
+	HC_AUTO(hc_diff) *diff = hc_diff_create(series.items, series.count);
 	HC_EACH(note, &diff->notes.list)
 		hc_caveats_note(caveats, "%s", *note);
+	if (diff->mismatch)
+		hc_caveats_note(caveats, "%s", diff->mismatch);
 	if (!judge_leaks(trial, diff, leaked))
 		return false;
 	if (gate->policy.has_max_growth)
 		judge_growth(trial, diff);
+	else if (is_watched)
+		note_growth(trial, diff);
 	return true;
 }

@@ -38,6 +38,8 @@ struct hc_error *hc_gate_create(const struct hc_policy *policy, struct hc_gate *
 		error = hc_snapshot_load(policy->baseline, policy->binaries, &gate->baseline);
 	if (error)
 		return error;
+	if (gate->baseline)
+		HC_PUSH(&gate->earlier, gate->baseline);
 	gate->hits = hc_alloc(gate->rules.count + 1, sizeof(*gate->hits));
 	*out = HC_TAKE(gate);
 	return NULL;
@@ -73,6 +75,7 @@ void hc_gate_destroy(struct hc_gate *gate)
 	hc_gate_reset(gate);
 	hc_rules_deinit(&gate->rules);
 	hc_snapshot_destroy(gate->baseline);
+	free(gate->earlier.items);
 	free(gate->verdicts.items);
 	free(gate->hits);
 	free(gate);

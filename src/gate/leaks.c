@@ -32,13 +32,13 @@ bool hc_trial_judge_leaks(struct hc_trial *trial)
 		return false;
 	// A snapshot does not say what was doubtful, so anchored suspects always count.
 	HC_FREE uint64_t *compared = hc_bitmap_create(heap->count);
-	if (trial->gate->baseline) {
+	if (trial->gate->earlier.count) {
 		hc_bitmap_unite(compared, suspects, heap->count);
 		hc_bitmap_subtract(compared, hc_analysis_anchored(trial->analysis), heap->count);
 		hc_bitmap_subtract(suspects, compared, heap->count);
 	}
 	totals->counted = hc_heap_total(heap, suspects);
-	if (trial->gate->baseline && !hc_trial_compare(trial, compared))
+	if (trial->gate->earlier.count && !hc_trial_compare(trial, compared))
 		return false;
 	return !hc_trial_leaks_fail(trial) || hc_trial_add_causes(trial, suspects);
 }

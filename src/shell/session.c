@@ -57,6 +57,9 @@ static void tell_warnings(struct hc_session *session)
 	for (; session->own_gaps_told < session->own_caveats.gaps.list.count;
 	     session->own_gaps_told++)
 		warn(session, session->own_caveats.gaps.list.items[session->own_gaps_told]);
+	for (; session->cautions_told < session->own_caveats.cautions.list.count;
+	     session->cautions_told++)
+		warn(session, session->own_caveats.cautions.list.items[session->cautions_told]);
 	if (damage)
 		warn(session, damage);
 	session->damage_told |= damage != NULL;
@@ -118,6 +121,7 @@ static void close_json(const struct hc_session *session, const char *damage, boo
 	hc_json_array(out, "warnings");
 	write_sentences(out, &caveats->gaps);
 	write_sentences(out, &session->own_caveats.gaps);
+	write_sentences(out, &session->own_caveats.cautions);
 	if (damage)
 		hc_json_string(out, NULL, damage);
 	hc_json_array_end(out);
@@ -132,7 +136,7 @@ static void close_json(const struct hc_session *session, const char *damage, boo
 void hc_answer_begin(struct hc_session *session, const char *name)
 {
 	hc_caveats_deinit(&session->own_caveats);
-	session->own_gaps_told = 0;
+	session->own_gaps_told = session->cautions_told = 0;
 	hc_status_show();
 	if (!session->settings->json)
 		return;

@@ -24,6 +24,15 @@ void hc_caveats_gap(struct hc_caveats *caveats, const char *format, ...)
 	va_end(args);
 }
 
+void hc_caveats_caution(struct hc_caveats *caveats, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	add(&caveats->cautions, format, args);
+	va_end(args);
+}
+
 void hc_caveats_note(struct hc_caveats *caveats, const char *format, ...)
 {
 	va_list args;
@@ -39,6 +48,8 @@ struct hc_caveats hc_caveats_copy(const struct hc_caveats *caveats)
 
 	HC_EACH(gap, &caveats->gaps.list)
 		hc_names_add(&copy.gaps, *gap);
+	HC_EACH(caution, &caveats->cautions.list)
+		hc_names_add(&copy.cautions, *caution);
 	HC_EACH(note, &caveats->notes.list)
 		hc_names_add(&copy.notes, *note);
 	return copy;
@@ -47,5 +58,6 @@ struct hc_caveats hc_caveats_copy(const struct hc_caveats *caveats)
 void hc_caveats_deinit(struct hc_caveats *caveats)
 {
 	hc_names_deinit(&caveats->gaps);
+	hc_names_deinit(&caveats->cautions);
 	hc_names_deinit(&caveats->notes);
 }

@@ -37,6 +37,16 @@ struct hc_number hc_human_size(uint64_t bytes)
 	return number;
 }
 
+struct hc_number hc_signed_size(int64_t bytes)
+{
+	struct hc_number number = {"0"};
+
+	if (bytes)
+		snprintf(number.text, sizeof(number.text), "%c%.24s", bytes > 0 ? '+' : '-',
+			 hc_human_size(bytes > 0 ? (uint64_t)bytes : -(uint64_t)bytes).text);
+	return number;
+}
+
 bool hc_parse_size(const char *text, uint64_t *bytes)
 {
 	static const char *const units[] = {"B", "kB", "MB", "GB"};

@@ -82,7 +82,7 @@ def test_a_bad_snapshot_is_a_clear_error(change, message, tmp_path):
 
 def test_line_endings_and_a_byte_order_mark_do_not_matter(tmp_path):
     (tmp_path / "dos.json").write_bytes(b"\xef\xbb\xbf " + VERSION_1[0].read_bytes().replace(b"\n", b" \r\n"))
-    assert diff(tmp_path / "dos.json", VERSION_1[1]) == diff(*VERSION_1)
+    assert diff(tmp_path / "dos.json", VERSION_1[1])["rows"] == diff(*VERSION_1)["rows"]
 
 
 def test_a_leak_that_stays_is_no_all_clear():

@@ -40,6 +40,8 @@ struct hc_stage {
 	void (*destroy)(void *result);
 };
 void *hc_analysis_stage(struct hc_analysis *analysis, const struct hc_stage *stage);
+// Frees them all. Each is built again on its next use.
+void hc_analysis_drop_stages(struct hc_analysis *analysis);
 
 // False where the core has a gap or the heap is damaged: any count may then be off.
 bool hc_analysis_is_reliable(const struct hc_analysis *analysis);

@@ -36,6 +36,11 @@ struct hc_diff_owner {
 
 struct hc_diff {
 	size_t snapshot_count;
+	struct hc_moment *moments; // one for each snapshot
+	// From the first to the last. 0 unless all are of one process and in the order of their
+	// times.
+	uint64_t milliseconds;
+	const char *mismatch; // a sentence, where they are of different programs; otherwise NULL
 	HC_VEC(struct hc_diff_row) rows;     // largest growth first
 	HC_VEC(struct hc_diff_owner) owners; // likewise
 	struct hc_names notes;		     // what could not be compared
@@ -46,6 +51,9 @@ struct hc_diff {
 struct hc_diff *hc_diff_create(const struct hc_snapshot *const *given, size_t count);
 void hc_diff_destroy(struct hc_diff *diff);
 HC_DEFINE_AUTO(hc_diff)
+
+// A change over the whole series, in bytes an hour. 0 where the series has no `milliseconds`.
+int64_t hc_diff_rate(const struct hc_diff *diff, int64_t change);
 
 // In bytes, from the first snapshot to the last.
 struct hc_diff_sums {

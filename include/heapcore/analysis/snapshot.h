@@ -1,6 +1,7 @@
 // Counts of allocations under each key that is known: enough to compare, and none of the data.
 #pragma once
 
+#include <heapcore/analysis/moment.h>
 #include <heapcore/analysis/origins.h>
 #include <heapcore/analysis/outside.h>
 #include <heapcore/util/text.h>
@@ -23,6 +24,7 @@ struct hc_snapshot_row {
 };
 
 struct hc_snapshot {
+	struct hc_moment moment;
 	const char *build; // the executable's build-id
 	// Where names came from, as "name=level": each module, and heapcore's own way of naming.
 	hc_strs sources;
@@ -51,3 +53,7 @@ struct hc_error *hc_snapshot_save(const struct hc_snapshot *snapshot, const char
 struct hc_origin *hc_origin_copy(const struct hc_origin *origin, struct hc_names *strings);
 void hc_snapshot_destroy(struct hc_snapshot *snapshot);
 HC_DEFINE_AUTO(hc_snapshot)
+
+// Owns its snapshots.
+typedef HC_VEC(struct hc_snapshot *) hc_snapshots;
+void hc_snapshots_deinit(hc_snapshots *snapshots);

@@ -11,6 +11,9 @@ bool hc_capture_at_exit(const struct hc_core *core, uint32_t *tid);
 // word. Also false where the thread could not be unwound.
 bool hc_capture_exit_caller(const struct hc_core *core, uint64_t registers[HC_MAX_REGISTERS]);
 
+// When the process was paused, as hc_date_now() gives it.
+bool hc_capture_date(const struct hc_core *core, uint64_t *date);
+
 // The bytes of `range` that were in physical memory, by the kernel's page tables. One search.
 bool hc_capture_resident(const struct hc_core *core, struct hc_range range, uint64_t *bytes);
 

@@ -67,6 +67,9 @@ struct hc_gate {
 	struct hc_policy policy;
 	hc_rules rules;
 	struct hc_snapshot *baseline;
+	// What a process is held against, oldest first: the baseline, then any that the caller
+	// adds.
+	HC_VEC(const struct hc_snapshot *) earlier;
 
 	HC_VEC(struct hc_verdict) verdicts;
 	struct hc_rule_hits *hits; // for each rule, over all verdicts

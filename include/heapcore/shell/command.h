@@ -34,6 +34,7 @@ struct hc_command {
 	} option;
 	bool needs_no_core;  // otherwise session->analysis is indexed before `run`
 	bool takes_earlier;  // as an option, it gets all cores but the last as further arguments
+	bool uses_series;    // it has a use for the snapshots of --every
 	bool reports_damage; // a damaged heap is its answer, not a reason for doubt
 	// Writes text, or with --json the fields of an object that is open already. Whatever it has
 	// opened it closes, also on an error.

@@ -1,7 +1,7 @@
 // A run of commands against one core.
 #pragma once
 
-#include <heapcore/analysis/analysis.h>
+#include <heapcore/analysis/snapshot.h>
 #include <heapcore/output/out.h>
 
 enum hc_status {
@@ -38,6 +38,8 @@ struct hc_session {
 	bool names_core;		// one of several, so each answer says which
 	struct hc_gate *gate;		// shared by the sessions of one `check`; may be NULL
 	const struct hc_ending *ending; // how the process ended, under --run; otherwise NULL
+	const hc_snapshots
+		*watched; // under --every, the series that ends with this core; otherwise NULL
 	enum hc_status status;
 	bool has_quit;
 	struct hc_script *script;  // the innermost one that is running
@@ -48,7 +50,7 @@ struct hc_session {
 	bool reports_damage;
 	struct hc_caveats
 		own_caveats; // beyond the analysis's, such as those of another core it read
-	size_t gaps_told, own_gaps_told;
+	size_t gaps_told, own_gaps_told, cautions_told;
 	bool damage_told;
 };
 

@@ -8,11 +8,14 @@ struct hc_caveats {
 	// Something needed is missing or not understood, so the verdict is "cannot tell". The
 	// sentence gives the cause, then the remedy.
 	struct hc_names gaps;
+	// The answer stands, but the question may be a mistake. A warning that changes no status.
+	struct hc_names cautions;
 	// Worth knowing, but the answer stands.
 	struct hc_names notes;
 };
 
 HC_PRINTF(2, 3) void hc_caveats_gap(struct hc_caveats *caveats, const char *format, ...);
+HC_PRINTF(2, 3) void hc_caveats_caution(struct hc_caveats *caveats, const char *format, ...);
 HC_PRINTF(2, 3) void hc_caveats_note(struct hc_caveats *caveats, const char *format, ...);
 struct hc_caveats hc_caveats_copy(const struct hc_caveats *caveats);
 void hc_caveats_deinit(struct hc_caveats *caveats);

@@ -31,6 +31,7 @@ struct hc_number {
 };
 struct hc_number hc_grouped(uint64_t value);	// 1,056
 struct hc_number hc_human_size(uint64_t bytes); // 312 B, 2.7 kB, 39.4 MB: powers of 1000
+struct hc_number hc_signed_size(int64_t bytes); // +2.7 kB, -312 B, 0
 
 // "" for 1, otherwise "s".
 static inline const char *hc_plural(uint64_t count)

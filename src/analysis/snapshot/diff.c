@@ -3,6 +3,7 @@
 
 #include "analysis/snapshot/common_view.h"
 #include "analysis/snapshot/series.h"
+#include "analysis/snapshot/timing.h"
 
 // Sizes with fewer blocks than this share a row, so that a buffer that doubles stays in one.
 enum {
@@ -330,6 +331,7 @@ struct hc_diff *hc_diff_create(const struct hc_snapshot *const *given, size_t co
 	bool has_outside = true;
 
 	diff->snapshot_count = count;
+	hc_diff_add_timing(diff, given);
 	add_allocation_rows(diff, &list);
 	for (size_t i = 0; i < count; i++)
 		has_outside &= snapshots[i]->has_outside;
@@ -363,6 +365,7 @@ void hc_diff_destroy(struct hc_diff *diff)
 	}
 	HC_EACH(owner, &diff->owners)
 		free(owner->totals);
+	free(diff->moments);
 	free(diff->owners.items);
 	free(diff->rows.items);
 	hc_names_deinit(&diff->notes);

@@ -3,7 +3,7 @@
 #include <heapcore/analysis/snapshot.h>
 
 #include <heapcore/util/files.h>
-#include <heapcore/util/text.h>
+#include <heapcore/util/times.h>
 
 #include <fcntl.h>
 #include <json.h>
@@ -102,6 +102,21 @@ static void write_strings(const char *key, const hc_strs *strings, FILE *file)
 	fputs(",\n", file);
 }
 
+// All on one line, since this much differs in every snapshot.
+static void write_moment(const struct hc_moment *moment, FILE *file)
+{
+	json_object *object = json_object_new_object();
+
+	add_text(object, "program", moment->program);
+	json_object_object_add(object, "pid", json_object_new_uint64(moment->pid));
+	if (moment->taken_at)
+		add_text(object, moment->is_file_date ? "file_date" : "taken_at",
+			 hc_iso_date(moment->taken_at).text);
+	fputs("\"process\":", file);
+	write_json(object, file);
+	fputs(",\n", file);
+}
+
 static void write_outside(const struct hc_snapshot *snapshot, FILE *file)
 {
 	fprintf(file, "\"outside\":{\"runtime\":\"%s\"", snapshot->runtime);
@@ -152,6 +167,7 @@ struct hc_error *hc_snapshot_save(const struct hc_snapshot *snapshot, const char
 	fprintf(file.stream,
 		"{\"format\":\"" FORMAT "\",\"version\":%d,\"build\":\"%s\",\"has_sites\":%s,\n",
 		HC_SNAPSHOT_VERSION, snapshot->build, snapshot->has_sites ? "true" : "false");
+	write_moment(&snapshot->moment, file.stream);
 	write_strings("sources", &snapshot->sources, file.stream);
 	write_strings("warnings", &snapshot->warnings, file.stream);
 	if (snapshot->runtimes.count)
@@ -258,6 +274,19 @@ static void read_row(struct reader *reader, json_object *object)
 	HC_PUSH(&reader->snapshot->rows, row);
 }
 
+static void read_moment(struct reader *reader, json_object *process)
+{
+	struct hc_moment *moment = &reader->snapshot->moment;
+
+	moment->program = text_field(reader, process, "program");
+	moment->pid = process ? number_field(reader, process, "pid", 0) : 0;
+	moment->is_file_date = *text_field(reader, process, "file_date");
+	const char *key = moment->is_file_date ? "file_date" : "taken_at";
+	const char *date = text_field(reader, process, key);
+	if (*date && !hc_parse_iso_date(date, &moment->taken_at))
+		reader->bad_field = key;
+}
+
 static void read_outside(struct reader *reader, json_object *outside)
 {
 	struct hc_snapshot *snapshot = reader->snapshot;
@@ -291,6 +320,7 @@ static struct hc_error *read_document(json_object *document, struct hc_snapshot 
 	snapshot->build = text_field(&reader, document, "build");
 	snapshot->has_sites = json_object_get_boolean(
 		field(&reader, document, "has_sites", json_type_boolean, true));
+	read_moment(&reader, field(&reader, document, "process", json_type_object, false));
 	read_strings(&reader, document, "sources", &snapshot->sources);
 	read_strings(&reader, document, "warnings", &snapshot->warnings);
 	if (json_object_object_get_ex(document, "runtimes", NULL))
@@ -348,6 +378,7 @@ struct hc_error *hc_snapshot_read(const char *path, struct hc_snapshot **out)
 	json_tokener_free(tokener);
 	if (error)
 		return hc_error_wrap(error, "%s", path);
+	snapshot->moment.source = hc_names_intern(&snapshot->strings, path);
 	*out = HC_TAKE(snapshot);
 	return NULL;
 }
@@ -365,4 +396,11 @@ void hc_snapshot_destroy(struct hc_snapshot *snapshot)
 	free(snapshot->origins.items);
 	hc_names_deinit(&snapshot->strings);
 	free(snapshot);
+}
+
+void hc_snapshots_deinit(hc_snapshots *snapshots)
+{
+	HC_EACH(snapshot, snapshots)
+		hc_snapshot_destroy(*snapshot);
+	free(snapshots->items);
 }

@@ -191,6 +191,9 @@ struct hc_snapshot *hc_snapshot_take(struct hc_analysis *analysis, const uint64_
 	hc_map_deinit(&taking.index_of);
 	free(taking.examples.items);
 	describe_sources(analysis, snapshot);
+	snapshot->moment = hc_moment_of(analysis->core);
+	snapshot->moment.source = keep(snapshot, snapshot->moment.source);
+	snapshot->moment.program = keep(snapshot, snapshot->moment.program);
 	snapshot->has_outside = true;
 	snapshot->runtime = keep(snapshot, hc_own_heap_runtime(analysis));
 	hc_outside_measure(analysis, snapshot->outside);
