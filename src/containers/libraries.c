@@ -2,6 +2,7 @@
 
 #include "containers/abseil/decoders.h"
 #include "containers/binding.h"
+#include "containers/boost/decoders.h"
 #include "containers/libcxx/decoders.h"
 #include "containers/libstdcxx/decoders.h"
 #include "containers/qt/decoders.h"
@@ -9,7 +10,7 @@
 
 #include <heapcore/containers/table.h>
 
-const struct hc_library *const hc_libraries[] = {&hc_libstdcxx, &hc_libcxx, &hc_abseil,
+const struct hc_library *const hc_libraries[] = {&hc_libstdcxx, &hc_libcxx, &hc_abseil, &hc_boost,
 						 &hc_qt,	&hc_rust,   NULL};
 
 #define UNORDERED "std::unordered_map or set"

@@ -18,9 +18,9 @@ bool hc_is_library_name(const char *key, enum hc_language language)
 					   "crossbeam_channel::",
 					   "crossbeam_utils::",
 					   NULL};
-	static const char *const cxx[] = {"std::",  "__gnu_cxx::", "absl::", "QVector<",
-					  "QList<", "QHash<",	   "QMap<",  "QArrayDataPointer<",
-					  NULL};
+	static const char *const cxx[] = {
+		"std::",  "__gnu_cxx::", "absl::", "boost::multi_index::", "QVector<",
+		"QList<", "QHash<",	 "QMap<",  "QArrayDataPointer<",   NULL};
 
 	for (const char *const *prefix = language == HC_LANGUAGE_RUST ? rust : cxx; *prefix;
 	     prefix++)

@@ -266,7 +266,8 @@ static bool is_whole(struct hc_flow *flow, const struct hc_allocation *block,
 static bool is_library_detail(const struct hc_layout *type)
 {
 	type = type->form == HC_FORM_POINTER ? type->target : type;
-	return type->is_library && hc_starts_with(type->key, "std::_");
+	return type->is_library && (hc_starts_with(type->key, "std::_") ||
+				    hc_starts_with(type->key, "boost::multi_index::detail::"));
 }
 
 static void claim_target(struct hc_flow *flow, const struct hc_object *place,
