@@ -67,6 +67,20 @@ static bool claim_value(const struct hc_container_claim *claim,
 	       HC_TAKEN;
 }
 
+// Malloc's rounding behind a node still holds what an earlier block left there.
+static void note_rounding(struct hc_flow *flow, const struct hc_container *container,
+			  const struct hc_allocation *node)
+{
+	uint64_t size = hc_align_up(hc_container_use(container, node, HC_PART_NODE).capacity,
+				    flow->mem->word);
+
+	if (size < node->size && hc_request_fits(flow->heap, node, size))
+		hc_list_references(
+			flow->heap, node,
+			(struct hc_range){node->address + size, node->address + node->size},
+			&flow->spare_words);
+}
+
 bool hc_claim_container_block(struct hc_container_visitor *visitor,
 			      const struct hc_container *container,
 			      const struct hc_allocation *block, enum hc_container_part part)
@@ -87,6 +101,8 @@ bool hc_claim_container_block(struct hc_container_visitor *visitor,
 	    (outcome == HC_ALREADY && !(is_array && outdoes_rival(flow, container))))
 		return false;
 	set_header(flow, container, block->id, part);
+	if (part == HC_PART_NODE && !container->decoder->has_arrays && claim->tier != HC_TIER_GUESS)
+		note_rounding(flow, container, block);
 	if (is_array && container->knows_length && !container->header) {
 		*hc_map_at(&typing->fills_by_id, block->id) = typing->fills.count;
 		HC_PUSH(&typing->fills, hc_container_fill(container, block, part));

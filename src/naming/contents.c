@@ -220,7 +220,8 @@ bool hc_contents_sample(const struct hc_heap *heap, const struct hc_allocation *
 	for (size_t offset = 0; offset < head.size; offset += word)
 		if (quote_string(heap, allocation, offset, out))
 			return true;
-	for (size_t offset = 0; offset < head.size; offset += word) {
+	// An array of characters often follows an int.
+	for (size_t offset = 0; offset < head.size; offset += sizeof(uint32_t)) {
 		size_t length = text_at(heap, &head, offset);
 		bool is_ended = offset + length == head.size || !head.bytes[offset + length];
 		if (length >= 2 * SHORTEST_WITHIN ||

@@ -109,3 +109,8 @@ def test_running_out_of_memory_is_one_line():
 
     done = run("--no-binaries", "--top", planted(40_000), status=2, preexec_fn=limit)
     assert done.stderr.count("\n") == 1 and "out of memory" in done.stderr
+
+
+def test_text_is_found_behind_an_int_and_in_other_instances_than_the_example():
+    causes = ask(core_of([build("typed/lost_text.c", "-fno-builtin")]), "leaks")["causes"]
+    assert sorted(cause["sample"].rstrip('0123456789"') for cause in causes) == ['"the text of handle number ', '"user-']

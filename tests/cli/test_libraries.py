@@ -1,4 +1,4 @@
-"""The containers of libc++, Abseil and Qt, and std::function."""
+"""The containers of libc++, Abseil, Boost and Qt, and std::function."""
 import os
 import subprocess
 
@@ -62,6 +62,12 @@ def test_libcxx_containers_are_found_by_their_shapes():
     assert {name: counts.get(name) for name in expected} == expected
 
 
+def test_a_word_in_the_rounding_of_a_node_owns_nothing():
+    rows = rows_by_path(core_of([build("typed/rounding.cpp", "-g")]))
+    assert rows["g_positions"]["count"] == 300
+    assert (rows["g_customers"]["count"], rows["g_customers"]["also_reached_from"]) == (1200, [])
+
+
 @full
 def test_abseil():
     rows = rows_by_path(core_of([build("typed/abseil.cpp", "-g", *flags_for("absl_flat_hash_map", "absl_hash"))]))
@@ -73,9 +79,24 @@ def test_abseil():
 
 
 @full
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_boost_multi_index(compiler):
+    need(os.path.isdir("/usr/include/boost"), "libboost-dev")
+    core = core_of([build("typed/boost.cpp", "-std=c++17", "-g", compiler=compiler)])
+    rows = rows_by_path(core)
+    for name, count in {"g_ordered": 1000, "g_hashed": 1000, "g_sequenced": 1000, "g_random": 900, "g_all": 1000}.items():
+        assert (rows[name]["type"], rows[name]["entries"]) == ("boost::multi_index_container<Session>", count)
+        assert (rows[f"{name}[*].user"]["instances"], rows[f"{name}[*].user"]["guess"]) == (count, False)
+    groups = {group["type"]: group["count"] for group in ask(core, "summarize used")["groups"]}
+    assert groups["boost::multi_index_container<Session> node"] == 4900
+    assert groups["boost::multi_index_container<Session> index"] == 6 + 4  # end nodes and tables
+    assert rows["g_bimap.core"]["entries"] == 1000
+
+
+@full
 @pytest.mark.parametrize("version", [5, 6])
 def test_qt(version):
-    core = core_of([build("typed/qt.cpp", "-g", "-fPIC", *flags_for(f"Qt{version}Core"))])
+    core = core_of([build("typed/qt.cpp", "-g", "-fPIC", *flags_for(f"Qt{version}Core"))], env={"G_SLICE": "always-malloc"})
     rows = rows_by_path(core)
     entries = {name: rows[name]["entries"] for name in ("g_cache", "g_lines", "g_pages", "g_map" if version == 5 else "g_map.d.m")}
     assert sorted(entries.values()) == [999, 1000, 1000, 1000]
@@ -83,3 +104,4 @@ def test_qt(version):
         assert (rows[path]["type"], rows[path]["instances"]) == (name, 1000)
     assert any(path.startswith("g_folders") and path.endswith(".value.name") for path in rows)
     assert fields(core, rows["g_front"])["title"].startswith('"caf\\u00e9 menu"')
+    assert ask(core, "leaks")["causes"][0]["sample"].startswith('u"lost text number ')

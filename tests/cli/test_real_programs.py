@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support.heapcore import ask, need_program
+from support.heapcore import ask, need, need_program
 from support.programs import SOURCES, build, core_of, phase_cores
 
 WAIT = "print('ready', flush=True); input()"
@@ -39,10 +39,23 @@ def test_python(script):
     assert ask(core, "count used /allocator python")["count"] > 5000
 
 
+def gdb_core():
+    return core_of(["gdb", "-nx", "-q", "-ex", "info line main", "-ex", r"echo ready\n", build("planted/plain.c", "-g")])
+
+
 @pytest.mark.unsanitized
 def test_gdb():
-    core = core_of(["gdb", "-nx", "-q", "-ex", "info line main", "-ex", r"echo ready\n", build("planted/plain.c", "-g")])
-    assert ask(core, "count leaked")["count"] * 100 < ask(core, "count used")["count"]
+    assert ask(gdb_core(), "count leaked")["count"] * 100 < ask(gdb_core(), "count used")["count"]
+
+
+@pytest.mark.unsanitized
+def test_the_obstacks_of_gdb_get_no_type_of_libpython():
+    """gdb is stripped, but the libpython that it loads has DWARF. An obstack's chunks take 4,064 bytes."""
+    chunks = ask(gdb_core(), "summarize used /minsize 0xfe0 /maxsize 0xff8")["groups"]
+    assert sum(group["count"] for group in chunks) > 20
+    assert [group["type"] for group in chunks if re.search(r"Py|struct _", group["type"] or "")] == []
+    need(any(group["type_source"] == "dwarf" and "arena_map" in group["type"]
+             for group in ask(gdb_core(), "summarize used")["groups"]), "the debug file of libpython")
 
 
 @pytest.mark.unsanitized

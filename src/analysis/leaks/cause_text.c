@@ -7,6 +7,7 @@
 // Searches are bounded, so that the words cost little however many causes there are.
 enum {
 	MOST_SAMPLED = 32,
+	MOST_OTHERS_SAMPLED = 4,
 	MOST_SEARCHED = 4096,
 	MOST_STEPS_SHOWN = 6
 };
@@ -106,21 +107,35 @@ static char *describe_cycle(const struct hc_naming *naming, const struct hc_edge
 }
 
 // Text says the most, even where it is in a block further down.
+static bool find_text(const struct hc_heap *heap, const struct hc_edges *edges, hc_id root,
+		      struct hc_text *out)
+{
+	HC_FREE_VEC visits found = {0};
+
+	explore(edges, NULL, root, MOST_SAMPLED, &found);
+	HC_EACH(visit, &found) {
+		struct hc_allocation allocation = hc_heap_get(heap, visit->id);
+		if (hc_contents_sample(heap, &allocation, out))
+			return true;
+		hc_text_truncate(out, 0);
+	}
+	return false;
+}
+
+// The example's own text may be short, or anchored by a stale word, so a few others are tried too.
 static char *take_sample(const struct hc_heap *heap, const struct hc_edges *edges,
 			 const struct hc_cause *cause)
 {
-	HC_FREE_VEC visits found = {0};
 	HC_AUTO_TEXT text = {0};
 	struct hc_allocation root = hc_heap_get(heap, cause->example);
+	size_t others = HC_MIN(cause->instances - 1, MOST_OTHERS_SAMPLED);
+	bool has_text = find_text(heap, edges, cause->example, &text);
 
-	explore(edges, NULL, cause->example, MOST_SAMPLED, &found);
-	HC_EACH(visit, &found) {
-		struct hc_allocation allocation = hc_heap_get(heap, visit->id);
-		if (hc_contents_sample(heap, &allocation, &text))
-			return hc_text_take(&text);
-		hc_text_truncate(&text, 0);
-	}
-	if (!cause->type)
+	for (size_t i = 1; !has_text && i <= others; i++)
+		has_text =
+			find_text(heap, edges,
+				  cause->roots.items[(cause->roots.count - 1) * i / others], &text);
+	if (!has_text && !cause->type)
 		hc_contents_sample(heap, &root, &text);
 	return text.length ? hc_text_take(&text) : NULL;
 }

@@ -22,6 +22,7 @@ QMap<int, QString> g_map;
 QStringList g_lines;
 QList<Page> g_pages;
 Page *g_front;
+QStringList g_shared;
 
 int main()
 {
@@ -34,6 +35,11 @@ int main()
 	g_folders['a'].children['b'].name = QString("inner %1").arg(1);
 	g_lines.removeFirst();
 	g_front = new Page{QString::fromUtf8("caf\xc3\xa9 menu"), {}};
+	for (int i = 0; i < 500; i++) {
+		QString *lost = new QString(QString("lost text number %1").arg(i));
+		if (i < 100) // these share their text with the program, so it is not lost
+			g_shared << *lost;
+	}
 	puts("ready");
 	fflush(stdout);
 	pause();
