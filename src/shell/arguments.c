@@ -2,6 +2,7 @@
 #include <heapcore/shell/command.h>
 
 #include <heapcore/core/container.h>
+#include <heapcore/output/pprof.h>
 
 #include <sys/stat.h>
 
@@ -71,7 +72,8 @@ static struct hc_error *check_path(const struct hc_settings *settings, const cha
 				"%s is an input, so it will not be overwritten; name another file",
 				path);
 	enum hc_file_kind kind = hc_sniff_file(path);
-	if (kind != HC_FILE_OTHER && !(replaces_core && kind == HC_FILE_CORE))
+	if (kind != HC_FILE_OTHER && !(replaces_core && kind == HC_FILE_CORE) &&
+	    !hc_pprof_is_own_file(path))
 		return hc_error_new("%s is an ELF or compressed file, so it will not be "
 				    "overwritten; name another file",
 				    path);

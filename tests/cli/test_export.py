@@ -68,7 +68,8 @@ def test_a_large_set_is_cut_and_says_so(tmp_path):
 
 @pytest.mark.parametrize("arguments, message", [
     ("", "format"), ("svg out", "format"), ("dot out", "set"), ("dot out stacks", "only allocations"),
-    ("dot out nonsense", "nonsense"), ("folded out sites", "no call stacks"), ("folded out types", "owners"),
+    ("dot out nonsense", "nonsense"), ("folded out sites", "no call stacks"), ("pprof out sites", "no call stacks"),
+    ("folded out types", "owners"),
     ("folded elf", "ELF"), ("folded missing/out", "cannot write")])
 def test_refusals_leave_no_file(tmp_path, arguments, message):
     (tmp_path / "elf").write_bytes(hostile_core().read_bytes()[:4096])

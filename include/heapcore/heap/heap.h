@@ -7,6 +7,7 @@
 #include <heapcore/heap/region.h>
 #include <heapcore/util/bitmap.h>
 #include <heapcore/util/map.h>
+#include <heapcore/util/total.h>
 
 struct hc_allocation {
 	hc_id id;
@@ -262,16 +263,7 @@ void hc_heap_parallel(const struct hc_heap *heap, const char *phase,
 		      void (*task)(void *context, size_t from, size_t to, unsigned worker),
 		      void *context);
 
-struct hc_total {
-	uint64_t count, bytes;
-};
 struct hc_total hc_heap_total(const struct hc_heap *heap, const uint64_t *members);
-
-static inline void hc_total_add(struct hc_total *total, struct hc_total more)
-{
-	total->count += more.count;
-	total->bytes += more.bytes;
-}
 
 static inline struct hc_range hc_allocation_range(const struct hc_allocation *allocation)
 {
