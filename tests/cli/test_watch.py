@@ -144,6 +144,11 @@ def test_the_dates_of_other_cores_come_from_their_files_and_say_so(tmp_path):
     assert backwards["milliseconds"] is None and any("not in order" in note for note in backwards["notes"])
 
 
+def test_a_break_that_malloc_has_just_moved_is_no_new_mapping():
+    diff = answer("--diff", core_of([program(), "free"]), core_of([program(), "break"]))
+    assert {row["trend"] for row in diff["rows"] if row["kind"] == "mappings"} == {"steady"}
+
+
 def test_different_programs_get_a_warning(tmp_path):
     before = tmp_path / "before.json"
     run("--save", before, "--run", "--", build(ROOT / "tools/example/shop.c", "-g", "-O1"))

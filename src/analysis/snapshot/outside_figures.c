@@ -44,6 +44,18 @@ static uint64_t written_bytes(const struct hc_mem *mem, struct hc_range range)
 	return bytes;
 }
 
+// A pause often lands on the return from brk(), before malloc has noted what it got.
+static bool is_fresh_break(const struct hc_analysis *analysis, struct hc_range range)
+{
+	const struct hc_heap *heap = analysis->heap;
+	const struct hc_mem *mem = &analysis->core->mem;
+	const struct hc_claim *below = HC_RANGE_FIND(&heap->claims, range.start - 1);
+
+	return below && below->kind == HC_CLAIM_ARENA && heap->arenas.items[below->arena].is_main &&
+	       hc_mem_segment(mem, range.start - 1) == hc_mem_segment(mem, range.start) &&
+	       !written_bytes(mem, range);
+}
+
 // Left out are the main stack, whose size depends on the layout; stacks that glibc keeps for reuse,
 // of which there is a limit; and the system's locales and caches, which depend on the environment.
 void hc_outside_measure(struct hc_analysis *analysis,
@@ -56,6 +68,8 @@ void hc_outside_measure(struct hc_analysis *analysis,
 	HC_EACH(area, &areas->all) {
 		bool is_anonymous = area->kind == HC_AREA_ANONYMOUS && area->flags & HC_WRITE;
 		if (!is_anonymous && (area->kind != HC_AREA_FILE || hc_is_system_file(area->name)))
+			continue;
+		if (is_anonymous && is_fresh_break(analysis, area->range))
 			continue;
 		struct hc_outside_figures *figures =
 			&out[is_anonymous ? HC_OUTSIDE_ANONYMOUS : HC_OUTSIDE_FILES];

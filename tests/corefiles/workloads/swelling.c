@@ -1,12 +1,15 @@
 // Allocates one block of 1,000 bytes each millisecond, which is 3.6 GB an hour, until its input
 // ends.
 //
-//     swelling hold | lose | free
+//     swelling hold | lose | free | break
+//
+// "break" is "free", with the heap as it is when malloc has just moved the break.
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 struct order {
 	struct order *next;
@@ -32,7 +35,7 @@ static __attribute__((noinline)) void take_order(const char *mode)
 	if (!strcmp(mode, "hold")) {
 		order->next = backlog;
 		backlog = order;
-	} else if (!strcmp(mode, "free")) {
+	} else if (strcmp(mode, "lose") != 0) {
 		free(order);
 	}
 	order = NULL; // NOLINT(clang-analyzer-unix.Malloc): "lose" is meant to
@@ -50,6 +53,7 @@ int main(int argc, char **argv)
 			take_order(argv[1]);
 		if (is_first) {
 			puts("ready");
+			sbrk(strcmp(argv[1], "break") ? 0 : 1 << 20);
 			fflush(stdout);
 		}
 	}
