@@ -37,6 +37,9 @@ Give a command at the prompt, with *-c*, or as the option in parentheses.
 	Show who holds the memory, as a tree of owners. Each word of PATH goes deeper.
 	With /strict, memory that several owners reach belongs to none.
 
+*browse* (*--browse*)
+	Explore owners, leaks, types and memory on a full screen; ? lists the keys.
+
 *diff* EARLIER_FILE... [/limit N] (*--diff*)
 	Tell leaking from growing from steady over several cores or snapshots.
 
@@ -91,8 +94,8 @@ are hexadecimal; 0n100, 4K, 2M and 1G are decimal.
 *save* FILE (*--save*)
 	Write a small snapshot, for *diff* or *--baseline*.
 
-*export* folded FILE [owners | sites] | dot FILE SET [TYPE] [/switch VALUE]...
-	Write stacks for a flame graph, or a set for Graphviz.
+*export* folded FILE [owners | sites] | pprof FILE [owners | sites] | dot FILE SET [TYPE] [/switch VALUE]...
+	Write a profile for pprof or a flame graph, or a set for Graphviz.
 
 ## Session
 

@@ -1,9 +1,11 @@
 #include "cli/watch.h"
 
+#include "cli/requests.h"
 #include "cli/visit.h"
 #include "cli/waiting.h"
 
 #include <heapcore/analysis/diff.h>
+#include <heapcore/browse/browse.h>
 #include <heapcore/gate/gate.h>
 #include <heapcore/output/status.h>
 #include <heapcore/util/times.h>
@@ -15,6 +17,9 @@ enum {
 
 struct watch {
 	const struct hc_options *options;
+	struct hc_session *session;
+	struct hc_waiting waiting;
+	bool is_browsed; // `browse` asks for each snapshot after the first
 	struct hc_visit *latest;
 	hc_snapshots snapshots; // the last is of `latest`
 	uint64_t taken;
@@ -53,7 +58,9 @@ static void write_change(const struct hc_snapshot *before, const struct hc_snaps
 	if (sums.leaking)
 		hc_text_printf(line, ", %s more leaked", hc_human_size(sums.leaking).text);
 	// An owner with a small part of the growth would only distract.
-	if (sums.growing && diff->owners.count && diff->owners.items[0].growth > (int64_t)(sums.growing + sums.leaking + sums.outside) / 10)
+	if (sums.growing && diff->owners.count &&
+	    diff->owners.items[0].growth >
+		    (int64_t)(sums.growing + sums.leaking + sums.outside) / 10)
 		hc_text_printf(line, "; %s in %s",
 			       hc_signed_size(diff->owners.items[0].growth).text,
 			       diff->owners.items[0].name);
@@ -97,33 +104,34 @@ static struct hc_error *take_next(struct watch *watch)
 	hc_visit_destroy(watch->latest);
 	watch->latest = HC_TAKE(visit);
 	watch->longest_pause = HC_MAX(watch->longest_pause, watch->latest->capture.pause);
-	if (!watch->options->settings.quiet)
+	if (!watch->options->settings.quiet && !watch->is_browsed)
 		show(watch, snapshot);
 	keep(watch, snapshot);
 	return NULL;
 }
 
-// Why the watch ended early, or NULL where it ran its course. `*is_wanted` tells whether the user
-// ended it.
-static struct hc_error *take_all(struct watch *watch, bool *is_wanted)
+// An error says why there is to be no further snapshot.
+static struct hc_error *wait_until(const struct watch *watch, double deadline)
 {
-	const struct hc_options *options = watch->options;
-	struct hc_waiting waiting = hc_waiting_begin((pid_t)options->pid);
-	double next_at = hc_clock();
-	struct hc_error *error;
+	enum hc_wait_end end = hc_wait_until(&watch->waiting, deadline);
 
-	while (!(error = take_next(watch)) && watch->taken != options->times) {
-		// After a snapshot that took too long, the process gets some time to itself.
-		next_at = HC_MAX(next_at + options->every, hc_clock() + options->every / 2);
-		enum hc_wait_end end = hc_wait_until(&waiting, next_at);
-		if (end == HC_WAIT_IS_OVER)
-			continue;
-		error = hc_error_new(end == HC_WAIT_INTERRUPTED ? "it was interrupted"
-								: "the process has ended");
-		break;
+	if (end == HC_WAIT_IS_OVER)
+		return NULL;
+	return hc_error_new(end == HC_WAIT_INTERRUPTED ? "it was interrupted"
+						       : "the process has ended");
+}
+
+// Why the watch ended early, or NULL where it ran its course.
+static struct hc_error *take_all(struct watch *watch)
+{
+	double next_at = hc_clock();
+	struct hc_error *error = take_next(watch);
+
+	while (!error && watch->taken != watch->options->times) {
+		next_at = hc_next_turn(next_at, watch->options->every);
+		if (!(error = wait_until(watch, next_at)))
+			error = take_next(watch);
 	}
-	*is_wanted = hc_wait_until(&waiting, 0) == HC_WAIT_INTERRUPTED;
-	hc_waiting_end(&waiting);
 	return error;
 }
 
@@ -142,32 +150,93 @@ static void add_notes(const struct watch *watch, const struct hc_error *early_en
 				hc_grouped(watch->taken).text, watch->snapshots.count);
 }
 
-static void answer(struct watch *watch, struct hc_session *session)
+// Puts the latest core, and the series that ends with it, before the commands.
+static void present(struct watch *watch)
 {
-	for (size_t i = 0; session->gate && i + 1 < watch->snapshots.count; i++)
-		HC_PUSH(&session->gate->earlier, watch->snapshots.items[i]);
-	session->watched = &watch->snapshots;
-	hc_visit_answer(watch->latest, watch->options, session);
-	session->watched = NULL;
+	struct hc_session *session = watch->session;
+	struct hc_gate *gate = session->gate;
+
+	session->analysis = watch->latest->analysis;
+	session->gaps_told = 0;
+	session->watched = watch->taken > 1 ? &watch->snapshots : NULL;
+	if (gate)
+		gate->earlier.count = gate->baseline != NULL;
+	for (size_t i = 0; gate && i + 1 < watch->snapshots.count; i++)
+		HC_PUSH(&gate->earlier, watch->snapshots.items[i]);
+}
+
+static void answer(struct watch *watch)
+{
+	present(watch);
+	hc_run_requests(watch->options, watch->session);
+	watch->session->analysis = NULL;
+	watch->session->watched = NULL;
+}
+
+static void watch_then_answer(struct watch *watch)
+{
+	HC_AUTO(hc_error) *early_end = take_all(watch);
+	bool is_wanted = hc_wait_until(&watch->waiting, 0) == HC_WAIT_INTERRUPTED;
+
+	hc_waiting_end(&watch->waiting);
+	if (watch->taken > 1) {
+		add_notes(watch, early_end, is_wanted);
+		answer(watch);
+	} else if (watch->taken) {
+		hc_session_fail(
+			watch->session,
+			hc_error_wrap(HC_TAKE(early_end),
+				      "the watch ended after one snapshot, and growth takes two"));
+	} else {
+		hc_session_fail(watch->session, HC_TAKE(early_end));
+	}
+}
+
+static struct hc_error *renew(void *context, bool *is_over)
+{
+	struct watch *watch = context;
+
+	*is_over = watch->taken == watch->options->times;
+	if (*is_over)
+		return NULL;
+	struct hc_error *error = wait_until(watch, 0);
+	if (!error && !(error = take_next(watch)))
+		present(watch);
+	return error;
+}
+
+static void answer_while_watching(struct watch *watch)
+{
+	struct hc_renewal renewal = {watch->options->every, renew, watch};
+	struct hc_error *error = hc_browse_check_terminal();
+
+	if (error || (error = take_next(watch))) {
+		hc_session_fail(watch->session, error);
+	} else {
+		watch->session->renewal = &renewal;
+		answer(watch);
+		watch->session->renewal = NULL;
+	}
+	hc_waiting_end(&watch->waiting);
+}
+
+static bool is_browsed(const struct hc_options *options)
+{
+	HC_EACH(request, &options->requests)
+		if (!strcmp(request->command ? request->command->name : request->text, "browse"))
+			return true;
+	return false;
 }
 
 void hc_run_watch(const struct hc_options *options, struct hc_session *session)
 {
-	struct watch watch = {.options = options, .stride = 1};
-	bool is_wanted;
-	HC_AUTO(hc_error) *early_end = take_all(&watch, &is_wanted);
+	struct watch watch = {.options = options,
+			      .session = session,
+			      .waiting = hc_waiting_begin((pid_t)options->pid),
+			      .is_browsed = is_browsed(options),
+			      .stride = 1};
 
-	if (watch.taken > 1) {
-		add_notes(&watch, early_end, is_wanted);
-		answer(&watch, session);
-	} else if (watch.taken) {
-		hc_session_fail(
-			session,
-			hc_error_wrap(HC_TAKE(early_end),
-				      "the watch ended after one snapshot, and growth takes two"));
-	} else {
-		hc_session_fail(session, HC_TAKE(early_end));
-	}
+	(watch.is_browsed ? answer_while_watching : watch_then_answer)(&watch);
 	hc_snapshots_deinit(&watch.snapshots);
 	hc_visit_destroy(watch.latest);
 }

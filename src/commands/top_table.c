@@ -122,20 +122,14 @@ static void write_rivals(const struct hc_ownership *ownership, const struct hc_o
 	hc_text_add(out, row->rivals.count > MOST_RIVALS_SHOWN ? " and others" : "");
 }
 
-static void write_label(const struct screen *screen, const struct line *line, struct hc_text *out)
+void hc_owner_details(struct hc_analysis *analysis, const struct hc_ownership *ownership,
+		      const struct hc_owner *row, bool with_origin, struct hc_text *out)
 {
-	struct hc_analysis *analysis = screen->session->analysis;
-	const struct hc_owner *row = line->row,
-			      *above = &screen->ownership->rows.items[line->first->parent];
 	uint64_t count = hc_owner_count(row);
-	HC_AUTO_TEXT sample = {0};
-
-	if (row == line->first)
-		hc_owner_name(row, out);
-	else
-		hc_owner_short_path(screen->ownership, above, row, out);
 	// Below a probable root, all is as probable.
 	bool is_probable = !row->parent && hc_owner_is_probable(row);
+	HC_AUTO_TEXT sample = {0};
+
 	hc_text_add(out, is_probable ? ", probably" : "");
 	hc_text_add(out, out->length && row->own.count ? "  " : "");
 	hc_owner_kind(row, out);
@@ -145,10 +139,23 @@ static void write_label(const struct screen *screen, const struct line *line, st
 		hc_text_printf(out, ", %s", row->remark);
 	if (hc_owner_sample(analysis->heap, row, &sample))
 		hc_text_printf(out, ", holding %s", sample.chars);
-	if (SLIVER * row->held.bytes >= screen->lines.items->row->held.bytes)
+	if (with_origin)
 		hc_text_add_origin(out, ", ", hc_owner_origin(analysis, row));
 	if (is_probable)
-		write_rivals(screen->ownership, row, out);
+		write_rivals(ownership, row, out);
+}
+
+static void write_label(const struct screen *screen, const struct line *line, struct hc_text *out)
+{
+	const struct hc_owner *row = line->row,
+			      *above = &screen->ownership->rows.items[line->first->parent];
+
+	if (row == line->first)
+		hc_owner_name(row, out);
+	else
+		hc_owner_short_path(screen->ownership, above, row, out);
+	hc_owner_details(screen->session->analysis, screen->ownership, row,
+			 SLIVER * row->held.bytes >= screen->lines.items->row->held.bytes, out);
 }
 
 static void add_rest(struct screen *screen, const struct line *line, struct hc_total rest,

@@ -16,7 +16,8 @@ static struct {
 	pthread_mutex_t lock;
 	pthread_cond_t stopped;
 	pthread_t painter;
-	bool is_allowed, is_running, is_drawn;
+	bool is_allowed, is_running, is_drawn, is_held;
+	struct hc_text held;
 } status = {.lock = PTHREAD_MUTEX_INITIALIZER, .stopped = PTHREAD_COND_INITIALIZER};
 
 static void wipe(void)
@@ -66,7 +67,7 @@ void hc_status_show(void)
 {
 	sigset_t all, before;
 
-	if (!status.is_allowed || status.is_running)
+	if (!status.is_allowed || status.is_running || status.is_held)
 		return;
 	hc_progress_begin("working", 0);
 	// Signals are for the thread that they should interrupt.
@@ -89,6 +90,20 @@ void hc_status_hide(void)
 	pthread_join(status.painter, NULL);
 }
 
+void hc_status_hold(void)
+{
+	hc_status_hide();
+	status.is_held = true;
+}
+
+void hc_status_release(void)
+{
+	HC_FREE char *held = hc_text_take(&status.held);
+
+	status.is_held = false;
+	fputs(held, stderr);
+}
+
 void hc_status_say(const char *label, const char *format, ...)
 {
 	HC_AUTO_TEXT escaped = {0};
@@ -100,7 +115,11 @@ void hc_status_say(const char *label, const char *format, ...)
 	hc_escape(text, &escaped);
 	pthread_mutex_lock(&status.lock);
 	wipe();
-	fprintf(stderr, "heapcore: %s%s%s\n", label ? label : "", label ? ": " : "",
-		hc_text_get(&escaped));
+	HC_FREE char *line = hc_format("heapcore: %s%s%s\n", label ? label : "", label ? ": " : "",
+				       hc_text_get(&escaped));
+	if (status.is_held)
+		hc_text_add(&status.held, line);
+	else
+		fputs(line, stderr);
 	pthread_mutex_unlock(&status.lock);
 }

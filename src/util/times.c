@@ -1,6 +1,7 @@
 #include <heapcore/util/times.h>
 
 #include <ctype.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -18,6 +19,11 @@ double hc_clock(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+double hc_next_turn(double due, double interval)
+{
+	return fmax(due + interval, hc_clock() + interval / 2);
 }
 
 uint64_t hc_date_now(void)
@@ -93,6 +99,16 @@ struct hc_number hc_human_duration(uint64_t milliseconds)
 	else
 		return in_two_units((seconds + HOUR / 2) / HOUR, "h", DAY / HOUR, "days");
 	return number;
+}
+
+int64_t hc_per_hour(int64_t change, uint64_t milliseconds)
+{
+	const double largest = 0x1p62;
+
+	if (!milliseconds)
+		return 0;
+	return llround(
+		fmax(-largest, fmin((double)change * HOUR * 1000 / (double)milliseconds, largest)));
 }
 
 struct hc_number hc_iso_date(uint64_t date)

@@ -7,6 +7,7 @@ unless the line after it starts with "heapcore: ". Its files and addresses get s
     *.json, *.supp, *.hc        a snapshot, an empty suppression file, a script
     12 or more hex digits       a leaked allocation
     --pid N, --run -- PROGRAM   a live process, the demo's program
+    --browse                    top, which needs no terminal
     --every TIME --times N      two snapshots in a moment
     --exe, --sysroot, --debug-dir, --debuginfod     the workload, empty folders, nothing
 """
@@ -198,7 +199,7 @@ def run_examples(tmp_path_factory):
     def in_shell(line, pid):
         for pattern, value in ((r"--pid[ =](\d+|\"?\$\(.*?\)\"?)", f"--pid {pid}"), (r"(--run\b.*? -- )[^|>]*", rf"\1{shop} "),
                                (r"--exe \S+", f"--exe {server_program()}"), (r"(--sysroot|--debug-dir) \S+", r"\1 ."),
-                               (r" --debuginfod\b", ""), (r"--every \S+( --times \d+)?", "--every 10ms --times 2")):
+                               (r" --debuginfod\b", ""), (r"--browse\b", "-c top"), (r"--every \S+( --times \d+)?", "--every 10ms --times 2")):
             line = re.sub(pattern, value, line)
         return line
 

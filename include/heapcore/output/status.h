@@ -12,3 +12,7 @@ void hc_status_allow_progress(void);
 void hc_status_show(void);
 // Wipes the line, until the next hc_status_show().
 void hc_status_hide(void);
+
+// While a full-screen view has the terminal, no progress shows, and messages wait.
+void hc_status_hold(void);
+void hc_status_release(void);

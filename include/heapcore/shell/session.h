@@ -26,6 +26,14 @@ struct hc_settings {
 	bool has_max_growth, strict;
 };
 
+// Lets a command that stays on the screen look at the process again.
+struct hc_renewal {
+	double every; // seconds
+	// Replaces the session's analysis, unless it fails or sets `*is_over`.
+	struct hc_error *(*renew)(void *context, bool *is_over);
+	void *context;
+};
+
 // Set the first three, and leave the rest zero.
 struct hc_session {
 	const struct hc_settings *settings;
@@ -40,6 +48,7 @@ struct hc_session {
 	const struct hc_ending *ending; // how the process ended, under --run; otherwise NULL
 	const hc_snapshots
 		*watched; // under --every, the series that ends with this core; otherwise NULL
+	const struct hc_renewal *renewal; // under --every with --browse; otherwise NULL
 	enum hc_status status;
 	bool has_quit;
 	struct hc_script *script;  // the innermost one that is running
@@ -73,7 +82,8 @@ struct hc_error *hc_session_source(struct hc_session *session, const char *path)
 // True where the file is a script that is running.
 bool hc_session_is_reading(const struct hc_session *session, const char *path);
 
-// Refuses a path that is an input, or an existing ELF or compressed file.
+// Refuses a path that is an input, or an existing ELF or compressed file other than a profile of
+// ours.
 struct hc_error *hc_check_output_path(const struct hc_settings *settings, const char *path);
 // The same, but an earlier core may be replaced: a pipeline names the same file each time.
 struct hc_error *hc_check_core_path(const struct hc_settings *settings, const char *path);

@@ -1,6 +1,6 @@
 #include "analysis/snapshot/timing.h"
 
-#include <math.h>
+#include <heapcore/util/times.h>
 
 // A program may be rebuilt or renamed between two snapshots, but hardly both.
 static bool are_different_programs(const struct hc_snapshot *a, const struct hc_snapshot *b)
@@ -66,8 +66,5 @@ void hc_diff_add_timing(struct hc_diff *diff, const struct hc_snapshot *const *s
 
 int64_t hc_diff_rate(const struct hc_diff *diff, int64_t change)
 {
-	double hours = (double)diff->milliseconds / (3600 * 1000);
-
-	return diff->milliseconds ? llround(fmax(-0x1p62, fmin((double)change / hours, 0x1p62)))
-				  : 0;
+	return hc_per_hour(change, diff->milliseconds);
 }
