@@ -10,7 +10,8 @@
 enum {
 	ROWS_A_SCREEN = 14,
 	STEADY_ROWS = 3,
-	COUNTS_SHOWN = 4
+	COUNTS_SHOWN = 4,
+	SLIVER = 2000 // as a divisor of the largest change
 };
 
 static struct hc_error *load_snapshot(struct hc_session *session, const char *path,
@@ -239,19 +240,26 @@ static void add_rows(struct hc_table *table, const struct hc_diff *diff, bool *s
 	}
 }
 
-// A screen has the largest changes either way, and the largest of what holds steady.
+// A screen has the largest changes either way, and the largest of what holds steady. Slivers are
+// left out, unless they are leaks.
 static bool *choose_rows(const struct hc_diff *diff, uint64_t limit)
 {
 	bool *shown = hc_alloc(diff->rows.count, sizeof(bool));
+	uint64_t largest = 0;
 
 	for (size_t i = 0; limit != UINT64_MAX && i < HC_MIN(diff->rows.count, limit); i++)
 		shown[i] = true;
+	HC_EACH(row, &diff->rows)
+		largest = HC_MAX(largest, (uint64_t)llabs(row->growth));
 	for (size_t round = 0; limit == UINT64_MAX && round < ROWS_A_SCREEN; round++) {
 		size_t best = 0;
 		uint64_t best_worth = 0;
 		for (size_t i = 0; i < diff->rows.count; i++) {
 			const struct hc_diff_row *row = &diff->rows.items[i];
 			if (row->trend == HC_TREND_STEADY && row->kind != HC_MEMORY_ALLOCATIONS)
+				continue;
+			if (row->trend != HC_TREND_STEADY && !row->is_leaked &&
+			    (uint64_t)llabs(row->growth) < largest / SLIVER)
 				continue;
 			uint64_t worth = round < STEADY_ROWS
 						 ? row->totals[diff->snapshot_count - 1].bytes

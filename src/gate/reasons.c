@@ -5,6 +5,10 @@
 
 #include <inttypes.h>
 
+enum {
+	MOST_ORIGINS = 20 // causes, from the largest
+};
+
 struct hc_reason *hc_verdict_add(struct hc_verdict *verdict, enum hc_reason_kind kind,
 				 const char *format, ...)
 {
@@ -77,7 +81,7 @@ void hc_trial_illustrate(const struct hc_trial *trial, const struct hc_cause *ca
 	reason->contents = cause->sample ? hc_format("holds %s", cause->sample) : NULL;
 }
 
-static void add_cause(const struct hc_trial *trial, const struct hc_cause *cause)
+static void add_cause(const struct hc_trial *trial, const struct hc_cause *cause, bool with_origin)
 {
 	const struct hc_rule *exceeded = exceeded_rule(trial, cause);
 	HC_AUTO_TEXT message = {0};
@@ -90,6 +94,9 @@ static void add_cause(const struct hc_trial *trial, const struct hc_cause *cause
 	if (cause->site) {
 		hc_text_add(&message, ", allocated in ");
 		hc_sites_describe(hc_analysis_sites(trial->analysis), cause->site, &message);
+	} else if (with_origin) {
+		hc_text_add_origin(&message, ", ",
+				   hc_analysis_origin(trial->analysis, cause->example));
 	}
 	if (cause->doubt)
 		hc_text_printf(&message, "; doubtful: %s", cause->doubt);
@@ -121,6 +128,6 @@ bool hc_trial_add_causes(const struct hc_trial *trial, const uint64_t *members)
 	if (!causes)
 		return false;
 	HC_EACH(cause, &causes->list)
-		add_cause(trial, cause);
+		add_cause(trial, cause, cause - causes->list.items < MOST_ORIGINS);
 	return true;
 }

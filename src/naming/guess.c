@@ -327,13 +327,17 @@ static void look_at_modules(struct hc_catalog *catalog, bool *has_types, bool *l
 static void note_limits(const struct guesser *guesser, size_t left_anchored)
 {
 	struct hc_caveats *caveats = guesser->naming->survey->caveats;
+	struct hc_catalog *catalog = guesser->naming->catalog;
+	const struct hc_module *executable = hc_core_executable(catalog->core);
 
 	if (left_anchored)
 		hc_caveats_note(caveats,
 				"%s anchored blocks have no type, which is too many to guess at; "
 				"only leaked blocks were tried.",
 				hc_grouped(left_anchored).text);
-	if (guesser->untried)
+	// In a stripped program, it is no news that blocks fit none of some library's structs.
+	if (guesser->untried && executable &&
+	    hc_catalog_index(catalog, executable)->definitions.count)
 		hc_caveats_note(caveats,
 				"No type was guessed for %s block%s, since the %s before of the "
 				"same size fitted no struct.",

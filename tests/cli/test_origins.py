@@ -93,6 +93,12 @@ def test_a_library_of_the_distribution():
     assert [block["origin"]["function"] for block in blocks if block["origin"]] == ["deflateInit2_"]
 
 
+@pytest.mark.unsanitized
+def test_the_gate_names_the_origin_of_a_leak():
+    verdict = json.loads(run("--check", "--json", "--run", "--", "/usr/bin/perl", "-e", "1", status=1).stdout)
+    assert any("probably from Perl_" in reason["message"] for reason in verdict["reasons"])
+
+
 def cached_files(folder):
     return {path: path.stat().st_ino for path in (folder / "heapcore").iterdir()}
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <heapcore/analysis/analysis.h>
+#include <heapcore/util/text.h>
 
 enum {
 	HC_MOST_RIVALS = 3
@@ -30,3 +31,6 @@ const struct hc_origin *hc_analysis_origin(struct hc_analysis *analysis, hc_id i
 // The same, given a block that points to this one, or HC_NO_ID. That spares a search for one.
 const struct hc_origin *hc_analysis_origin_under(struct hc_analysis *analysis, hc_id id,
 						 hc_id holder);
+// Appends `separator` and "probably from SSL_new (libssl.so.3)"; nothing for NULL.
+void hc_text_add_origin(struct hc_text *text, const char *separator,
+			const struct hc_origin *origin);
