@@ -1,5 +1,5 @@
-# The library that records call stacks in another program. It shares no code with heapcore, and
-# is never sanitized: a sanitizer would replace the malloc that it wraps.
+# The library that records call stacks in another program. It shares only the interpreters'
+# layouts with heapcore, and is never sanitized: a sanitizer would replace the malloc that it wraps.
 file(GLOB recorder_sources CONFIGURE_DEPENDS tools/recorder/*.c)
 add_library(heapcore-record MODULE ${recorder_sources})
 set_target_properties(heapcore-record PROPERTIES C_VISIBILITY_PRESET hidden)

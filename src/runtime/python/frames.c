@@ -102,9 +102,6 @@ uint64_t hc_python_frame_within(const struct hc_python *python,
 
 void hc_python_list_frames(const struct hc_python *python, uint64_t state, hc_python_frames *out)
 {
-	enum {
-		OWNED_BY_INTERPRETER = 3 // or more: a frame that only marks a call from C
-	};
 	const struct hc_python_layout *layout = python->layout;
 	const struct hc_mem *mem = python->mem;
 	uint64_t address = hc_mem_peek(mem, state + layout->thread.frame);
@@ -116,7 +113,7 @@ void hc_python_list_frames(const struct hc_python *python, uint64_t state, hc_py
 	for (; address && seen.count < MOST_FRAMES && !(*hc_map_at(&seen, address))++;
 	     address = hc_mem_peek(mem, address + layout->frame.caller)) {
 		uint8_t owner = hc_mem_peek32(mem, address + layout->frame.owner);
-		if ((python->minor < 12 || owner < OWNED_BY_INTERPRETER) &&
+		if ((python->minor < 12 || owner < HC_PY_OWNED_BY_INTERPRETER) &&
 		    hc_python_read_frame(python, address, &frame))
 			HC_PUSH(out, frame);
 	}
@@ -130,62 +127,6 @@ const struct hc_thread *hc_python_thread_of(const struct hc_python *python, uint
 		if (storage->control_block == handle)
 			return storage->thread;
 	return NULL;
-}
-
-struct line_table {
-	const uint8_t *at, *end;
-};
-
-// Pairs of  bytes of code | change of the line.  In 3.10 the change comes before those bytes.
-static int64_t search_pairs(struct line_table table, uint64_t offset, bool changes_first)
-{
-	int64_t line = 0;
-
-	for (uint64_t covered = 0; table.end - table.at >= 2; table.at += 2) {
-		int change = table.at[1] - (table.at[1] & 0x80 ? 256 : 0);
-		covered += table.at[0];
-		if (changes_first ? change != INT8_MIN : covered <= offset)
-			line += change;
-		if (covered > offset)
-			break;
-	}
-	return line;
-}
-
-// Six bits to a byte, lowest first, and the sign in the lowest bit of all.
-static int64_t read_signed(struct line_table table)
-{
-	uint64_t value = 0;
-
-	for (unsigned shift = 0; table.at < table.end && shift < 32; shift += 6) {
-		value |= (uint64_t)(*table.at & 63) << shift;
-		if (!(*table.at++ & 64))
-			break;
-	}
-	return value & 1 ? -(int64_t)(value >> 1) : (int64_t)(value >> 1);
-}
-
-// From 3.11 an entry starts with the only byte whose top bit is set:  1 | form | instructions - 1.
-static int64_t search_locations(struct line_table table, uint64_t offset)
-{
-	enum {
-		SAME_LINE = 10, // the next two forms add 1 and 2
-		NO_COLUMNS = 13,
-		LONG_FORM = 14
-	};
-	int64_t line = 0;
-
-	for (uint64_t covered = 0; table.at < table.end && covered <= offset;) {
-		uint8_t first = *table.at++, form = first >> 3 & 15;
-		if (!(first & 0x80))
-			continue;
-		covered += 2 * ((first & 7) + 1ULL);
-		if (form == NO_COLUMNS || form == LONG_FORM)
-			line += read_signed(table);
-		else if (form > SAME_LINE && form < NO_COLUMNS)
-			line += form - SAME_LINE;
-	}
-	return line;
 }
 
 // In bytes. The free-threaded 3.14 gives each thread a copy of the code, listed in a table.
@@ -215,8 +156,6 @@ unsigned hc_python_line_of(const struct hc_python *python, const struct hc_pytho
 
 	if (!start || offset >> 24)
 		return 0;
-	struct line_table table = {start, start + length};
 	return (uint32_t)hc_python_peek(python, frame->code, python->layout->code.first_line) +
-	       (python->minor <= 10 ? search_pairs(table, offset, python->minor == 10)
-				    : search_locations(table, offset));
+	       hc_python_lines_down(python->layout, start, length, offset);
 }

@@ -1,7 +1,7 @@
 // All that is known of one process's CPython, and the plainest ways to read its objects.
 #pragma once
 
-#include "runtime/python/layout.h"
+#include "../../../tools/recorder/python_layout.h"
 
 #include <heapcore/runtime/runtime.h>
 

@@ -2,9 +2,6 @@
 
 enum {
 	LARGEST_STACK = 1 << 28, // in words
-	FRAME_KIND = 0x7fff0001,
-	FRAME_OF_C_METHOD = 0x55550001,
-	FRAME_OF_C_BLOCK = 0x66660001,
 	SCOPE_IS_OUTERMOST = 2,
 };
 
@@ -100,8 +97,8 @@ bool hc_ruby_frame(const struct hc_ruby *ruby, const struct hc_ruby_stack *stack
 	if (address >= stack->frames.end || !hc_mem_read(ruby->mem, address, words, sizeof(words)))
 		return false;
 	// Compiled code does not fill in all of a frame for C.
-	uint64_t kind = hc_mem_peek(ruby->mem, words[4]) & FRAME_KIND;
-	bool runs_ruby = kind != FRAME_OF_C_METHOD && kind != FRAME_OF_C_BLOCK &&
+	uint64_t kind = hc_mem_peek(ruby->mem, words[4]) & HC_RUBY_FRAME_KIND;
+	bool runs_ruby = kind != HC_RUBY_FRAME_OF_C_METHOD && kind != HC_RUBY_FRAME_OF_C_BLOCK &&
 			 hc_ruby_iseq_body(ruby, words[2]);
 	*out = (struct hc_ruby_frame){address, words[0], runs_ruby ? words[2] : 0, words[3],
 				      words[4]};
@@ -111,7 +108,8 @@ bool hc_ruby_frame(const struct hc_ruby *ruby, const struct hc_ruby_stack *stack
 uint64_t hc_ruby_frame_label(const struct hc_ruby *ruby, const struct hc_ruby_frame *frame)
 {
 	if (frame->iseq)
-		return hc_mem_peek(ruby->mem, hc_ruby_iseq_body(ruby, frame->iseq) + 80);
+		return hc_mem_peek(ruby->mem,
+				   hc_ruby_iseq_body(ruby, frame->iseq) + HC_RUBY_BODY_LABEL);
 	struct hc_ruby_object method = hc_ruby_object(ruby, hc_mem_peek(ruby->mem, frame->ep - 16));
 	return method.type == HC_RUBY_METHOD
 		       ? hc_ruby_name(ruby, hc_ruby_serial(hc_ruby_word(&method, 24)))
@@ -163,45 +161,21 @@ uint64_t hc_ruby_iseq_body(const struct hc_ruby *ruby, uint64_t iseq)
 // A String, or an Array that starts with one.
 uint64_t hc_ruby_iseq_file(const struct hc_ruby *ruby, uint64_t iseq)
 {
-	struct hc_ruby_object path =
-		hc_ruby_object(ruby, hc_mem_peek(ruby->mem, hc_ruby_iseq_body(ruby, iseq) + 64));
+	struct hc_ruby_object path = hc_ruby_object(
+		ruby, hc_mem_peek(ruby->mem, hc_ruby_iseq_body(ruby, iseq) + HC_RUBY_BODY_PATH));
 	struct hc_ruby_rows both = hc_ruby_items(ruby, &path);
 
 	return both.kind ? hc_ruby_value_at(ruby, &both, 0) : path.address;
 }
 
-// How many rows of the line table start at or before a position in the code. The index has that
-// count in 7 bits for each of the first 54 positions. Then, for every 512, it has
-//
-//   count before them | count before each later 64, in 9 bits | 512 bits, set where a row starts
-static uint64_t rows_up_to(const struct hc_mem *mem, uint64_t index, uint64_t position)
+static uint64_t peek(void *mem, uint64_t address)
 {
-	if (position < 54)
-		return hc_mem_peek(mem, index + position / 9 * 8) >> position % 9 * 7 & 0x7f;
-	uint64_t block = index + 48 + (position - 54) / 512 * 80, bit = (position - 54) % 512,
-		 word = bit / 64,
-		 before = word ? hc_mem_peek(mem, block + 8) >> (word - 1) * 9 & 0x1ff : 0;
-	return hc_mem_peek32(mem, block) + before +
-	       __builtin_popcountll(hc_mem_peek(mem, block + 16 + 8 * word) << (63 - bit % 64));
+	return hc_mem_peek(mem, address);
 }
 
-// In the body:  line table | unused | its length | its index
 unsigned hc_ruby_frame_line(const struct hc_ruby *ruby, const struct hc_ruby_frame *frame)
 {
-	const struct hc_mem *mem = ruby->mem;
-	uint64_t body = hc_ruby_iseq_body(ruby, frame->iseq),
-		 table = body + ruby->layout->iseq.lines, length = hc_mem_peek32(mem, table + 16),
-		 position = (frame->pc - hc_mem_peek(mem, body + 8)) / 8;
+	uint64_t body = hc_ruby_iseq_body(ruby, frame->iseq);
 
-	if (!body || position > hc_mem_peek32(mem, body + 4))
-		return 0;
-	// The pc is already at the next instruction.
-	uint64_t row = length == 1 ? 1
-				   : rows_up_to(mem, hc_mem_peek(mem, table + 24),
-						position ? position - 1 : 0);
-	if (!row || row > length)
-		return 0;
-	uint32_t line = hc_mem_peek32(mem, hc_mem_peek(mem, table) +
-						   (row - 1) * ruby->layout->iseq.line_size);
-	return line <= INT32_MAX ? line : 0;
+	return body ? hc_ruby_line_at(ruby->layout, body, frame->pc, peek, (void *)ruby->mem) : 0;
 }

@@ -1,7 +1,7 @@
 // What is known of a Ruby interpreter, and the one checked way from a value to an object.
 #pragma once
 
-#include "runtime/ruby/layout.h"
+#include "../../../tools/recorder/ruby_layout.h"
 
 #include <heapcore/runtime/runtime.h>
 

@@ -1,5 +1,6 @@
+// SPDX-License-Identifier: MIT
 // Each row is what offsetof() gives with that release's own headers.
-#include "runtime/python/layout.h"
+#include "python_layout.h"
 
 // clang-format off
 const struct hc_python_layout hc_python_layouts[] = {
@@ -37,3 +38,68 @@ const struct hc_python_layout hc_python_layouts[] = {
 	{0},
 };
 // clang-format on
+
+struct line_table {
+	const uint8_t *at, *end;
+};
+
+// Pairs of  bytes of code | change of the line.  In 3.10 the change comes before those bytes.
+static int64_t search_pairs(struct line_table table, uint64_t offset, bool changes_first)
+{
+	int64_t line = 0;
+
+	for (uint64_t covered = 0; table.end - table.at >= 2; table.at += 2) {
+		int change = table.at[1] - (table.at[1] & 0x80 ? 256 : 0);
+		covered += table.at[0];
+		if (changes_first ? change != INT8_MIN : covered <= offset)
+			line += change;
+		if (covered > offset)
+			break;
+	}
+	return line;
+}
+
+// Six bits to a byte, lowest first, and the sign in the lowest bit of all.
+static int64_t read_signed(struct line_table table)
+{
+	uint64_t value = 0;
+
+	for (unsigned shift = 0; table.at < table.end && shift < 32; shift += 6) {
+		value |= (uint64_t)(*table.at & 63) << shift;
+		if (!(*table.at++ & 64))
+			break;
+	}
+	return value & 1 ? -(int64_t)(value >> 1) : (int64_t)(value >> 1);
+}
+
+// From 3.11 an entry starts with the only byte whose top bit is set:  1 | form | instructions - 1.
+static int64_t search_locations(struct line_table table, uint64_t offset)
+{
+	enum {
+		SAME_LINE = 10, // the next two forms add 1 and 2
+		NO_COLUMNS = 13,
+		LONG_FORM = 14
+	};
+	int64_t line = 0;
+
+	for (uint64_t covered = 0; table.at < table.end && covered <= offset;) {
+		uint8_t first = *table.at++, form = first >> 3 & 15;
+		if (!(first & 0x80))
+			continue;
+		covered += 2 * ((first & 7) + 1ULL);
+		if (form == NO_COLUMNS || form == LONG_FORM)
+			line += read_signed(table);
+		else if (form > SAME_LINE && form < NO_COLUMNS)
+			line += form - SAME_LINE;
+	}
+	return line;
+}
+
+int64_t hc_python_lines_down(const struct hc_python_layout *layout, const uint8_t *table,
+			     size_t size, uint64_t offset)
+{
+	struct line_table whole = {table, table + size};
+
+	return layout->minor <= 10 ? search_pairs(whole, offset, layout->minor == 10)
+				   : search_locations(whole, offset);
+}

@@ -1,7 +1,22 @@
-// Where each release of Ruby keeps what heapcore reads. Offsets are bytes.
+// SPDX-License-Identifier: MIT
+// Where each release of Ruby keeps what heapcore and the recorder read. Offsets are bytes.
 #pragma once
 
-#include <heapcore/util/alloc.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// The same in all releases.
+enum {
+	HC_RUBY_BODY_PATH = 64, // a String, or an Array that starts with one
+	HC_RUBY_BODY_LABEL = 80,
+
+	// In the flags of a frame.
+	HC_RUBY_FRAME_KIND = 0x7fff0001,
+	HC_RUBY_FRAME_OF_C_METHOD = 0x55550001,
+	HC_RUBY_FRAME_OF_C_BLOCK = 0x66660001,
+	HC_RUBY_FRAME_OF_NOTHING = 0x79990001, // lies at the base of a stack, and under a `require`
+};
 
 // A page's first word points at its descriptor, which is a block of malloc's:
 //
@@ -43,3 +58,9 @@ struct hc_ruby_layout {
 // Newest first.
 extern const struct hc_ruby_layout hc_ruby_layouts[];
 extern const size_t hc_ruby_layout_count;
+
+// Gives the 8 bytes at an address, or 0.
+typedef uint64_t hc_ruby_peek(void *context, uint64_t address);
+// The line of a frame's pc in the body of its instruction sequence; 0 where it is unknown.
+unsigned hc_ruby_line_at(const struct hc_ruby_layout *layout, uint64_t body, uint64_t pc,
+			 hc_ruby_peek *peek, void *context);

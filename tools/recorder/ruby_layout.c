@@ -1,4 +1,5 @@
-#include "runtime/ruby/layout.h"
+// SPDX-License-Identifier: MIT
+#include "ruby_layout.h"
 
 static const struct hc_ruby_page_format
 	pages_2_7 = {.size = 16 << 10, .has_one_size = true, .first_slot = 24, .marks = 112},
@@ -165,4 +166,38 @@ const struct hc_ruby_layout hc_ruby_layouts[] = {
 		  .catch_table = 160,
 		  .caches = 184}},
 };
-const size_t hc_ruby_layout_count = HC_LENGTH(hc_ruby_layouts);
+const size_t hc_ruby_layout_count = sizeof(hc_ruby_layouts) / sizeof(*hc_ruby_layouts);
+
+// How many rows of the line table start at or before a position in the code. The index has that
+// count in 7 bits for each of the first 54 positions. Then, for every 512, it has
+//
+//   count before them | count before each later 64, in 9 bits | 512 bits, set where a row starts
+static uint64_t rows_up_to(uint64_t index, uint64_t position, hc_ruby_peek *peek, void *context)
+{
+	if (position < 54)
+		return peek(context, index + position / 9 * 8) >> position % 9 * 7 & 0x7f;
+	uint64_t block = index + 48 + (position - 54) / 512 * 80, bit = (position - 54) % 512,
+		 word = bit / 64,
+		 before = word ? peek(context, block + 8) >> (word - 1) * 9 & 0x1ff : 0;
+	return (uint32_t)peek(context, block) + before +
+	       __builtin_popcountll(peek(context, block + 16 + 8 * word) << (63 - bit % 64));
+}
+
+// In the body:  kind | length of the code | code ... line table | unused | its length | its index
+unsigned hc_ruby_line_at(const struct hc_ruby_layout *layout, uint64_t body, uint64_t pc,
+			 hc_ruby_peek *peek, void *context)
+{
+	uint64_t table = body + layout->iseq.lines, position = (pc - peek(context, body + 8)) / 8;
+	uint32_t length = peek(context, table + 16);
+
+	if (!length || position > peek(context, body) >> 32)
+		return 0;
+	// The pc is already at the next instruction.
+	uint64_t row = length == 1 ? 1
+				   : rows_up_to(peek(context, table + 24),
+						position ? position - 1 : 0, peek, context);
+	if (!row || row > length)
+		return 0;
+	uint32_t line = peek(context, peek(context, table) + (row - 1) * layout->iseq.line_size);
+	return line <= INT32_MAX ? line : 0;
+}

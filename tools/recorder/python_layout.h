@@ -1,10 +1,13 @@
-// Where each release of CPython keeps what. Offsets are in bytes.
+// SPDX-License-Identifier: MIT
+// Where each release of CPython keeps what, for heapcore and the recorder. Offsets are in bytes.
 //
 // An object's fields are given as in the usual build, whose header is  count | type.  The header of
 // the free-threaded build is `extra` bytes longer, and moves every field by as much.
 #pragma once
 
-#include <heapcore/util/alloc.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 // The same in all releases.
 enum {
@@ -48,6 +51,8 @@ enum {
 	HC_PY_DEQUE_MOST_SPARES = 16,
 	HC_PY_DEQUE_BLOCK_ITEMS = 64,
 	HC_PY_DEQUE_RIGHT_LINK = 8 + 8 * HC_PY_DEQUE_BLOCK_ITEMS,
+
+	HC_PY_OWNED_BY_INTERPRETER = 3, // or more, from 3.12: a frame that only marks a call from C
 
 	HC_PY_THREAD_NEXT = 8,
 	HC_PY_THREAD_INTERPRETER = 16,
@@ -106,3 +111,7 @@ struct hc_python_layout {
 
 // Ends with a row whose `minor` is 0.
 extern const struct hc_python_layout hc_python_layouts[];
+
+// How many lines below its first a code object is at this byte of its bytecode.
+int64_t hc_python_lines_down(const struct hc_python_layout *layout, const uint8_t *table,
+			     size_t size, uint64_t offset);
