@@ -49,8 +49,11 @@ Give a command at the prompt, with *-c*, or as the option in parentheses.
 *corruption* [/limit N] (*--corruption*)
 	Find what damaged the heap.
 
-*sites* [SET] [/depth N] [/switch VALUE]... (*--sites*)
+*sites* [SET] [/depth N] [/inner] [/native] [/switch VALUE]... (*--sites*)
 	Group allocations by the call stack that made them. Needs *--record*.
+	A site begins at the program's own innermost frame, or at the line of its
+	Python or Ruby script. */inner* shows the frames inside libraries, and
+	*/native* the interpreter's frames in place of the script's.
 
 *check* (*--check*)
 	Fail on leaks, growth or corruption.
@@ -208,7 +211,8 @@ and a _SIZE_ may end in K, M or G.
 	With *--run*, note where and when each block is allocated.
 
 *--keep-environment*
-	With *--run*, do not set G\_SLICE=always-malloc and RUBY\_FREE\_AT\_EXIT=1.
+	With *--run*, do not set G\_SLICE=always-malloc and RUBY\_FREE\_AT\_EXIT=1,
+	nor PYTHONMALLOC=malloc for *--record*.
 	A variable that is already set is never changed.
 
 *--max-pause* _TIME_

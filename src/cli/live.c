@@ -77,8 +77,8 @@ static void run_on_program(const struct hc_options *options, struct hc_session *
 	HC_FREE char **environment = NULL;
 	struct hc_error *error =
 		options->record ? hc_record_environment(environ, &environment) : NULL;
-	__attribute__((cleanup(hc_switches_deinit))) struct hc_switches switches =
-		hc_switches_set(environment ? environment : environ, !options->keeps_environment);
+	__attribute__((cleanup(hc_switches_deinit))) struct hc_switches switches = hc_switches_set(
+		environment ? environment : environ, !options->keeps_environment, options->record);
 	struct hc_run_options run_options = {.command = options->program,
 					     .environment =
 						     (char *const *)switches.environment.items,

@@ -61,7 +61,7 @@ static const struct option {
 	{"--children", NULL, FLAG, AT(children), "--run: analyze its child processes too"},
 	{"--record", NULL, FLAG, AT(record), "--run: note where each block is allocated"},
 	{"--keep-environment", NULL, FLAG, AT(keeps_environment),
-	 "--run: do not set G_SLICE and RUBY_FREE_AT_EXIT"},
+	 "--run: set no G_SLICE, RUBY_FREE_AT_EXIT, PYTHONMALLOC"},
 	{"--max-pause", "TIME", DURATION, AT(longest_pause),
 	 "--pid, --children: give up after this pause; default 10s"},
 	{"--save-core", "FILE", TEXT, AT(save_core), "--pid, --run: keep the core"},

@@ -10,7 +10,7 @@ struct hc_switches {
 };
 
 // A variable that `environment` has keeps its value. With `is_wanted` false, none is added.
-struct hc_switches hc_switches_set(char *const *environment, bool is_wanted);
+struct hc_switches hc_switches_set(char *const *environment, bool is_wanted, bool is_recording);
 // Says which were added.
 void hc_switches_add_note(const struct hc_switches *switches, const struct hc_core *core,
 			  struct hc_caveats *caveats);

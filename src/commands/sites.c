@@ -21,8 +21,8 @@ struct report {
 	struct hc_out *out;
 	const struct hc_sites *sites;
 	struct hc_site_rows grouped;
-	size_t live_rows;  // the others follow
-	uint64_t depth;	   // 0 unless asked for
+	size_t live_rows; // the others follow
+	struct hc_site_view view;
 	const char *about; // "~" before an estimate
 };
 
@@ -33,22 +33,32 @@ static void write_json_total(struct hc_out *out, const char *key, struct hc_tota
 	hc_json_object_end(out);
 }
 
-static void write_json_frames(const struct report *report, const struct hc_site *site)
+static void write_json_frame(struct hc_out *out, const struct hc_site_frame *frame)
+{
+	hc_json_object(out, NULL);
+	hc_json_string(out, "function", frame->function);
+	hc_json_string(out, "file", frame->file);
+	hc_json_number_or_null(out, "line", frame->line);
+	hc_json_string(out, "module", frame->module);
+	hc_json_address_or_null(out, "offset", frame->offset);
+	hc_json_bool(out, "inlined", frame->is_inlined);
+	hc_json_string(out, "language", hc_site_language_name(frame->language));
+	hc_json_object_end(out);
+}
+
+static void write_json_frames(const struct report *report, const struct hc_site_row *row)
 {
 	struct hc_out *out = report->out;
+	const struct hc_site_frame *frame;
 
 	hc_json_array(out, "frames");
-	for (size_t i = 0; i < site->depth; i++) {
-		const struct hc_site_frame *frame = hc_sites_frame(report->sites, site, i);
-		hc_json_object(out, NULL);
-		hc_json_string(out, "function", frame->function);
-		hc_json_string(out, "file", frame->file);
-		hc_json_number_or_null(out, "line", frame->line);
-		hc_json_string(out, "module", frame->module);
-		hc_json_address_or_null(out, "offset", frame->offset);
-		hc_json_bool(out, "inlined", frame->is_inlined);
-		hc_json_object_end(out);
-	}
+	for (size_t i = 0; i < row->site->depth; i++)
+		write_json_frame(out, hc_sites_frame(report->sites, row->site, i));
+	hc_json_array_end(out);
+	hc_json_array(out, "inner_frames");
+	for (size_t i = 0;
+	     row->example && (frame = hc_sites_inner_frame(report->sites, row->example_id, i)); i++)
+		write_json_frame(out, frame);
 	hc_json_array_end(out);
 }
 
@@ -69,8 +79,7 @@ static void write_json_row(const struct report *report, const struct hc_site_row
 		hc_json_string(out, "allocated", NULL);
 		hc_json_string(out, "freed", NULL);
 	}
-	hc_json_string(out, "verdict",
-		       has_history ? hc_site_verdict_name(row->site->verdict) : NULL);
+	hc_json_string(out, "verdict", has_history ? hc_site_verdict_name(row->verdict) : NULL);
 	if (row->total.count && has_history) {
 		hc_json_object(out, "age_us");
 		hc_json_number(out, "newest", row->newest);
@@ -82,7 +91,7 @@ static void write_json_row(const struct report *report, const struct hc_site_row
 	}
 	hc_json_address_or_null(out, "example", row->example);
 	hc_json_string(out, "via", row->site->via);
-	write_json_frames(report, row->site);
+	write_json_frames(report, row);
 	hc_json_object_end(out);
 }
 
@@ -106,7 +115,8 @@ static void write_json(const struct report *report, uint64_t limit)
 // Unless a depth was asked for: the program's next few frames, and one with a name among them.
 static void write_callers(const struct report *report, const struct hc_site *site)
 {
-	bool has_name = hc_sites_frame(report->sites, site, 0)->function;
+	const struct hc_site_frame *first = hc_sites_frame(report->sites, site, 0);
+	bool has_name = first->function;
 
 	for (size_t i = 1, shown = 0; i < site->depth; i++) {
 		const struct hc_site_frame *frame = hc_sites_frame(report->sites, site, i);
@@ -115,8 +125,9 @@ static void write_callers(const struct report *report, const struct hc_site *sit
 		bool is_startup = frame->function && !frame->line &&
 				  strcmp(frame->function, "main") == 0 && has_name &&
 				  hc_sites_frame(report->sites, site, i - 1)->is_runtime;
-		if (!report->depth &&
-		    (frame->is_runtime || is_startup || (shown >= CALLERS_SHOWN && !is_first_name)))
+		bool is_foreign = frame->is_runtime || (frame->is_library && !first->is_library);
+		if (!report->view.depth &&
+		    (is_foreign || is_startup || (shown >= CALLERS_SHOWN && !is_first_name)))
 			continue;
 		HC_AUTO_TEXT text = {0};
 		hc_site_frame_describe(frame, &text);
@@ -134,8 +145,8 @@ static void write_history(const struct report *report, const struct hc_site_row 
 
 	hc_out_text(out, "%*s", INDENT, "");
 	hc_out_style(out, row->leaked.count ? HC_RED : grows ? HC_YELLOW : HC_GREEN);
-	hc_out_text(out, "%s", hc_site_verdict_name(site->verdict));
-	if (row->leaked.count)
+	hc_out_text(out, "%s", hc_site_verdict_name(row->verdict));
+	if (row->leaked.count && row->verdict != HC_SITE_LOST)
 		hc_out_text(out, "; %s%s leaked (%s)", report->about,
 			    hc_grouped(row->leaked.count).text,
 			    hc_human_size(row->leaked.bytes).text);
@@ -184,7 +195,9 @@ static void write_temporaries(const struct report *report)
 static void write_rest(const struct report *report, size_t shown)
 {
 	const struct hc_record_tables *tables = hc_sites_tables(report->sites);
-	struct hc_total rest = {0}, unrecorded = report->grouped.unrecorded;
+	struct hc_total rest = {0}, objects = report->grouped.in_runtime;
+	struct hc_total unrecorded = {report->grouped.unrecorded.count - objects.count,
+				      report->grouped.unrecorded.bytes - objects.bytes};
 
 	for (size_t i = shown; i < report->live_rows; i++)
 		hc_total_add(&rest, report->grouped.rows.items[i].total);
@@ -193,13 +206,38 @@ static void write_rest(const struct report *report, size_t shown)
 			    INDENT - 2, hc_human_size(rest.bytes).text, report->about,
 			    hc_grouped(rest.count).text, hc_grouped(report->live_rows - shown).text,
 			    hc_plural(report->live_rows - shown),
-			    report->depth ? "" : ", '/depth 1' joins them by line");
+			    report->view.depth ? "" : ", '/depth 1' joins them by line");
+	if (objects.count && !*report->about)
+		hc_out_line(report->out,
+			    "%*s  %s x with no call stack: in the interpreter's own heap%s",
+			    INDENT - 2, hc_human_size(objects.bytes).text,
+			    hc_grouped(objects.count).text,
+			    tables->interpreters[HC_RECORD_PYTHON].is_present
+				    ? ", which PYTHONMALLOC=malloc turns off in the usual build"
+				    : "");
 	if (unrecorded.count && !*report->about)
 		hc_out_line(report->out, "%*s  %s x with no call stack: %s", INDENT - 2,
 			    hc_human_size(unrecorded.bytes).text, hc_grouped(unrecorded.count).text,
 			    tables->missed || tables->dropped
 				    ? "not recorded, free, or malloc's own"
 				    : "free, or malloc's own");
+}
+
+static void write_switches(const struct report *report, size_t shown)
+{
+	bool has_script = false, has_library = false;
+
+	for (size_t i = 0; i < shown; i++) {
+		const struct hc_site *site = report->grouped.rows.items[i].site;
+		has_script |= hc_sites_frame(report->sites, site, 0)->language != HC_RECORD_NATIVE;
+		has_library |= site->calls_library;
+	}
+	if (has_script || has_library)
+		hc_out_styled_line(
+			report->out, HC_DIM, "%*s%s%s%s", INDENT, "",
+			report->view.is_inner ? "" : "'/inner' shows the frames inside libraries",
+			has_script && !report->view.is_inner ? ", " : "",
+			has_script ? "'/native' shows the interpreter's frames" : "");
 }
 
 static void write_text(const struct report *report, uint64_t limit)
@@ -217,31 +255,37 @@ static void write_text(const struct report *report, uint64_t limit)
 		write_row(report, &report->grouped.rows.items[i]);
 	write_rest(report, shown);
 	write_temporaries(report);
+	write_switches(report, shown);
 }
 
-// Passes all but "/depth N" on to `query`, after the set `used` where none is named.
-static struct hc_error *parse(struct hc_args args, hc_strs *query, uint64_t *depth)
+// Passes all but its own switches on to `query`, after the set `used` where none is named.
+static struct hc_error *parse(struct hc_args args, hc_strs *query, struct hc_site_view *view)
 {
+	uint64_t depth = 0;
+
 	if (!args.count || args.items[0][0] == '/')
 		HC_PUSH(query, "used");
 	for (size_t i = 0; i < args.count; i++) {
-		if (strcmp(args.items[i], "/depth") != 0)
+		if (strcmp(args.items[i], "/inner") == 0)
+			view->is_inner = true;
+		else if (strcmp(args.items[i], "/native") == 0)
+			view->is_native = true;
+		else if (strcmp(args.items[i], "/depth") != 0)
 			HC_PUSH(query, args.items[i]);
-		else if (++i == args.count || !hc_parse_number(args.items[i], 10, depth) || !*depth)
+		else if (++i == args.count || !hc_parse_number(args.items[i], 10, &depth) || !depth)
 			return hc_error_new("/depth needs a number of frames, as in '/depth 1'");
 	}
+	view->depth = HC_MIN(depth, UINT32_MAX);
 	return NULL;
 }
 
 // Sites with nothing alive belong to no set, so only the plain report has them.
-static bool is_whole_heap(struct hc_args args)
+static bool is_whole_heap(const hc_strs *query)
 {
-	bool names_used = args.count && strcmp(args.items[0], "used") == 0;
-
-	for (size_t i = names_used; i < args.count; i += 2)
-		if (strcmp(args.items[i], "/limit") != 0 && strcmp(args.items[i], "/depth") != 0)
+	for (size_t i = 1; i < query->count; i += 2)
+		if (strcmp(query->items[i], "/limit") != 0)
 			return false;
-	return true;
+	return strcmp(query->items[0], "used") == 0;
 }
 
 static struct hc_error *find_sites(struct hc_session *session, const struct hc_sites **out)
@@ -288,7 +332,7 @@ static struct hc_error *run_sites(struct hc_session *session, struct hc_args arg
 	struct report report = {.out = session->out};
 	HC_FREE_VEC hc_strs words = {0};
 	HC_AUTO_QUERY query = {0};
-	struct hc_error *error = parse(args, &words, &report.depth);
+	struct hc_error *error = parse(args, &words, &report.view);
 
 	if (!error)
 		error = find_sites(session, &report.sites);
@@ -299,11 +343,15 @@ static struct hc_error *run_sites(struct hc_session *session, struct hc_args arg
 	if (!query.set.members)
 		return hc_usage_error(&hc_command_sites, "only a set of allocations has sites");
 
-	HC_AUTO(hc_sites) *shortened =
-		report.depth ? hc_sites_shorten(report.sites, report.depth) : NULL;
-	report.sites = shortened ? shortened : report.sites;
-	report.grouped = hc_sites_group(report.sites, query.set.members,
-					hc_analysis_leaked(session->analysis), is_whole_heap(args));
+	bool is_usual = !report.view.depth && !report.view.is_inner && !report.view.is_native;
+	HC_AUTO(hc_sites) *regrouped =
+		is_usual ? NULL : hc_sites_regroup(report.sites, report.view);
+	if (hc_cancelled())
+		return hc_error_cancelled();
+	report.sites = regrouped ? regrouped : report.sites;
+	report.grouped =
+		hc_sites_group(report.sites, query.set.members,
+			       hc_analysis_leaked(session->analysis), is_whole_heap(&words));
 	if (!hc_cancelled())
 		write_report(session, &report, query.limit);
 	free(report.grouped.rows.items);
@@ -312,14 +360,17 @@ static struct hc_error *run_sites(struct hc_session *session, struct hc_args arg
 
 const struct hc_command hc_command_sites = {
 	.name = "sites",
-	.usage = "[SET] [/depth N] [/switch VALUE]...",
+	.usage = "[SET] [/depth N] [/inner] [/native] [/switch VALUE]...",
 	.summary = "Group allocations by the call stack that made them",
-	.details = "Needs a process that ran with the recorder: 'heapcore --record --run -- "
-		   "PROGRAM',\n"
-		   "or libheapcore-record.so in LD_PRELOAD. The ages of a site's live blocks tell\n"
-		   "whether it is growing, bounded or mostly temporary.\n"
-		   "/depth N tells sites apart by their innermost N frames only, and shows all of "
-		   "those.\n",
+	.details =
+		"Needs a process that ran with the recorder: 'heapcore --record --run -- "
+		"PROGRAM',\n"
+		"or libheapcore-record.so in LD_PRELOAD. The ages of a site's live blocks tell\n"
+		"whether it is growing, bounded or mostly temporary.\n"
+		"A site begins at the program's own innermost frame, or at its script's.\n"
+		"/depth N tells sites apart by their first N frames only, and shows all of those.\n"
+		"/inner also tells them apart by the frames inside libraries.\n"
+		"/native shows the interpreter's frames in place of the script's.\n",
 	.examples = "sites\nsites leaked\nsites /depth 1\nsites used /minage 10m /function parse\n",
 	.group = HC_GROUP_REPORTS,
 	.option = HC_BARE_OPTION,

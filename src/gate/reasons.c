@@ -61,7 +61,12 @@ static const struct hc_rule *exceeded_rule(const struct hc_trial *trial,
 static char *ready_rule(const struct hc_trial *trial, const struct hc_cause *cause)
 {
 	bool by_type = has_own_type(cause);
-	const char *name = by_type ? cause->type->name : cause->site ? cause->site->name : NULL;
+	const struct hc_site *site = cause->site;
+	// The caller of a library is often `main`, which every stack has.
+	const char *name = by_type		 ? cause->type->name
+			   : !site		 ? NULL
+			   : site->calls_library ? site->via
+						 : site->name;
 	HC_FREE char *pattern = name ? hc_rule_pattern_for(name) : hc_strdup("*");
 	struct hc_text rule = {0};
 

@@ -98,7 +98,7 @@ static void try_stack(struct hc_rule_matcher *matcher, uint32_t index)
 	for (size_t i = 0; i < stack->depth; i++) {
 		struct hc_record_frame frame = tables->frames.items[stack->first_frame + i];
 		if (frame.unloaded) {
-			hc_rule_index_find(&matcher->index, frame.unloaded, &matcher->found);
+			hc_rule_index_find(&matcher->index, frame.unloaded->name, &matcher->found);
 			continue;
 		}
 		if (!hc_map_find(&matcher->part_of_frame, frame.pc)) {
@@ -111,6 +111,25 @@ static void try_stack(struct hc_rule_matcher *matcher, uint32_t index)
 		for (size_t at = part >> 32; at < (uint32_t)part; at++)
 			HC_PUSH(&matcher->found, matcher->by_frame.items[at]);
 	}
+}
+
+// Frames whose code is not at any address of the core: a script's, and an unloaded library's.
+static void try_without_code(struct hc_rule_matcher *matcher, const struct hc_site_frame *frame)
+{
+	if (!frame->language && !frame->is_unloaded)
+		return;
+	hc_rule_index_find(&matcher->index, frame->function, &matcher->found);
+	hc_rule_index_find(&matcher->index, frame->file, &matcher->found);
+}
+
+static void try_site(struct hc_rule_matcher *matcher, const struct hc_site *site, hc_id id)
+{
+	const struct hc_site_frame *frame;
+
+	for (size_t i = 0; (frame = hc_sites_inner_frame(matcher->sites, id, i)); i++)
+		try_without_code(matcher, frame);
+	for (size_t i = 0; i < site->depth; i++)
+		try_without_code(matcher, hc_sites_frame(matcher->sites, site, i));
 }
 
 static void keep_found(struct hc_rule_matcher *matcher, enum hc_closeness closeness)
@@ -166,8 +185,10 @@ hc_rule_matches hc_rule_matcher_find(struct hc_rule_matcher *matcher,
 		hc_rule_index_find(&matcher->index, "", &matcher->found);
 		keep_found(matcher, HC_MATCH_BY_WILDCARD);
 		try_module(matcher, module, &matcher->found);
-		if (site)
+		if (site) {
 			try_stack(matcher, stack);
+			try_site(matcher, site, block->id);
+		}
 		hc_rule_index_find(&matcher->index, origin ? origin->module : NULL,
 				   &matcher->found);
 		hc_rule_index_find(&matcher->index, origin ? origin->file : NULL, &matcher->found);
@@ -175,7 +196,12 @@ hc_rule_matches hc_rule_matcher_find(struct hc_rule_matcher *matcher,
 		hc_rule_index_find(&matcher->index, origin ? origin->function : NULL,
 				   &matcher->found);
 		hc_rule_index_find(&matcher->index, type, &matcher->found);
-		hc_rule_index_find(&matcher->index, site ? site->name : NULL, &matcher->found);
+		if (site) {
+			const char *names[] = {site->name, site->calls_library ? site->via : NULL,
+					       hc_sites_inner_name(matcher->sites, block->id)};
+			for (size_t i = 0; i < HC_LENGTH(names); i++)
+				hc_rule_index_find(&matcher->index, names[i], &matcher->found);
+		}
 		keep_found(matcher, HC_MATCH_BY_NAME);
 		*hc_map_at(&matcher->part_of_block, key) = first << 32 | matcher->matches.count;
 	}

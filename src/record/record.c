@@ -73,9 +73,11 @@ static void read_header(struct hc_record *record, uint64_t address, struct hc_ca
 			return;
 		}
 		// What an earlier version lacks stays zero.
-		size_t size = header->preamble.version == 1
-				      ? offsetof(struct hcr_header, stack_memory)
-				      : sizeof(*header);
+		const size_t sizes[HCR_VERSION + 1] = {
+			[1] = offsetof(struct hcr_header, stack_memory),
+			[2] = offsetof(struct hcr_header, interpreters),
+			[3] = sizeof(*header)};
+		size_t size = sizes[header->preamble.version];
 		record->has_header = hc_mem_read(mem, address, header, size) &&
 				     header->sample_interval <= UINT32_MAX;
 	}

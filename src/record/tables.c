@@ -6,115 +6,17 @@
 
 _Static_assert((int)HC_RECORD_ONE == (int)HCR_ONE_BLOCK, "counts are copied as they are");
 
-struct reader {
-	const struct hc_record *record;
-	const struct hc_heap *heap;
-	struct hc_record_tables *tables;
-	// Sound tables never overlap, so no more is read than the recorder has. That bounds the
-	// work wherever damaged links lead.
-	uint64_t budget;
-	HC_VEC(struct hcr_module) modules; // newest first
-	uint32_t newest_stack;
-	struct hc_map overruled; // the addresses of recent blocks
-};
-
-static bool damaged(struct reader *reader)
-{
-	reader->tables->is_damaged = true;
-	return false;
-}
-
-static bool take(struct reader *reader, uint64_t address, void *out, uint64_t size)
-{
-	const struct hc_range *chunk = HC_RANGE_FIND(&reader->record->chunks, address);
-
-	if (!chunk || size > chunk->end - address || size > reader->budget)
-		return damaged(reader);
-	reader->budget -= size;
-	return hc_mem_read(&reader->record->core->mem, address, out, size) || damaged(reader);
-}
-
-static void read_modules(struct reader *reader)
-{
-	struct hcr_module module;
-
-	for (uint64_t at = reader->record->header.newest_module;
-	     at && take(reader, at, &module, sizeof(module)); at = module.previous) {
-		if (reader->modules.count && module.id != HC_LAST(&reader->modules).id - 1) {
-			damaged(reader);
-			return;
-		}
-		module.name[sizeof(module.name) - 1] = '\0';
-		HC_PUSH(&reader->modules, module);
-	}
-}
-
-static struct hc_record_frame decode_frame(struct reader *reader, uint64_t word)
-{
-	uint64_t pc = word & ((1ULL << HCR_ADDRESS_BITS) - 1), id = word >> HCR_ADDRESS_BITS;
-	uint64_t index = reader->modules.count ? reader->modules.items[0].id - id : 0;
-
-	if (!id || index >= reader->modules.count || !reader->modules.items[index].is_unloaded)
-		return (struct hc_record_frame){pc, NULL};
-	const struct hcr_module *module = &reader->modules.items[index];
-	return (struct hc_record_frame){
-		pc - module->start,
-		hc_names_intern(&reader->tables->strings, hc_base_name(module->name))};
-}
-
-static const char *function_name(unsigned function)
-{
-	static const char *const names[] = {[HCR_MALLOC] = "malloc",
-					    [HCR_CALLOC] = "calloc",
-					    [HCR_REALLOC] = "realloc",
-					    [HCR_MEMALIGN] = "memalign",
-					    [HCR_ALIGNED_ALLOC] = "aligned_alloc",
-					    [HCR_POSIX_MEMALIGN] = "posix_memalign",
-					    [HCR_VALLOC] = "valloc",
-					    [HCR_PVALLOC] = "pvalloc"};
-
-	return function < HC_LENGTH(names) ? names[function] : NULL;
-}
-
-// Newest first, as they are linked.
-static void read_stacks(struct reader *reader)
-{
-	struct hc_record_tables *tables = reader->tables;
-	uint64_t frames[HCR_MOST_FRAMES];
-	struct hcr_stack stack;
-
-	for (uint64_t at = reader->record->header.newest_stack;
-	     at && !hc_cancelled() && take(reader, at, &stack, sizeof(stack));
-	     at = stack.previous) {
-		if (!tables->stacks.count)
-			reader->newest_stack = stack.id;
-		if (stack.id != reader->newest_stack - tables->stacks.count || !stack.depth ||
-		    stack.depth > HCR_MOST_FRAMES ||
-		    !take(reader, at + sizeof(stack), frames, stack.depth * sizeof(*frames))) {
-			damaged(reader);
-			return;
-		}
-		HC_PUSH(&tables->stacks, (struct hc_record_stack){
-						 .first_frame = tables->frames.count,
-						 .depth = stack.depth,
-						 .function = function_name(stack.function),
-						 .first_time = stack.first_time,
-						 .allocated = {stack.count, stack.bytes},
-					 });
-		for (uint32_t i = 0; i < stack.depth; i++)
-			HC_PUSH(&tables->frames, decode_frame(reader, frames[i]));
-	}
-}
-
 // An entry for a block that is not in use is no damage: the recorder may have missed a call.
-static void join_entry(struct reader *reader, uint64_t address, uint64_t entry, uint32_t stamp)
+static void join_entry(struct hc_record_reader *reader, uint64_t address, uint64_t entry,
+		       uint32_t stamp)
 {
 	struct hc_record_tables *tables = reader->tables;
 	uint32_t index = reader->newest_stack - hcr_entry_stack(entry);
 	hc_id id = hc_heap_find_start(reader->heap, address);
 
-	if (index >= tables->stacks.count || hcr_entry_key(entry) != hcr_key(~address)) {
-		damaged(reader);
+	if (index >= tables->stacks.count || !tables->stacks.items[index].depth ||
+	    hcr_entry_key(entry) != hcr_key(~address)) {
+		hc_record_damaged(reader);
 		return;
 	}
 	if (!hc_heap_is_used(reader->heap, id) || tables->notes[id].stack)
@@ -131,11 +33,11 @@ static void join_entry(struct reader *reader, uint64_t address, uint64_t entry, 
 		     (struct hc_total){weight, hcr_weighted(weight, size - slack)});
 }
 
-static void read_recent(struct reader *reader)
+static void read_recent(struct hc_record_reader *reader)
 {
 	struct hcr_recent recent[HCR_RECENT_SLOTS];
 
-	if (!take(reader, reader->record->header.recent, recent, sizeof(recent)))
+	if (!hc_record_take(reader, reader->record->header.recent, recent, sizeof(recent)))
 		return;
 	for (const struct hcr_recent *slot = recent; slot < recent + HC_LENGTH(recent); slot++) {
 		uint64_t address = ~slot->inverted_address & reader->heap->mem->address_mask;
@@ -147,15 +49,15 @@ static void read_recent(struct reader *reader)
 	}
 }
 
-static void read_table(struct reader *reader, uint64_t link, uint64_t region,
+static void read_table(struct hc_record_reader *reader, uint64_t link, uint64_t region,
 		       struct hcr_bucket *buckets)
 {
 	if (hcr_link_class(link) >= HCR_TABLE_CLASSES) {
-		damaged(reader);
+		hc_record_damaged(reader);
 		return;
 	}
 	size_t count = hcr_class_buckets(hcr_link_class(link));
-	if (!take(reader, hcr_link_address(link), buckets, count * sizeof(*buckets)))
+	if (!hc_record_take(reader, hcr_link_address(link), buckets, count * sizeof(*buckets)))
 		return;
 	for (const struct hcr_bucket *bucket = buckets; bucket < buckets + count; bucket++) {
 		for (size_t i = 0; i < HCR_BUCKET_SLOTS; i++) {
@@ -167,7 +69,7 @@ static void read_table(struct reader *reader, uint64_t link, uint64_t region,
 	}
 }
 
-static void read_blocks(struct reader *reader)
+static void read_blocks(struct hc_record_reader *reader)
 {
 	enum {
 		SLOTS = 1 << HCR_LEVEL_BITS
@@ -177,10 +79,12 @@ static void read_blocks(struct reader *reader)
 	HC_FREE struct hcr_bucket *buckets =
 		hc_alloc(hcr_class_buckets(HCR_TABLE_CLASSES - 1), sizeof(*buckets));
 
-	if (!take(reader, reader->record->header.directory, directory, SLOTS * sizeof(*directory)))
+	if (!hc_record_take(reader, reader->record->header.directory, directory,
+			    SLOTS * sizeof(*directory)))
 		return;
 	for (uint64_t i = 0; i < SLOTS; i++) {
-		if (!directory[i] || !take(reader, directory[i], leaf, SLOTS * sizeof(*leaf)))
+		if (!directory[i] ||
+		    !hc_record_take(reader, directory[i], leaf, SLOTS * sizeof(*leaf)))
 			continue;
 		for (uint64_t j = 0; j < SLOTS && !hc_cancelled(); j++)
 			if (leaf[j])
@@ -209,7 +113,7 @@ struct hc_record_tables *hc_record_tables_read(const struct hc_record *record,
 	if (!record->has_header)
 		return NULL;
 	struct hc_record_tables *tables = HC_NEW(struct hc_record_tables);
-	struct reader reader = {.record = record, .heap = heap, .tables = tables};
+	struct hc_record_reader reader = {.record = record, .heap = heap, .tables = tables};
 
 	tables->sample_interval = record->header.sample_interval;
 	tables->latest_time = record->header.latest.time;
@@ -223,12 +127,10 @@ struct hc_record_tables *hc_record_tables_read(const struct hc_record *record,
 	HC_EACH(chunk, &record->chunks)
 		reader.budget += hc_mem_present(&record->core->mem, *chunk);
 	read_moments(tables, &record->header);
-	read_modules(&reader);
-	read_stacks(&reader);
+	hc_record_read_stacks(&reader);
 	read_recent(&reader);
 	read_blocks(&reader);
 	hc_map_deinit(&reader.overruled);
-	free(reader.modules.items);
 	return tables;
 }
 
@@ -238,6 +140,9 @@ void hc_record_tables_destroy(struct hc_record_tables *tables)
 		return;
 	free(tables->stacks.items);
 	free(tables->frames.items);
+	free(tables->script_frames.items);
+	free(tables->places.items);
+	free(tables->unloaded);
 	free(tables->moments.items);
 	hc_free_table(tables->notes);
 	hc_names_deinit(&tables->strings);

@@ -1,7 +1,9 @@
 #include "symbols/module.h"
 
+#include <heapcore/symbols/calls.h>
 #include <heapcore/symbols/files.h>
 #include <heapcore/util/files.h>
+#include <heapcore/util/text.h>
 
 #include <dwarf.h>
 #include <sys/stat.h>
@@ -74,6 +76,37 @@ struct hc_error *hc_binaries_create(const struct hc_core *core,
 	return NULL;
 }
 
+struct hc_binaries *hc_binaries_of_unloaded(struct hc_binaries *binaries,
+					    const struct hc_module *module)
+{
+	enum {
+		MOST_VIEWS = 256 // each keeps files open
+	};
+	const struct hc_core *core = binaries->core;
+	size_t count = 0;
+
+	for (struct hc_unloaded_view *view = binaries->unloaded; view; view = view->next, count++)
+		if (view->module.bias == module->bias &&
+		    view->module.build_id_size == module->build_id_size &&
+		    !memcmp(view->module.build_id, module->build_id, module->build_id_size))
+			return view->binaries;
+	if (!module->build_id_size || count == MOST_VIEWS)
+		return NULL;
+	struct hc_unloaded_view *view = HC_NEW(struct hc_unloaded_view);
+	view->next = binaries->unloaded;
+	view->module = *module;
+	view->module.path = hc_names_intern(&binaries->strings, module->path);
+	view->module.name = hc_base_name(view->module.path);
+	view->core = (struct hc_core){.path = core->path,
+				      .arch = core->arch,
+				      .mem.word = core->mem.word,
+				      .modules = {&view->module, 1, 1}};
+	binaries->unloaded = view;
+	hc_error_destroy(hc_binaries_create(&view->core, binaries->options, binaries->caveats,
+					    &view->binaries));
+	return view->binaries;
+}
+
 static void close_files(struct hc_module_files *files)
 {
 	dwarf_cfi_end(files->eh_frame);
@@ -92,6 +125,10 @@ void hc_binaries_destroy(struct hc_binaries *binaries)
 {
 	if (!binaries)
 		return;
+	for (struct hc_unloaded_view *view; (view = binaries->unloaded); free(view)) {
+		binaries->unloaded = view->next;
+		hc_binaries_destroy(view->binaries);
+	}
 	for (size_t i = 0; i < binaries->core->modules.count; i++)
 		close_files(&binaries->modules[i]);
 	for (size_t i = 0; i < binaries->core->threads.count; i++) {

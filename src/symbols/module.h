@@ -56,6 +56,15 @@ struct hc_thread_trace {
 
 struct hc_debuginfod;
 
+// A library that the process has unloaded. Another may lie at its addresses by now, so it gets a
+// view of the core in which it is the only module, and no memory is present.
+struct hc_unloaded_view {
+	struct hc_unloaded_view *next;
+	struct hc_core core;
+	struct hc_module module;
+	struct hc_binaries *binaries;
+};
+
 struct hc_binaries {
 	const struct hc_core *core;
 	const struct hc_binary_options *options;
@@ -67,6 +76,7 @@ struct hc_binaries {
 	struct hc_map functions_by_unit; // to an index above, plus one
 	struct hc_names strings;
 	unsigned complaints;
+	struct hc_unloaded_view *unloaded;
 };
 
 static inline struct hc_module_files *hc_files_of(struct hc_binaries *binaries,

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from support.heapcore import BINARY, ask, need, need_program, run
-from support.programs import ROOT, SOURCES, await_ready, cached, core_of, running
-from support.recorder import LIBRARY, functions, outcome, preload, program, recorded_core
+from support.programs import SOURCES, await_ready, core_of, running
+from support.recorder import LIBRARY, functions, other_build, outcome, preload, program, recorded_core
 
 BOTH_MODES = pytest.mark.parametrize("sample", ["off", "256"])
 
@@ -88,17 +88,6 @@ def test_every_kind_of_frame_is_unwound(flags):
     assert max(len(site["frames"]) for site in answer["sites"]) == 64
 
 
-def other_build(compiler, *flags):
-    sources = sorted((ROOT / "tools/recorder").glob("*.[ch]"))
-
-    def make(folder):
-        subprocess.run([compiler, *flags, "-shared", "-fPIC", "-O2", "-D_GNU_SOURCE", "-fvisibility=hidden",
-                        "-fno-builtin", "-static-libgcc", "-Wl,-z,now,--exclude-libs,ALL", "-o", folder / LIBRARY.name,
-                        *[source for source in sources if source.suffix == ".c"]], check=True)
-
-    return cached("recorder", (compiler, flags, [source.read_bytes() for source in sources]), make) / LIBRARY.name
-
-
 @pytest.mark.unsanitized
 def test_as_built_for_glibc_before_2_35():
     env = {"LD_PRELOAD": str(other_build("gcc", "-DHCR_AS_FOR_OLD_GLIBC"))}
@@ -136,11 +125,11 @@ def test_a_bad_setting_is_named_and_the_program_runs(setting):
     assert f"HEAPCORE_RECORD_{next(iter(setting)).upper()} is not" in errors
 
 
-def test_an_unloaded_library_does_not_take_the_names_of_the_next():
+def test_an_unloaded_library_keeps_its_names_when_the_next_takes_its_place():
     core = recorded_core(program("plugin_host.c"), plugin("from_one"), plugin("from_two"))
     assert len(set((core.parent / "output").read_text().split())) == 1  # both were at one address
     sites = [site for site in ask(core, "sites")["sites"] if site["requested"] == 20000]
-    assert sorted((str(functions(site)[0]), site["count"]) for site in sites) == [("None", 100), ("from_two", 100)]
+    assert sorted((str(functions(site)[0]), site["count"]) for site in sites) == [("from_one", 100), ("from_two", 100)]
 
 
 @pytest.mark.unsanitized

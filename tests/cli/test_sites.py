@@ -7,7 +7,7 @@ import pytest
 
 from support.heapcore import ask, need_program, run, text
 from support.programs import SOURCES, build, cached, core_of, gcore, running, await_ready
-from support.recorder import functions, preload, program, recorded_core
+from support.recorder import functions, line_of, preload, program, recorded_core
 
 STORED = SOURCES / "recorder/format-1.core.xz"
 # By the size of a block: live, leaked, allocated, verdict.
@@ -19,8 +19,8 @@ HABITS = {
     80: (100, 0, 2000, "bounded"),
     90: (40, 40, 2000, "mostly temporary, but growing"),
     110: (1, 0, 2000, "mostly temporary"),
-    130: (1, 1, 1, "bounded"),
-    150: (1, 1, 1, "bounded"),
+    130: (1, 1, 1, "all leaked"),
+    150: (1, 1, 1, "all leaked"),
     16384: (1, 0, 11, "growing"),
 }
 
@@ -33,10 +33,6 @@ def story(site):
 def habits_in(answer):
     return {site["requested"] // site["count"]: story(site) for site in answer["sites"]
             if site["requested"] // site["count"] in HABITS}
-
-
-def line_of(source, part):
-    return 1 + next(number for number, line in enumerate((SOURCES / source).read_text().splitlines()) if part in line)
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +102,7 @@ def test_without_the_recorder_it_says_how():
     assert "--record --run" in run("--sites", core_of([program("habits.c")]), status=2).stderr
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_every_format_still_opens(version):
     answer = ask(STORED.with_name(f"format-{version}.core.xz"), "sites", "--no-binaries")
     assert habits_in(answer) == HABITS and not [note for note in answer["notes"] if "recorder" in note]
@@ -194,18 +190,3 @@ def test_cxx_frames_are_folded_and_demangled():
     assert (sites[0]["name"], sites[0]["count"], sites[0]["verdict"]) == ("shop::Page::Page", 1500, "growing")
     assert sites[0]["frames"][0]["inlined"] and "shop::cache_response" in functions(sites[0])
     assert not [site["name"] for site in sites if site["name"].startswith(("std::", "operator new"))]
-
-
-@pytest.mark.unsanitized
-def test_iseq_growth():
-    need_program("ruby")
-    for site in workload_sites(["ruby", SOURCES / "workloads/iseq_growth.rb", 500], 3)[:2]:
-        assert (site["count"], site["verdict"]) == (1000, "growing") and "rb_iseq_compile_node" in functions(site)
-
-
-@pytest.mark.unsanitized
-def test_fiddle_leak():
-    need_program("ruby")
-    site = workload_sites(["ruby", SOURCES / "workloads/fiddle_leak.rb"], 2)[0]
-    assert (site["allocated"]["count"], site["freed"]["count"], site["requested"]) == (100000, 50000, 51200000)
-    assert site["frames"][0]["module"] == "fiddle.so"

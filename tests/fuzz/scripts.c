@@ -1,5 +1,7 @@
 // An interpreter's core is too large to be an input. So the input is a list of changes to one of
 // the cores in the folder seeds/scripts.cores, which then goes through the readers of runtimes.
+// In a core with the recorder, its tables are changed instead, and go through `sites`.
+#include "../../tools/recorder/format.h"
 #include "support.h"
 
 #include <glob.h>
@@ -14,6 +16,7 @@ struct original {
 	uint8_t *bytes;
 	size_t size;
 	hc_u32s words; // the indexes of those that are not zero
+	bool is_recorded;
 };
 
 // Changes a few words, or many that lie far apart.
@@ -22,6 +25,16 @@ struct change {
 	uint8_t kind, count;
 	uint16_t operand;
 };
+
+// The size of the recorder's header or mapping that begins here, or 0.
+static uint64_t recorded_size(const uint8_t *bytes)
+{
+	uint64_t start = hc_load(bytes, WORD) ^ HCR_CHUNK_MARK;
+
+	if (!memcmp(bytes, HCR_MAGIC, sizeof(HCR_MAGIC)))
+		return sizeof(struct hcr_header);
+	return start % HC_PAGE || start >> HCR_ADDRESS_BITS ? 0 : hc_load(bytes + WORD, WORD);
+}
 
 static struct original read_original(const char *path)
 {
@@ -35,9 +48,12 @@ static struct original read_original(const char *path)
 	if (pread(fileno(file), core.bytes, core.size, 0) != (ssize_t)core.size)
 		abort();
 	fclose(file);
-	for (size_t at = HEADERS; at + WORD <= core.size; at += WORD)
-		if (hc_load(core.bytes + at, WORD))
+	core.is_recorded = memmem(core.bytes, core.size, HCR_MAGIC, sizeof(HCR_MAGIC));
+	for (size_t at = HEADERS, end = 0; at + 2 * WORD <= core.size; at += WORD) {
+		end = at < end ? end : at + recorded_size(core.bytes + at);
+		if (hc_load(core.bytes + at, WORD) && (!core.is_recorded || at < end))
 			HC_PUSH(&core.words, at / WORD);
+	}
 	return core;
 }
 
@@ -65,6 +81,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					      "overview",
 					      "describe used /minsize 0n40 /limit 3000",
 					      "explain anchored /size 40 /limit 300"};
+	static const char *const recorded_reports[] = {"sites", "sites /inner /depth 2",
+						       "sites /native", "sites /function e"};
 	static HC_VEC(struct original) cores;
 	glob_t paths;
 
@@ -90,7 +108,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		hc_analysis_open_fd(fuzz_file(bytes, core->size), "input",
 				    &session.settings->binaries, &session.analysis);
 	if (!error)
-		hc_session_run(&session, reports[data[1] / 2 % HC_LENGTH(reports)]);
+		hc_session_run(&session,
+			       core->is_recorded
+				       ? recorded_reports[data[1] / 2 % HC_LENGTH(recorded_reports)]
+				       : reports[data[1] / 2 % HC_LENGTH(reports)]);
 	hc_session_deinit(&session);
 	return 0;
 }

@@ -71,9 +71,12 @@ def main(folder, heapcore):
     write_all(folder / "allocators", [bytes([index, index]) + bytes(range(index, index + 80)) for index in range(len(SLAB_CORES))])
     for name in SLAB_CORES:
         subprocess.run(["zstd", "-qdf", "--sparse", SOURCES / f"stored/allocators/{name}.core.zst", "-o", folder / f"{name}.slabs"], check=True)
-    write_all(folder / "scripts.cores", [core_of(command).read_bytes() for command in INTERPRETERS])
+    recorder = Path(heapcore).with_name("libheapcore-record.so")
+    recording = {"LD_PRELOAD": str(recorder), "BUILT": str(recorder.stat().st_mtime), "HEAPCORE_RECORD_DEPTH": "3"}
+    interpreted = [*map(core_of, INTERPRETERS), core_of(INTERPRETERS[0], env=recording)]
+    write_all(folder / "scripts.cores", [core.read_bytes() for core in interpreted])
     write_all(folder / "scripts", [bytes([index // 12, index]) + random.Random(index).randbytes(32)
-                                   for index in range(12 * len(INTERPRETERS))])
+                                   for index in range(12 * len(interpreted))])
     (folder / "commands.core").write_bytes(cores[-1].read_bytes())
     address = subprocess.check_output([heapcore, "-c", "enumerate used", cores[-1]], text=True).split()[20]
     scripts = SCRIPTS.format(address=address)

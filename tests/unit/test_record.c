@@ -30,14 +30,18 @@ TEST(the_largest_table_holds_a_region_of_the_smallest_blocks)
 }
 
 // Cores of these versions exist, so these can never change.
-TEST(the_layout_is_that_of_versions_1_and_2)
+TEST(the_layout_is_that_of_versions_1_to_3)
 {
-	assert_int_equal(HCR_VERSION, 2);
+	assert_int_equal(HCR_VERSION, 3);
 	assert_int_equal(sizeof(struct hcr_preamble), 4144);
 	assert_int_equal(offsetof(struct hcr_header, stack_memory), 8312);
-	assert_int_equal(sizeof(struct hcr_header), 8344);
+	assert_int_equal(offsetof(struct hcr_header, interpreters), 8344);
+	assert_int_equal(sizeof(struct hcr_header), 8376);
+	assert_int_equal(sizeof(struct hcr_place), 40);
+	assert_int_equal(sizeof(struct hcr_text), 24);
 	assert_int_equal(sizeof(struct hcr_stack), 64);
-	assert_int_equal(sizeof(struct hcr_module), 256);
+	assert_int_equal(offsetof(struct hcr_module, bias), 256);
+	assert_int_equal(sizeof(struct hcr_module), 304);
 	assert_int_equal(sizeof(struct hcr_bucket), 64);
 	assert_int_equal(sizeof(struct hcr_recent), 32);
 }
@@ -88,7 +92,7 @@ int main(void)
 		cmocka_unit_test(stamps_keep_order_and_26_bits),
 		cmocka_unit_test(an_entry_gives_back_its_fields_and_is_no_pointer),
 		cmocka_unit_test(the_largest_table_holds_a_region_of_the_smallest_blocks),
-		cmocka_unit_test(the_layout_is_that_of_versions_1_and_2),
+		cmocka_unit_test(the_layout_is_that_of_versions_1_to_3),
 		cmocka_unit_test(ages_are_read),
 		cmocka_unit_test(ages_are_written),
 		cmocka_unit_test(template_arguments_are_dropped),

@@ -5,6 +5,7 @@
 //   header -> directory[address >> 33] -> leaf[address >> 18 & 0x7fff] -> table of live blocks
 //          -> recent blocks, which overrule the tables
 //          -> newest stack -> ... -> stack 1
+//                (a script's stack -> places -> texts)
 //          -> newest module -> ... -> module 1
 //
 // A core may be taken between any two instructions, so whatever is linked in is complete first.
@@ -18,12 +19,14 @@
 #define HCR_CHUNK_MARK 0xfeed5eedc0dec0deULL
 
 enum {
-	HCR_VERSION = 2,
+	HCR_VERSION = 3,
 	HCR_HEADER_ALIGN = 64,
 	HCR_MOST_CHUNKS = 256,
 	HCR_MOST_MOMENTS = 256,
 	HCR_MOST_FRAMES = 128,
 	HCR_NAME_SIZE = 224,
+	HCR_BUILD_ID_SIZE = 32,
+	HCR_LONGEST_TEXT = 2048,
 
 	HCR_ADDRESS_BITS = 48,
 	HCR_REGION_BITS = 18,
@@ -60,6 +63,21 @@ struct hcr_moment {
 	uint64_t recorded; // blocks up to then
 };
 
+enum hcr_language {
+	HCR_PYTHON,
+	HCR_RUBY,
+	HCR_LANGUAGES
+};
+
+// All zeros until a stack has passed through one.
+struct hcr_interpreter {
+	uint32_t module;
+	uint8_t major, minor; // of its release; 0 where it does not say
+	uint8_t is_known;     // the recorder has its layout
+	uint8_t has_run;      // some block has got its frames
+	uint64_t unread; // blocks that a script made without its lock, and that lack its frames
+};
+
 struct hcr_header {
 	struct hcr_preamble preamble;
 	uint64_t sample_interval; // bytes; 0 where every block is recorded
@@ -73,6 +91,8 @@ struct hcr_header {
 	uint64_t shortened;    // blocks recorded with only their innermost frames, for lack of that
 	uint64_t dropped;      // blocks not recorded at all, for lack of that
 	uint64_t can_be_bypassed; // 1 where the C library's own symbols do not lead to the recorder
+	// Version 2 ends here.
+	struct hcr_interpreter interpreters[HCR_LANGUAGES];
 };
 
 // What a stack's innermost frame called.
@@ -88,16 +108,27 @@ enum hcr_function {
 	HCR_PVALLOC,
 };
 
+// The top 16 bits of a frame are the id of a module, 0 for none, or from version 3 one of these.
+// A stack has frames of one of the three kinds only.
+enum {
+	HCR_LAST_MODULE = 0xfffd,
+	// The id of an older stack. There are two such frames: the native part, and the script's.
+	HCR_TAG_PART = 0xfffe,
+	// The address of an hcr_place. Blocks have such a stack only as a part.
+	HCR_TAG_PLACE = 0xffff,
+};
+
 // Threads may each have a copy of the same stack.
 struct hcr_stack {
 	uint64_t previous;
 	uint32_t id; // one more than that of the previous
 	uint16_t depth;
-	uint16_t function; // an hcr_function; always 0 in format 1
+	uint8_t function; // an hcr_function; always 0 in format 1
+	uint8_t writers_flags;
 	uint64_t first_time;
 	uint64_t count, bytes; // of all that it ever allocated; estimates under sampling
 	uint64_t writers_own[3];
-	uint64_t frames[]; // return addresses, innermost first, under the id of their module or 0
+	uint64_t frames[]; // innermost first: return addresses, unless their tag says otherwise
 };
 
 struct hcr_module {
@@ -106,6 +137,24 @@ struct hcr_module {
 	uint32_t is_unloaded;
 	uint64_t start, end;
 	char name[HCR_NAME_SIZE]; // terminated; the end of the path if that is longer
+	// Versions 1 and 2 end here.
+	uint64_t bias;
+	uint64_t build_id_size; // 0 where it has none
+	uint8_t build_id[HCR_BUILD_ID_SIZE];
+};
+
+// A line of a script. Its names are copies, since the interpreter may free its own.
+struct hcr_place {
+	uint64_t writers_own[2];
+	uint64_t file, function; // each an hcr_text
+	uint32_t line;		 // 0 where unknown
+	uint32_t language;
+};
+
+struct hcr_text {
+	uint64_t writers_own[2];
+	uint64_t size; // at most HCR_LONGEST_TEXT
+	char bytes[];
 };
 
 // A block that was allocated or freed a moment ago. Its table may not know yet.

@@ -19,7 +19,7 @@ enum {
 
 static uintptr_t unused_start, unused_end;
 static size_t mapped;
-static uint64_t shares_taken; // bytes
+static uint64_t shares_taken[2]; // bytes, for native stacks and for scripts
 
 // Each is linked through its first entry.
 static struct {
@@ -79,22 +79,25 @@ void hcr_memory_reserve(size_t size)
 
 static uint64_t share_size(enum hcr_share share)
 {
-	return hcr_header.stack_memory / HCR_SHARE_ALL * share;
+	return hcr_header.stack_memory / HCR_SHARE_ALL * (share % HCR_SHARE_OF_SCRIPTS);
 }
 
 bool hcr_memory_has_share(size_t size, enum hcr_share share)
 {
-	return HCR_LOAD(shares_taken) + round_up(size, CACHE_LINE) <= share_size(share);
+	return HCR_LOAD(shares_taken[share / HCR_SHARE_OF_SCRIPTS]) + round_up(size, CACHE_LINE) <=
+	       share_size(share);
 }
 
 void *hcr_memory_take_share(size_t size, enum hcr_share share)
 {
 	uint64_t rounded = round_up(size, CACHE_LINE);
 	void *taken =
-		HCR_ADD(shares_taken, rounded) <= share_size(share) ? hcr_memory_take(size) : NULL;
+		HCR_ADD(shares_taken[share / HCR_SHARE_OF_SCRIPTS], rounded) <= share_size(share)
+			? hcr_memory_take(size)
+			: NULL;
 
 	if (!taken)
-		HCR_ADD(shares_taken, -rounded);
+		HCR_ADD(shares_taken[share / HCR_SHARE_OF_SCRIPTS], -rounded);
 	return taken;
 }
 

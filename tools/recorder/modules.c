@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Lists the libraries that stacks pass through. Once one is unloaded another may take its
 // addresses, and its frames must not be given that one's names.
-#include "symbols.h"
+#include "image.h"
+#include "script.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -108,23 +109,34 @@ bool hcr_object_at(uintptr_t address, struct hcr_object *out)
 
 #endif
 
-static unsigned list_object(const struct hcr_object *object)
+static bool is_same_file(const struct hcr_module *module, const struct hcr_image *image)
+{
+	return module->build_id_size == image->build_id_size &&
+	       (!image->build_id_size ||
+		memcmp(module->build_id, image->build_id, image->build_id_size) == 0);
+}
+
+// Not inlined, so that its frame is not on the stack while the loader is asked.
+__attribute__((noinline)) static unsigned list_object(const struct hcr_object *object)
 {
 	const struct hcr_module *newest = HCR_AT(struct hcr_module, hcr_header.newest_module);
 	size_t length = strlen(object->name);
 	const char *name = object->name + (length < HCR_NAME_SIZE ? 0 : length - HCR_NAME_SIZE + 1);
+	struct hcr_image image;
 
+	hcr_image_read(*object->name ? object->start : 0, &image);
 	EACH_MODULE(module)
 	{
 		if (module->start == object->start && module->end == object->end &&
-		    strcmp(module->name, name) == 0) {
+		    strcmp(module->name, name) == 0 && is_same_file(module, &image)) {
 			HCR_PUBLISH(module->is_unloaded, false);
 			return module->id;
 		}
 	}
 	unsigned id = newest ? newest->id + 1 : 1;
-	struct hcr_module *module =
-		id <= UINT16_MAX ? hcr_memory_take_share(sizeof(*module), HCR_SHARE_ALL) : NULL;
+	struct hcr_module *module = id <= HCR_LAST_MODULE
+					    ? hcr_memory_take_share(sizeof(*module), HCR_SHARE_ALL)
+					    : NULL;
 	if (!module)
 		return 0;
 	module->previous = (uintptr_t)newest;
@@ -132,6 +144,11 @@ static unsigned list_object(const struct hcr_object *object)
 	module->start = object->start;
 	module->end = object->end;
 	memcpy(module->name, name, strlen(name) + 1);
+	module->bias = image.bias;
+	module->build_id_size = image.build_id_size;
+	if (image.build_id_size)
+		memcpy(module->build_id, image.build_id, image.build_id_size);
+	hcr_interpreters_notice(module, &image);
 	HCR_PUBLISH(hcr_header.newest_module, (uintptr_t)module);
 	return id;
 }

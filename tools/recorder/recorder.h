@@ -51,7 +51,8 @@ struct hcr_thread {
 	uint8_t since_clock, until_clock;
 	uint8_t lane; // 0 until its first stack
 	bool is_busy;
-	bool went_deep; // since the stack was last scrubbed
+	bool went_deep;	       // since the stack was last scrubbed
+	uint8_t last_language; // one more than that of the last script that it ran; 0 for none
 	uint64_t frames[HCR_MOST_FRAMES];
 };
 extern __thread struct hcr_thread hcr_thread __attribute__((tls_model("initial-exec")));
@@ -63,6 +64,8 @@ struct hcr_settings {
 	unsigned depth;
 };
 struct hcr_settings hcr_settings_read(void);
+// The value of the variable that begins with `prefix`, as in "NAME="; "" where there is none.
+const char *hcr_setting(const char *prefix);
 
 // locks.c. They are all open again in a child process.
 enum {
@@ -101,6 +104,11 @@ enum hcr_share {
 	HCR_SHARE_WHOLE_STACKS = 12,
 	HCR_SHARE_SHORT_STACKS = 14,
 	HCR_SHARE_ALL = 16,
+	// Scripts' frames have as much again, since an interpreter's own stacks may fill the first.
+	HCR_SHARE_OF_SCRIPTS = 32,
+	HCR_SHARE_WHOLE_SCRIPTS = HCR_SHARE_OF_SCRIPTS + 8,
+	HCR_SHARE_SHORT_SCRIPTS = HCR_SHARE_OF_SCRIPTS + 12,
+	HCR_SHARE_ALL_SCRIPTS = HCR_SHARE_OF_SCRIPTS + 16,
 };
 bool hcr_memory_has_share(size_t size, enum hcr_share share);
 // Also NULL where the share is used up.
@@ -218,8 +226,20 @@ bool hcr_stacks_start(unsigned depth);
 // The record of the calls that led to the cursor. NULL, and counted in the header, where there is
 // none.
 struct hcr_stack *hcr_stacks_find(const struct hcr_cursor *cursor);
+// The stack of the thread's first `frames`, which have their tags. NULL where the share is used up.
+struct hcr_stack *hcr_stacks_find_tagged(unsigned depth, enum hcr_share share);
 // To be called after a library may have been unloaded.
 void hcr_stacks_check_modules(void);
+
+// script_interpreters.c
+void hcr_interpreters_start(void);
+
+// script.c
+enum {
+	HCR_STACK_IS_NATIVE = 0x80 // in `writers_flags`: no script can be running above it
+};
+// The stack that has this thread's script frames as well; `native` itself where there are none.
+struct hcr_stack *hcr_script_join(struct hcr_stack *native);
 
 // modules.c
 struct hcr_object {

@@ -25,7 +25,7 @@ static char **environment(void)
 }
 
 // Not getenv(): a program may define its own, as bash does.
-static const char *setting(const char *prefix)
+const char *hcr_setting(const char *prefix)
 {
 	for (char **variable = environment(); *variable; variable++)
 		if (strncmp(*variable, prefix, strlen(prefix)) == 0)
@@ -90,8 +90,8 @@ static uint64_t read_stack_memory(const char *text)
 struct hcr_settings hcr_settings_read(void)
 {
 	return (struct hcr_settings){
-		.sample_interval = read_interval(setting("HEAPCORE_RECORD_SAMPLE=")),
-		.stack_memory = read_stack_memory(setting("HEAPCORE_RECORD_STACK_MEMORY=")),
-		.depth = read_depth(setting("HEAPCORE_RECORD_DEPTH=")),
+		.sample_interval = read_interval(hcr_setting("HEAPCORE_RECORD_SAMPLE=")),
+		.stack_memory = read_stack_memory(hcr_setting("HEAPCORE_RECORD_STACK_MEMORY=")),
+		.depth = read_depth(hcr_setting("HEAPCORE_RECORD_DEPTH=")),
 	};
 }

@@ -13,14 +13,15 @@ enum {
 	LANES = 8,
 	FIRST_SLOTS = 1024,
 	GUESS_BITS = 13,
-	BLOCKS_BEFORE_PATTERN = 32, // most stacks are too rare to be worth the memory
+	UNWINDINGS_BEFORE_PATTERN = 32, // most stacks are too rare to be worth the memory
 	SHORT_DEPTH = 8,
 	SHORTEST_DEPTH = 3,
 	// In `writers_own`.
 	HASH = 0,
 	UNLOADS_SEEN = 1,
-	PATTERN = 2, // 0 until it is tried, and NO_PATTERN where that failed
-	NO_PATTERN = 1,
+	// First how often it was unwound; then the pattern, or NO_PATTERN where there can be none.
+	PATTERN = 2,
+	NO_PATTERN = UNWINDINGS_BEFORE_PATTERN,
 };
 
 // An outgrown one is never reused, since a thread may still be reading it.
@@ -41,10 +42,10 @@ static struct hcr_pattern **guesses;
 static unsigned most_frames, threads_seen;
 static uint64_t unloads;
 
-static struct stack_index *create_index(size_t slots)
+static struct stack_index *create_index(size_t slots, enum hcr_share share)
 {
-	struct stack_index *index = hcr_memory_take_share(
-		sizeof(*index) + slots * sizeof(*index->slots), HCR_SHARE_ALL);
+	struct stack_index *index =
+		hcr_memory_take_share(sizeof(*index) + slots * sizeof(*index->slots), share);
 
 	if (index)
 		index->mask = slots - 1;
@@ -54,7 +55,7 @@ static struct stack_index *create_index(size_t slots)
 bool hcr_stacks_start(unsigned depth)
 {
 	most_frames = depth;
-	known = create_index(FIRST_SLOTS);
+	known = create_index(FIRST_SLOTS, HCR_SHARE_ALL);
 	guesses = hcr_memory_take(sizeof(*guesses) << GUESS_BITS);
 	return known && guesses;
 }
@@ -100,9 +101,11 @@ static void enter(struct stack_index *index, struct hcr_stack *stack)
 	HCR_PUBLISH(index->slots[slot & index->mask], stack);
 }
 
-static bool grow_index(struct hcr_stack *newest)
+static bool grow_index(struct hcr_stack *newest, enum hcr_share for_share)
 {
-	struct stack_index *index = create_index(2 * (known->mask + 1));
+	struct stack_index *index = create_index(
+		2 * (known->mask + 1),
+		for_share > HCR_SHARE_OF_SCRIPTS ? HCR_SHARE_ALL_SCRIPTS : HCR_SHARE_ALL);
 
 	if (!index)
 		return false;
@@ -125,7 +128,7 @@ static struct hcr_stack *add(const uint64_t *frames, struct wanted wanted)
 
 	// An index that cannot grow serves on, more slowly, until it is nearly full.
 	if (id >> HCR_STACK_BITS ||
-	    (id > known->mask / 2 && !grow_index(newest) && id > known->mask / 8 * 7))
+	    (id > known->mask / 2 && !grow_index(newest, wanted.share) && id > known->mask / 8 * 7))
 		return NULL;
 	struct hcr_stack *stack = hcr_memory_take_share(stack_size(wanted.depth), wanted.share);
 	if (!stack)
@@ -143,6 +146,17 @@ static struct hcr_stack *add(const uint64_t *frames, struct wanted wanted)
 	return stack;
 }
 
+// Another thread may just have added the same.
+static struct hcr_stack *add_once(const uint64_t *frames, struct wanted wanted)
+{
+	hcr_lock(HCR_LOCK_STACKS);
+	struct hcr_stack *stack = find(frames, wanted.depth, wanted.hash, true);
+	if (!stack)
+		stack = add(frames, wanted);
+	hcr_unlock(HCR_LOCK_STACKS);
+	return stack;
+}
+
 static void tag_with_modules(uint64_t *frames, unsigned depth)
 {
 	for (unsigned i = 0; i < depth; i++)
@@ -156,27 +170,37 @@ HCR_RARE static struct hcr_stack *find_or_add(uint64_t *frames, struct wanted wa
 	if (!unloads_before && !hcr_memory_has_share(stack_size(wanted.depth), wanted.share))
 		return NULL;
 	tag_with_modules(frames, wanted.depth);
-	hcr_lock(HCR_LOCK_STACKS);
-	struct hcr_stack *stack = find(frames, wanted.depth, wanted.hash, true);
-	if (!stack)
-		stack = add(frames, wanted);
+	struct hcr_stack *stack = add_once(frames, wanted);
 	if (stack)
 		HCR_PUBLISH(stack->writers_own[UNLOADS_SEEN], unloads_before);
-	hcr_unlock(HCR_LOCK_STACKS);
 	return stack;
+}
+
+static inline uint64_t hash_frames(uint64_t hash, unsigned depth)
+{
+	for (unsigned i = 0; i < depth; i++)
+		hash = (hash << 11 | hash >> 53) + hcr_thread.frames[i];
+	hash *= HCR_GOLDEN;
+	return hash ^ hash >> 32;
+}
+
+struct hcr_stack *hcr_stacks_find_tagged(unsigned depth, enum hcr_share share)
+{
+	uint64_t hash = hash_frames(0, depth);
+	struct hcr_stack *stack = find(hcr_thread.frames, depth, hash, true);
+
+	if (stack || !hcr_memory_has_share(stack_size(depth), share))
+		return stack;
+	return add_once(hcr_thread.frames, (struct wanted){hash, depth, share});
 }
 
 // For frames that carry no modules yet.
 static inline struct hcr_stack *find_innermost(unsigned depth, enum hcr_share share)
 {
-	uint64_t *frames = hcr_thread.frames, hash = hcr_thread.lane + share * LANES;
-
-	for (unsigned i = 0; i < depth; i++)
-		hash = (hash << 11 | hash >> 53) + frames[i];
-	hash *= HCR_GOLDEN;
-	hash ^= hash >> 32;
-
+	uint64_t *frames = hcr_thread.frames,
+		 hash = hash_frames(hcr_thread.lane + share * LANES, depth);
 	struct hcr_stack *stack = find(frames, depth, hash, false);
+
 	return stack ? stack : find_or_add(frames, (struct wanted){hash, depth, share});
 }
 
@@ -229,13 +253,23 @@ HCR_RARE static void make_pattern(struct hcr_stack *stack, const struct hcr_curs
 	HCR_PUBLISH(stack->writers_own[PATTERN], pattern ? (uintptr_t)pattern : NO_PATTERN);
 }
 
+// True once, for one thread.
+static bool is_due_for_pattern(struct hcr_stack *stack)
+{
+	uint64_t seen = HCR_LOAD(stack->writers_own[PATTERN]);
+
+	return seen < NO_PATTERN &&
+	       __atomic_compare_exchange_n(&stack->writers_own[PATTERN], &seen, seen + 1, false,
+					   __ATOMIC_RELAXED, __ATOMIC_RELAXED) &&
+	       seen + 1 == NO_PATTERN;
+}
+
 __attribute__((noinline)) static struct hcr_stack *correct_guess(struct hcr_pattern **guess,
 								 const struct hcr_cursor *cursor)
 {
 	struct hcr_stack *stack = find_by_unwinding(cursor);
 
-	if (stack && !HCR_LOAD(stack->writers_own[PATTERN]) &&
-	    HCR_LOAD(stack->count) >= (uint64_t)BLOCKS_BEFORE_PATTERN * HCR_ONE_BLOCK)
+	if (stack && is_due_for_pattern(stack))
 		make_pattern(stack, cursor);
 	if (stack && HCR_LOAD(stack->writers_own[PATTERN]) > NO_PATTERN)
 		HCR_PUBLISH(*guess,

@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #if defined(__x86_64__) && defined(__LP64__)
@@ -184,6 +185,24 @@ bool hcr_system_can_read(uintptr_t address)
 	int error = wait_on_word(address & -sizeof(uint32_t), UNLIKELY_WORD, &at_once);
 
 	return error == EAGAIN || error == ETIMEDOUT;
+}
+
+bool hcr_system_copy(void *to, uintptr_t from, size_t size)
+{
+	struct iovec local = {to, size}, remote = {HCR_AT(void, from), size};
+
+	// The thread's id and not the process's, whose first thread may have ended.
+	if (has_inherited_filter || !begin_call(CALL(SYS_gettid, 0)))
+		return false;
+	long self = system_call(SYS_gettid);
+	int saved = errno;
+	bool is_done =
+		is_allowed(CALL(SYS_process_vm_readv, self, (uintptr_t)&local, 1,
+				(uintptr_t)&remote, 1)) &&
+		system_call(SYS_process_vm_readv, self, &local, 1L, &remote, 1L, 0L) == (long)size;
+	errno = saved;
+	end_call();
+	return is_done;
 }
 
 void hcr_system_nap(void)

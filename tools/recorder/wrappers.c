@@ -119,6 +119,7 @@ HCR_RARE static void start(void)
 
 	struct hcr_settings settings = hcr_settings_read();
 	hcr_header.stack_memory = settings.stack_memory;
+	hcr_interpreters_start();
 	hcr_timeline_start();
 	hcr_bounds_start();
 	hcr_modules_start();
@@ -177,6 +178,8 @@ static void add_note(void *block, size_t size, enum hcr_function called,
 		leave_unrecorded(block);
 		return;
 	}
+	if (HCR_LOAD(stack->writers_flags) != HCR_STACK_IS_NATIVE)
+		stack = hcr_script_join(stack);
 	uint64_t time = hcr_timeline_advance();
 	uint64_t weight = hcr_weight(hcr_header.sample_interval, size);
 	if (time < HCR_LOAD(stack->first_time))

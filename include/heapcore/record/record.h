@@ -22,17 +22,44 @@ enum {
 	HC_RECORD_ONE = 256
 };
 
+enum hc_record_language {
+	HC_RECORD_NATIVE,
+	HC_RECORD_PYTHON,
+	HC_RECORD_RUBY,
+	HC_RECORD_LANGUAGES
+};
+
+// One that never allocated is only a part of others, and may lack native frames.
 struct hc_record_stack {
-	size_t first_frame;
-	uint32_t depth;
+	size_t first_frame, first_script_frame;
+	uint32_t depth, script_depth;
 	const char *function; // that it called, such as "calloc"; NULL where not recorded
 	uint64_t first_time;
 	struct hc_total allocated, live; // bytes as requested
 };
 
 struct hc_record_frame {
-	uint64_t pc;	      // a return address; where `unloaded` is set, an offset into that
-	const char *unloaded; // the library that held it, if that is gone; otherwise NULL
+	uint64_t pc; // a return address
+	// The library that held it, if that is gone; otherwise NULL. It has a build-id if that was
+	// recorded.
+	const struct hc_module *unloaded;
+};
+
+// A line of a script.
+struct hc_record_place {
+	const char *file, *function;
+	unsigned line; // 0 where unknown
+	enum hc_record_language language;
+};
+
+// All zeros where no stack passed through one.
+struct hc_record_interpreter {
+	bool is_present;
+	bool is_known;	       // the recorder had its layout
+	bool has_run;	       // some block got its frames
+	unsigned major, minor; // 0 where it did not say
+	uint64_t address;      // in its module
+	uint64_t unread; // blocks that a script made without its lock, and that lack its frames
 };
 
 struct hc_record_moment {
@@ -53,6 +80,11 @@ struct hc_record_tables {
 	bool is_damaged;      // some part is absent from the core, or makes no sense
 	HC_VEC(struct hc_record_stack) stacks;
 	HC_VEC(struct hc_record_frame) frames;
+	hc_u32s script_frames; // indexes into `places`
+	HC_VEC(struct hc_record_place) places;
+	struct hc_module *unloaded;
+	bool can_have_scripts; // false for a profiler, and for formats before 3
+	struct hc_record_interpreter interpreters[HC_RECORD_LANGUAGES];
 	HC_VEC(struct hc_record_moment) moments; // both fields rise; never empty
 	struct hc_record_note *notes;		 // for each id of the heap
 	struct hc_names strings;

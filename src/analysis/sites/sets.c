@@ -1,6 +1,7 @@
 // Narrows and groups sets of allocations by what the recorder knows of them.
 #include "analysis/sites/table.h"
 
+#include <heapcore/heap/allocator.h>
 #include <heapcore/util/work.h>
 
 #include <stdio.h>
@@ -49,6 +50,14 @@ struct hc_number hc_human_age(uint64_t age)
 	return out;
 }
 
+static bool has_any(const struct hc_sites *sites, struct hc_frame_run run, const uint64_t *frames)
+{
+	for (size_t depth = 0; depth < run.count; depth++)
+		if (hc_bit_test(frames, hc_sites_index_in(sites, run, depth)))
+			return true;
+	return false;
+}
+
 void hc_sites_keep_function(const struct hc_sites *sites, const char *text, uint64_t *members)
 {
 	size_t stack_count = sites->tables->stacks.count;
@@ -61,11 +70,9 @@ void hc_sites_keep_function(const struct hc_sites *sites, const char *text, uint
 		    strstr(sites->frames.list.items[i].function, text))
 			hc_bit_set(frames, i);
 	for (size_t i = 0; i < stack_count; i++)
-		for (size_t j = 0; j < sites->stacks[i].depth; j++)
-			if (hc_bit_test(
-				    frames,
-				    sites->stack_frames.items[sites->stacks[i].first_frame + j]))
-				hc_bit_set(stacks, i);
+		if (has_any(sites, sites->stacks[i].native, frames) ||
+		    has_any(sites, sites->stacks[i].script, frames))
+			hc_bit_set(stacks, i);
 	HC_EACH_BIT(id, members, sites->heap->count)
 		if (!hc_record_find_stack(sites->tables, id, &stack) || !hc_bit_test(stacks, stack))
 			hc_bit_clear(members, id);
@@ -87,6 +94,7 @@ struct tally {
 	struct hc_site_row row;
 	double weighted_ages;
 	uint64_t example_age;
+	bool has_leaked_block, has_held_block; // in the whole heap
 };
 
 static void add_member(struct tally *tally, const struct hc_allocation *allocation,
@@ -99,6 +107,7 @@ static void add_member(struct tally *tally, const struct hc_allocation *allocati
 	if (is_first || is_leaked > has_leaked ||
 	    (is_leaked == has_leaked && origin.age > tally->example_age)) {
 		row->example = allocation->address;
+		row->example_id = allocation->id;
 		tally->example_age = origin.age;
 	}
 	row->newest = is_first ? origin.age : HC_MIN(row->newest, origin.age);
@@ -110,12 +119,36 @@ static void add_member(struct tally *tally, const struct hc_allocation *allocati
 		hc_total_add(&row->leaked, part);
 }
 
+static void note_leaks(const struct hc_sites *sites, const uint64_t *leaked, struct tally *tallies)
+{
+	HC_EACH_BIT(id, sites->heap->used, sites->heap->count) {
+		const struct hc_site *site = hc_sites_of(sites, id);
+		if (site && hc_bit_test(leaked, id))
+			tallies[site->index].has_leaked_block = true;
+		else if (site)
+			tallies[site->index].has_held_block = true;
+	}
+}
+
+static void add_unrecorded(const struct hc_heap *heap, const struct hc_allocation *allocation,
+			   struct hc_site_rows *out)
+{
+	struct hc_total one = {1, allocation->size};
+
+	hc_total_add(&out->unrecorded, one);
+	if (heap->allocators.items[allocation->region->allocator].ops->runtime &&
+	    hc_heap_is_used(heap, allocation->id))
+		hc_total_add(&out->in_runtime, one);
+}
+
 static struct hc_site_row finish_row(const struct tally *tally, const struct hc_site *site)
 {
 	struct hc_site_row row = tally->row;
 	double mean = row.total.count ? tally->weighted_ages / (double)row.total.count : 0;
+	bool is_lost = tally->has_leaked_block && !tally->has_held_block;
 
 	row.site = site;
+	row.verdict = is_lost && site->verdict == HC_SITE_BOUNDED ? HC_SITE_LOST : site->verdict;
 	row.mean_age = mean < (double)row.oldest ? (uint64_t)mean : row.oldest;
 	row.total.count = hc_sites_whole(row.total.count);
 	row.leaked.count = hc_sites_whole(row.leaked.count);
@@ -150,8 +183,10 @@ struct hc_site_rows hc_sites_group(const struct hc_sites *sites, const uint64_t 
 			add_member(&tallies[origin.site->index], &allocation, origin,
 				   leaked && hc_bit_test(leaked, allocation.id));
 		else
-			hc_total_add(&out.unrecorded, (struct hc_total){1, allocation.size});
+			add_unrecorded(sites->heap, &allocation, &out);
 	}
+	if (leaked)
+		note_leaks(sites, leaked, tallies);
 	HC_EACH(site, &sites->list)
 		if (tallies[site->index].row.total.count ||
 		    (with_empty && site->allocated.count >= LEAST_FOR_A_BUSY_SITE))

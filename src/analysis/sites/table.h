@@ -3,37 +3,49 @@
 
 #include <heapcore/analysis/sites.h>
 
+// What folding needs to know of a frame, beyond what reports show.
+struct hc_site_code {
+	const struct hc_module *module; // NULL in a script, and where unknown
+	const char *import;		// the function of another module that it called, or NULL
+	const struct hc_module *import_home;
+	bool imports_library; // that module is not the program's own
+};
+
 // The distinct frames of all stacks.
 struct hc_site_frames {
 	struct hc_binaries *binaries;
 	HC_VEC(struct hc_site_frame) list;
-	struct hc_names keys;	// numbered as `list` is
-	struct hc_map by_place; // from a recorded frame to a part of `expanded`
+	HC_VEC(struct hc_site_code) code; // numbered as `list` is, and so is the next
+	struct hc_names keys;
+	struct hc_map by_place, by_script_place; // from a recorded frame to a part of `expanded`
 	hc_u32s expanded;
-	struct hc_map calls, caller_counts; // of innermost frames that have no symbol
 };
 
-// Appends the indexes of a stack's frames, inlined ones included.
-void hc_site_frames_add_stack(struct hc_site_frames *frames, const struct hc_record_tables *tables,
-			      size_t stack, hc_u32s *out);
-// Called for every stack before any is folded, to find the wrappers of malloc in stripped code.
-void hc_site_frames_note_caller(struct hc_site_frames *frames, const hc_u32s *stack);
-// How many innermost frames are the allocator's or the standard library's; never all of them.
-// `*via` is the one that the program called, or NULL where that says nothing.
-size_t hc_site_frames_fold(const struct hc_site_frames *frames, const hc_u32s *stack,
-			   const char **via);
-// A copy without template arguments.
-char *hc_site_frames_shorten(const char *function);
+// Each appends the indexes of a stack's frames: the native ones with those inlined, or the
+// script's.
+void hc_site_frames_add_native(struct hc_site_frames *frames, const struct hc_record_tables *tables,
+			       const struct hc_record_stack *stack, hc_u32s *out);
+void hc_site_frames_add_script(struct hc_site_frames *frames, const struct hc_record_tables *tables,
+			       const struct hc_record_stack *stack, hc_u32s *out);
 void hc_site_frames_deinit(struct hc_site_frames *frames);
+// Without its folders.
+const char *hc_site_file_name(const char *file);
+
+// A part of `stack_frames`.
+struct hc_frame_run {
+	size_t first, count;
+};
 
 struct hc_stack_site {
 	uint32_t site;
-	size_t first_frame, depth; // unfolded, in `stack_frames`
+	struct hc_frame_run native, script; // unfolded; both empty where the stack never allocated
+	uint32_t folded_native, folded_script;
+	const char *inner_name;
 };
 
 struct hc_sites {
 	const struct hc_heap *heap;
-	bool is_shortened; // then the next three are borrowed
+	bool is_regrouped; // then the next three are borrowed
 	struct hc_record_tables *tables;
 	struct hc_site_frames frames;
 	hc_u32s stack_frames;
@@ -41,6 +53,49 @@ struct hc_sites {
 	HC_VEC(struct hc_site) list; // with room for a site for each stack
 	struct hc_names strings;
 };
+
+static inline uint32_t hc_sites_index_in(const struct hc_sites *sites, struct hc_frame_run run,
+					 size_t depth)
+{
+	return sites->stack_frames.items[run.first + depth];
+}
+
+static inline struct hc_site_frame *hc_sites_frame_in(const struct hc_sites *sites,
+						      struct hc_frame_run run, size_t depth)
+{
+	return &sites->frames.list.items[hc_sites_index_in(sites, run, depth)];
+}
+
+static inline const struct hc_site_code *hc_sites_code_in(const struct hc_sites *sites,
+							  struct hc_frame_run run, size_t depth)
+{
+	return &sites->frames.code.items[hc_sites_index_in(sites, run, depth)];
+}
+
+// runtime_code.c. The first is for functions that only hand out memory, so that naming them tells
+// nobody anything; it accepts NULL.
+bool hc_site_is_allocator(const char *function);
+bool hc_site_is_runtime(const struct hc_site_frame *frame);
+
+// own_code.c. Sets `is_library` in every frame, and `is_runtime` in stripped wrappers of malloc.
+void hc_sites_find_own_code(struct hc_sites *sites);
+// The depth of the program's innermost frame from `from` on, or the run's count.
+size_t hc_sites_first_own(const struct hc_sites *sites, struct hc_frame_run run, size_t from);
+// Whether a module is that of an interpreter.
+bool hc_sites_is_interpreter(const struct hc_sites *sites, const struct hc_module *module);
+
+// folding.c. Where a stack's site begins, and what was called there.
+struct hc_fold {
+	size_t native, script; // the numbers of folded frames
+	bool is_script;	       // the site has the script's frames
+	const char *via;
+	bool calls_library;
+};
+struct hc_fold hc_sites_fold(const struct hc_sites *sites, const struct hc_stack_site *stack,
+			     struct hc_site_view view);
+
+// notes.c
+void hc_sites_add_notes(const struct hc_sites *sites, struct hc_caveats *caveats);
 
 // Fills in each site's totals and verdict.
 void hc_sites_judge(struct hc_sites *sites);

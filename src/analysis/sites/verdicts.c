@@ -98,6 +98,8 @@ static void gather(const struct hc_sites *sites, struct evidence *all)
 	for (size_t i = 0; i < tables->stacks.count; i++) {
 		const struct hc_record_stack *stack = &tables->stacks.items[i];
 		struct evidence *site = &all[sites->stacks[i].site];
+		if (!sites->stacks[i].native.count)
+			continue;
 		hc_total_add(&site->allocated, stack->allocated);
 		hc_total_add(&site->live, stack->live);
 		site->first_time = HC_MIN(site->first_time, stack->first_time);
@@ -137,6 +139,7 @@ const char *hc_site_verdict_name(enum hc_site_verdict verdict)
 		[HC_SITE_TEMPORARY] = "mostly temporary",
 		[HC_SITE_SEEPING] = "mostly temporary, but growing",
 		[HC_SITE_UNDECIDED] = "too few samples",
+		[HC_SITE_LOST] = "all leaked",
 	};
 
 	return names[verdict];

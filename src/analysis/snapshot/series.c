@@ -243,6 +243,14 @@ static void follow_one_size(struct exchange exchange)
 	}
 }
 
+static bool names_sites_as_now(const struct hc_snapshot *snapshot)
+{
+	HC_EACH(source, &snapshot->sources)
+		if (!strcmp(*source, HC_SITE_NAMING))
+			return true;
+	return false;
+}
+
 struct hc_series_list hc_series_follow(const struct hc_snapshot *const *snapshots, size_t count)
 {
 	struct hc_series_list list = {.width = count,
@@ -254,7 +262,9 @@ struct hc_series_list hc_series_follow(const struct hc_snapshot *const *snapshot
 	for (size_t i = 0; i < count; i++) {
 		list.same_sources &= have_same_sources(snapshots[i], snapshots[count - 1]);
 		list.same_build &= !strcmp(snapshots[i]->build, snapshots[0]->build);
-		list.has_sites &= snapshots[i]->has_sites;
+		list.has_sites &=
+			snapshots[i]->has_sites &&
+			names_sites_as_now(snapshots[i]) == names_sites_as_now(snapshots[0]);
 		list.has_fills &= snapshots[i]->has_fills;
 	}
 	gather(&list, snapshots);

@@ -3,6 +3,10 @@
 
 #include <heapcore/analysis/snapshot.h>
 
+// Among a snapshot's sources. One without it names sites by the frames inside libraries and
+// interpreters, so its sites are compared only with their like.
+#define HC_SITE_NAMING "sites=2"
+
 // Blocks of one state, size, type, owner and site.
 struct hc_series {
 	const struct hc_snapshot_row *row; // the latest, which names them

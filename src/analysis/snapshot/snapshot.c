@@ -1,3 +1,5 @@
+#include "analysis/snapshot/series.h"
+
 #include <heapcore/analysis/snapshot.h>
 #include <heapcore/runtime/runtime.h>
 
@@ -145,6 +147,8 @@ static void describe_sources(struct hc_analysis *analysis, struct hc_snapshot *s
 		hc_text_printf(&build, "%02x", executable->build_id[i]);
 	snapshot->build = keep(snapshot, build.chars);
 	HC_PUSH(&snapshot->sources, NAMING);
+	if (snapshot->has_sites)
+		HC_PUSH(&snapshot->sources, HC_SITE_NAMING);
 	HC_EACH(module, &analysis->core->modules) {
 		enum hc_knowledge knowledge = hc_binaries_knowledge(analysis->binaries, module);
 		HC_FREE char *source =

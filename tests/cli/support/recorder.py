@@ -2,7 +2,7 @@
 import subprocess
 
 from .heapcore import BINARY
-from .programs import ENV, build, core_of
+from .programs import ENV, ROOT, SOURCES, build, cached, core_of
 
 LIBRARY = BINARY.parent / "libheapcore-record.so"
 
@@ -29,3 +29,18 @@ def recorded_core(*command, writer="kernel", **settings):
 
 def functions(site):
     return [frame["function"] for frame in site["frames"]]
+
+
+def line_of(source, part):
+    return 1 + next(number for number, line in enumerate((SOURCES / source).read_text().splitlines()) if part in line)
+
+
+def other_build(compiler, *flags):
+    sources = sorted((ROOT / "tools/recorder").glob("*.[ch]"))
+
+    def make(folder):
+        subprocess.run([compiler, *flags, "-shared", "-fPIC", "-O2", "-D_GNU_SOURCE", "-fvisibility=hidden",
+                        "-fno-builtin", "-static-libgcc", "-Wl,-z,now,--exclude-libs,ALL", "-o", folder / LIBRARY.name,
+                        *[source for source in sources if source.suffix == ".c"]], check=True)
+
+    return cached("recorder", (compiler, flags, [source.read_bytes() for source in sources]), make) / LIBRARY.name
