@@ -174,10 +174,13 @@ struct hc_view_match hc_view_search(struct hc_view *view, const char *text, bool
 
 	list_lines(view, true);
 	HC_EACH(line, &view->lines) {
-		before = line->row == selection ? matches.count : before;
-		if (strcasestr(line->row->label, text))
+		bool is_match = strcasestr(line->row->label, text);
+		if (line->row == selection) {
+			before = matches.count;
+			up_to = before + is_match;
+		}
+		if (is_match)
 			HC_PUSH(&matches, line->row);
-		up_to = line->row == selection ? matches.count : up_to;
 	}
 	if (!matches.count) {
 		reveal(view, selection);

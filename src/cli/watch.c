@@ -210,7 +210,9 @@ static void answer_while_watching(struct watch *watch)
 	struct hc_renewal renewal = {watch->options->every, renew, watch};
 	struct hc_error *error = hc_browse_check_terminal();
 
-	if (error || (error = take_next(watch))) {
+	if (!error)
+		error = take_next(watch);
+	if (!watch->latest) {
 		hc_session_fail(watch->session, error);
 	} else {
 		watch->session->renewal = &renewal;
