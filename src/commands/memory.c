@@ -64,8 +64,8 @@ static bool holds_memory(const struct hc_allocator_memory *figures)
 	return figures->used || figures->free || figures->overhead;
 }
 
-static void write_json_allocators(struct hc_out *out, const struct hc_heap *heap,
-				  const struct hc_memory *memory)
+void hc_json_allocators(struct hc_out *out, const struct hc_heap *heap,
+			const struct hc_memory *memory)
 {
 	hc_json_array(out, "allocators");
 	for (size_t i = 0; i < heap->allocators.count; i++) {
@@ -78,6 +78,7 @@ static void write_json_allocators(struct hc_out *out, const struct hc_heap *heap
 		hc_json_number(out, "free", figures->free);
 		hc_json_number(out, "overhead", figures->overhead);
 		hc_json_number(out, "resident", figures->resident);
+		hc_json_number(out, "free_resident", figures->free_resident);
 		hc_json_array(out, "advice");
 		for (size_t j = 0; j < figures->advice_count; j++)
 			hc_json_string(out, NULL, memory->advice.items[figures->first_advice + j]);
@@ -87,10 +88,11 @@ static void write_json_allocators(struct hc_out *out, const struct hc_heap *heap
 	hc_json_array_end(out);
 }
 
-static void write_json_classes(struct hc_out *out, const struct hc_memory *memory)
+void hc_json_size_classes(struct hc_out *out, const struct hc_memory *memory, size_t limit)
 {
 	hc_json_array(out, "size_classes");
-	HC_EACH(class, &memory->classes) {
+	for (size_t i = 0; i < HC_MIN(memory->classes.count, limit); i++) {
+		const struct hc_size_class *class = &memory->classes.items[i];
 		hc_json_object(out, NULL);
 		hc_json_string(out, "allocator", class->allocator);
 		hc_json_number(out, "size", class->size);
@@ -112,6 +114,7 @@ static void write_json(struct hc_out *out, const struct hc_heap *heap,
 	hc_json_number(out, "used_in_arenas", memory->parts[HC_PART_USED_IN_ARENAS]);
 	hc_json_number(out, "used_mapped", memory->parts[HC_PART_USED_MAPPED]);
 	hc_json_number(out, "reserved", memory->reserved);
+	hc_json_number(out, "unreadable", hc_memory_unreadable(memory));
 	HC_EACH(part, &memory->free_parts)
 		hc_json_number(out, part->key, part->bytes);
 	hc_json_object_end(out);
@@ -124,9 +127,11 @@ static void write_json(struct hc_out *out, const struct hc_heap *heap,
 	hc_json_object_end(out);
 	hc_json_number(out, "resident", total_resident(memory));
 	hc_json_string(out, "residency", residencies[memory->residency].key);
+	hc_json_number(out, "free_resident", memory->free_resident);
+	hc_json_number(out, "in_holes", memory->in_holes);
 	hc_json_number(out, "trimmable", memory->trimmable);
-	write_json_allocators(out, heap, memory);
-	write_json_classes(out, memory);
+	hc_json_allocators(out, heap, memory);
+	hc_json_size_classes(out, memory, SIZE_MAX);
 	hc_json_array(out, "arenas");
 	for (size_t i = 0; i < heap->arenas.count; i++)
 		write_json_arena(out, &heap->arenas.items[i], &memory->arenas[i]);
@@ -160,7 +165,7 @@ static void write_parts(struct hc_out *out, const struct hc_memory *memory,
 			const struct hc_usage *usage)
 {
 	const uint64_t *parts = memory->parts;
-	uint64_t resident = total_resident(memory);
+	uint64_t resident = total_resident(memory), unreadable = hc_memory_unreadable(memory);
 	struct hc_table table = {.alignments = "rrl"};
 	HC_FREE char *used = hc_format("  used: %s allocations; %s in arenas, %s mapped",
 				       hc_grouped(memory->used.count).text,
@@ -177,10 +182,16 @@ static void write_parts(struct hc_out *out, const struct hc_memory *memory,
 		 &memory->resident_heap, "malloc's heap");
 	add_part(&table, memory->used.bytes, NULL, used);
 	add_usage(&table, usage);
-	add_part(&table, parts[HC_PART_OVERHEAD], NULL,
+	add_part(&table, parts[HC_PART_OVERHEAD] - unreadable, NULL,
 		 memory->classes.count ? "  overhead: malloc's own records"
 				       : "  overhead: malloc's headers");
-	add_part(&table, hc_memory_free(memory), NULL, unused.chars);
+	if (unreadable)
+		add_part(&table, unreadable, NULL,
+			 "  unreadable: cut off the core, or behind broken headers");
+	add_part(&table, hc_memory_free(memory), &memory->free_resident, unused.chars);
+	if (memory->in_holes > memory->resident_heap / 20)
+		add_part(&table, memory->in_holes, &memory->in_holes,
+			 "    in holes, on pages that are in use");
 	add_part(&table, parts[HC_PART_STACKS], &memory->resident[HC_PART_STACKS], "stacks");
 	add_part(&table, parts[HC_PART_MODULES], &memory->resident[HC_PART_MODULES],
 		 "data of the program and its libraries");

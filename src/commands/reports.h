@@ -25,3 +25,7 @@ struct hc_error *hc_session_diff(struct hc_session *session, struct hc_args earl
 				 struct hc_diff **out);
 // "total" and "parts".
 void hc_json_memory_parts(struct hc_out *out, const struct hc_memory *memory);
+// "allocators", and "size_classes" with those that have the most free bytes.
+void hc_json_allocators(struct hc_out *out, const struct hc_heap *heap,
+			const struct hc_memory *memory);
+void hc_json_size_classes(struct hc_out *out, const struct hc_memory *memory, size_t limit);

@@ -1,9 +1,11 @@
 // Passes each question about policy to the allocator that it is for.
 #include <heapcore/heap/allocator.h>
 
+#include <heapcore/util/text.h>
 #include <heapcore/util/work.h>
 
 #include <assert.h>
+#include <inttypes.h>
 
 static const struct hc_allocator *owner_of(const struct hc_heap *heap,
 					   const struct hc_allocation *allocation)
@@ -100,10 +102,36 @@ size_t hc_heap_claimant(const struct hc_heap *heap, const struct hc_claim *claim
 	return index;
 }
 
+// A healthy heap has holes too, so this takes a larger share of it than other advice does.
+static void advise_on_holes(struct hc_account *account, const struct hc_allocator_memory *figures)
+{
+	enum {
+		WORTH_ADVICE = 4 << 20
+	};
+	struct hc_text advice = {0};
+
+	if (account->has_named_pins ||
+	    figures->in_holes < HC_MAX(WORTH_ADVICE, account->resident_heap / 5))
+		return;
+	hc_text_printf(&advice,
+		       "%s of %s's free memory lies in %s holes on pages that are in use. No trim "
+		       "or purge gives that back, and only blocks that fit reuse it; allocate "
+		       "long-lived blocks apart from short-lived ones.",
+		       hc_human_size(figures->in_holes).text, figures->name,
+		       hc_grouped(figures->holes).text);
+	if (figures->neighbour_size)
+		hc_text_printf(&advice,
+			       " For the blocks between the holes, see: summarize used /size "
+			       "0n%" PRIu64,
+			       figures->neighbour_size);
+	HC_PUSH(&account->advice, hc_text_take(&advice));
+}
+
 void hc_heap_account(const struct hc_heap *heap, struct hc_account *account)
 {
 	HC_EACH(allocator, &heap->allocators) {
 		size_t first_advice = account->advice.count;
+		account->has_named_pins = false;
 		// One that the process has but never used would only add a row of zeros.
 		if (allocator->ops->account && (allocator->own->count || !heap->count))
 			allocator->ops->account(allocator->state, account,
@@ -113,6 +141,7 @@ void hc_heap_account(const struct hc_heap *heap, struct hc_account *account)
 		struct hc_allocator_memory *figures =
 			&account->allocators[allocator - heap->allocators.items];
 		figures->name = allocator->ops->name;
+		advise_on_holes(account, figures);
 		figures->first_advice = first_advice;
 		figures->advice_count = account->advice.count - first_advice;
 	}

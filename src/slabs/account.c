@@ -60,7 +60,9 @@ static void advise_on_classes(const struct hc_slabs *slabs, struct hc_account *a
 		pinned += class->pinned;
 		worst = !worst || class->pinned > worst->pinned ? class : worst;
 	}
-	if (worst && pinned >= WORTH_ADVICE && pinned >= account->resident_heap / 10)
+	account->has_named_pins =
+		worst && pinned >= WORTH_ADVICE && pinned >= account->resident_heap / 10;
+	if (account->has_named_pins)
 		HC_PUSH(&account->advice,
 			hc_format(
 				"A few blocks pin %s of %s's slabs, which no purge gives back; %s "

@@ -22,6 +22,11 @@ struct hc_cause {
 	char *name;   // "shop::Connection", "1,032-byte block"; none of the process's data
 	char *cycle;  // "shop::Connection.timer -> shop::RetryTimer.target -> shop::Connection", or
 		      // NULL
+	// The same as data. Each step leads to the next, and the last back to the first.
+	HC_VEC(struct hc_cycle_step {
+		char *block;  // named as `name` is; NULL for the steps left out of a long cycle
+		char *member; // ".timer", "+0x18" or ""
+	}) steps;
 	char *sample; // of the contents, or NULL
 };
 

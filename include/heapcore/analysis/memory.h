@@ -27,6 +27,7 @@ struct hc_memory {
 	// Estimates, unless exact. The heap's parts share pages, so they have one figure.
 	enum hc_residency residency;
 	uint64_t resident_heap, resident[HC_PARTS];
+	uint64_t free_resident, in_holes;	// the sums over the allocators
 	uint64_t trimmable;			// the sum over the arenas
 	struct hc_arena_memory *arenas;		// one for each of the heap's
 	struct hc_allocator_memory *allocators; // likewise
@@ -34,6 +35,14 @@ struct hc_memory {
 	hc_advice advice;
 	hc_size_classes classes; // the most free bytes first
 	uint64_t reserved; // of the other mappings: addresses that allocators keep, without pages
+	// Of the overhead: what lies behind broken headers, or was cut off the core. Normalized.
+	hc_ranges unreadable;
+	// A sample of the used blocks that border on free, resident memory, and how much of that
+	// each stands for.
+	HC_VEC(struct hc_neighbour {
+		hc_id id;
+		uint64_t bytes;
+	}) neighbours;
 };
 
 const struct hc_memory *hc_analysis_memory(struct hc_analysis *analysis);
@@ -41,6 +50,11 @@ const struct hc_memory *hc_analysis_memory(struct hc_analysis *analysis);
 static inline uint64_t hc_memory_free(const struct hc_memory *memory)
 {
 	return memory->parts[HC_PART_FREE];
+}
+
+static inline uint64_t hc_memory_unreadable(const struct hc_memory *memory)
+{
+	return HC_MIN(hc_ranges_size(&memory->unreadable), memory->parts[HC_PART_OVERHEAD]);
 }
 
 // What the used bytes hold, as far as containers and types tell. Takes the names.

@@ -5,7 +5,7 @@
 
 // In bytes. An allocation counts with its header, and `used` includes `leaked`.
 struct hc_stretch {
-	uint64_t size, used, leaked, resident;
+	uint64_t size, used, leaked, resident, unreadable;
 };
 
 struct hc_occupancy {

@@ -30,6 +30,9 @@ typedef HC_VEC(struct hc_size_class) hc_size_classes;
 struct hc_allocator_memory {
 	const char *name;
 	uint64_t used, free, overhead, resident;
+	uint64_t free_resident;
+	uint64_t in_holes, holes; // of that, the bytes on pages that are in use; in how many places
+	uint64_t neighbour_size;  // of the used blocks beside most of the free memory; or 0
 	size_t first_advice, advice_count; // its share of the account's
 };
 
@@ -44,6 +47,7 @@ struct hc_account {
 	hc_free_parts free_parts;
 	hc_size_classes classes;
 	hc_advice advice;
+	bool has_named_pins; // the allocator in hand has said which blocks keep its pages in use
 };
 
 // Adds to the part with this key, which several allocators may share. The texts are literals.

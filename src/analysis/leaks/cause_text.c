@@ -68,42 +68,56 @@ uint64_t hc_offset_holding_itself(const struct hc_heap *heap, const struct hc_al
 	return block->size;
 }
 
-static char *describe_cycle(const struct hc_naming *naming, const struct hc_edges *edges,
-			    const uint32_t *components, hc_id start)
+static char *name_of(const struct hc_label *label, uint64_t size)
+{
+	if (label && hc_label_type(label))
+		return hc_format("%s%s", label->name, hc_label_caveat(label));
+	return size ? hc_format("%s-byte block", hc_grouped(size).text) : hc_strdup("text");
+}
+
+static void add_step(const struct hc_naming *naming, const struct hc_allocation *block,
+		     uint64_t slot, struct hc_cause *cause, struct hc_text *text)
+{
+	HC_AUTO_TEXT member = {0};
+
+	hc_member_write(naming, block, slot, &member);
+	write_title(naming, block, text);
+	hc_text_printf(text, "%s -> ", hc_text_get(&member));
+	HC_PUSH(&cause->steps, {name_of(hc_naming_label(naming, block->id), block->size),
+				hc_strdup(hc_text_get(&member))});
+}
+
+static void describe_cycle(const struct hc_naming *naming, const struct hc_edges *edges,
+			   const uint32_t *components, struct hc_cause *cause)
 {
 	const struct hc_heap *heap = naming->heap;
+	struct hc_allocation first = hc_heap_get(heap, cause->example);
 	HC_FREE_VEC visits found = {0};
 	HC_FREE_VEC hc_u32s ring = {0};
 	struct hc_text text = {0};
-	bool is_closed = explore(edges, components, start, MOST_SEARCHED, &found);
-
-	struct hc_allocation first = hc_heap_get(heap, start);
+	bool is_closed = explore(edges, components, first.id, MOST_SEARCHED, &found);
 
 	if (!is_closed && found.count == 1) {
-		write_title(naming, &first, &text);
-		hc_member_write(naming, &first,
-				first.address + hc_offset_holding_itself(heap, &first), &text);
-		hc_text_add(&text, " -> ");
+		add_step(naming, &first, first.address + hc_offset_holding_itself(heap, &first),
+			 cause, &text);
 		is_closed = true;
 	} else if (is_closed)
-		HC_PUSH(&ring, start);
+		HC_PUSH(&ring, first.id);
 	for (size_t at = found.count - 1; at; at = found.items[at].from)
 		HC_PUSH(&ring, found.items[at].id);
-	HC_PUSH(&ring, start);
-	for (size_t shown = 0; ring.count > 1 && shown < MOST_STEPS_SHOWN; shown++) {
+	HC_PUSH(&ring, first.id);
+	while (ring.count > 1 && cause->steps.count < MOST_STEPS_SHOWN) {
 		struct hc_allocation source = hc_heap_get(heap, HC_POP(&ring));
-		write_title(naming, &source, &text);
-		hc_member_write(
-			naming, &source,
-			hc_find_step(naming->roots, &naming->spare_words, source.id, HC_LAST(&ring))
-				.slot,
-			&text);
-		hc_text_add(&text, " -> ");
+		struct hc_step step = hc_find_step(naming->roots, &naming->spare_words, source.id,
+						   HC_LAST(&ring));
+		add_step(naming, &source, step.slot, cause, &text);
 	}
-	if (ring.count > 1 || !is_closed)
+	if (ring.count > 1 || !is_closed) {
 		hc_text_add(&text, "... -> ");
+		HC_PUSH(&cause->steps, {NULL, NULL});
+	}
 	write_title(naming, &first, &text);
-	return hc_text_take(&text);
+	cause->cycle = hc_text_take(&text);
 }
 
 // Text says the most, even where it is in a block further down.
@@ -143,12 +157,8 @@ static char *take_sample(const struct hc_heap *heap, const struct hc_edges *edge
 void hc_cause_describe(const struct hc_naming *naming, const struct hc_edges *edges,
 		       const uint32_t *components, struct hc_cause *cause)
 {
-	if (cause->type)
-		cause->name = hc_format("%s%s", cause->type->name, hc_label_caveat(cause->type));
-	else
-		cause->name = cause->size ? hc_format("%s-byte block", hc_grouped(cause->size).text)
-					  : hc_strdup("text");
+	cause->name = name_of(cause->type, cause->size);
 	if (cause->is_cycle)
-		cause->cycle = describe_cycle(naming, edges, components, cause->example);
+		describe_cycle(naming, edges, components, cause);
 	cause->sample = take_sample(naming->heap, edges, cause);
 }

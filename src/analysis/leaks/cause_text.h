@@ -4,7 +4,7 @@
 #include <heapcore/analysis/leaks.h>
 #include <heapcore/graph/edges.h>
 
-// Fills in `name`, `cycle` and `sample`.
+// Fills in `name`, `cycle`, `steps` and `sample`.
 void hc_cause_describe(const struct hc_naming *naming, const struct hc_edges *edges,
 		       const uint32_t *components, struct hc_cause *cause);
 

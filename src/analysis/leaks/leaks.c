@@ -313,6 +313,11 @@ void hc_causes_destroy(struct hc_causes *causes)
 		free(cause->name);
 		free(cause->cycle);
 		free(cause->sample);
+		HC_EACH(step, &cause->steps) {
+			free(step->block);
+			free(step->member);
+		}
+		free(cause->steps.items);
 	}
 	free(causes->list.items);
 	free(causes->instances.items);

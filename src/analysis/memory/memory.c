@@ -1,37 +1,61 @@
 #include <heapcore/analysis/memory.h>
 
-#include "analysis/memory/residency.h"
+#include "analysis/memory/holes.h"
 
 #include <heapcore/analysis/areas.h>
 #include <heapcore/util/work.h>
 
-static struct hc_total sum_region(const struct hc_heap *heap, const struct hc_region *region,
-				  const uint64_t *members)
+static bool is_counted(const struct hc_claim *claim)
 {
-	struct hc_total total = {0};
-
-	HC_EACH_ALLOCATION(allocation, heap, members, region->first_id,
-			   region->first_id + region->count)
-		hc_total_add(&total, (struct hc_total){1, allocation.size});
-	return total;
+	return claim->kind != HC_CLAIM_RESERVE && claim->kind != HC_CLAIM_STATE;
 }
 
-static void count_region(struct hc_memory *memory, const struct hc_heap *heap,
-			 const struct hc_region *region)
+static void count_used(struct hc_memory *memory, const struct hc_heap *heap,
+		       const struct hc_region *region)
 {
-	struct hc_total used = sum_region(heap, region, heap->used);
-	struct hc_total unused = sum_region(heap, region, heap->free);
+	struct hc_total used = {0};
 	bool in_arena = region->arena != HC_NO_ARENA;
 
+	HC_EACH_ALLOCATION(allocation, heap, heap->used, region->first_id,
+			   region->first_id + region->count)
+		hc_total_add(&used, (struct hc_total){1, allocation.size});
 	hc_total_add(&memory->used, used);
 	memory->parts[in_arena ? HC_PART_USED_IN_ARENAS : HC_PART_USED_MAPPED] += used.bytes;
-	memory->parts[HC_PART_FREE] += unused.bytes;
 	memory->allocators[region->allocator].used += used.bytes;
-	memory->allocators[region->allocator].free += unused.bytes;
-	if (in_arena) {
+	if (in_arena)
 		hc_total_add(&memory->arenas[region->arena].used, used);
-		hc_total_add(&memory->arenas[region->arena].free, unused);
+}
+
+// Appends the parts of a range that lie in no block. A block's size is often known where its bytes
+// are not.
+static void add_outside_blocks(const struct hc_heap *heap, struct hc_range range, hc_ranges *out)
+{
+	for (size_t i = HC_RANGE_INDEX(&heap->regions, range.start);
+	     i < heap->regions.count && heap->regions.items[i].range.start < range.end; i++) {
+		struct hc_range region = heap->regions.items[i].range;
+		HC_PUSH(out, {range.start, region.start});
+		range.start = region.end;
 	}
+	HC_PUSH(out, range);
+}
+
+static void find_unreadable(struct hc_memory *memory, const struct hc_heap *heap)
+{
+	HC_EACH(range, &heap->lost)
+		HC_PUSH(&memory->unreadable, *range);
+	HC_EACH(segment, &heap->mem->segments) {
+		struct hc_range cut = {segment->range.start + segment->present,
+				       segment->range.start + segment->promised};
+		for (size_t i = HC_RANGE_INDEX(&heap->claims, cut.start);
+		     hc_range_size(cut) && i < heap->claims.count &&
+		     heap->claims.items[i].range.start < cut.end;
+		     i++)
+			if (is_counted(&heap->claims.items[i]))
+				add_outside_blocks(heap,
+						   hc_range_common(cut, heap->claims.items[i].range),
+						   &memory->unreadable);
+	}
+	hc_ranges_normalize(&memory->unreadable);
 }
 
 static void count_claims(struct hc_memory *memory, const struct hc_heap *heap,
@@ -40,7 +64,7 @@ static void count_claims(struct hc_memory *memory, const struct hc_heap *heap,
 	HC_FREE uint64_t *claimed = hc_alloc(heap->allocators.count + 1, sizeof(*claimed));
 
 	HC_EACH(claim, &heap->claims) {
-		if (claim->kind == HC_CLAIM_RESERVE || claim->kind == HC_CLAIM_STATE)
+		if (!is_counted(claim))
 			continue;
 		uint64_t resident = hc_pages_resident(pages, claim->range);
 		size_t owner = hc_heap_claimant(heap, claim);
@@ -119,10 +143,14 @@ static void *build_memory(struct hc_analysis *analysis)
 	memory->allocators = hc_alloc(heap->allocators.count + 1, sizeof(*memory->allocators));
 	hc_progress_begin("adding up memory", heap->count);
 	HC_EACH(region, &heap->regions) {
-		if (!hc_cancelled())
-			count_region(memory, heap, region);
+		if (hc_cancelled())
+			break;
+		count_used(memory, heap, region);
+		hc_holes_add_region(memory, heap, &pages, region);
 		hc_progress_add(region->count);
 	}
+	hc_holes_sum_up(memory, heap);
+	find_unreadable(memory, heap);
 	count_claims(memory, heap, &pages);
 	count_areas(memory, areas, &pages);
 	ask_allocators(memory, heap, &pages);
@@ -139,6 +167,8 @@ static void destroy_memory(void *result)
 	free(memory->advice.items);
 	free(memory->free_parts.items);
 	free(memory->classes.items);
+	free(memory->unreadable.items);
+	free(memory->neighbours.items);
 	free(memory->arenas);
 	free(memory->allocators);
 	free(memory);

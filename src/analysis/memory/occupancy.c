@@ -111,17 +111,36 @@ static void count_pages(const struct mapping *mapping, const struct hc_core *cor
 	free(pages.file_holes.items);
 }
 
+static void count_unreadable(const struct mapping *mapping, const hc_ranges *unreadable)
+{
+	HC_EACH(claim, &mapping->heap->claims) {
+		for (size_t i = HC_RANGE_INDEX(unreadable, claim->range.start);
+		     is_of_an_arena(mapping->heap, claim) && i < unreadable->count &&
+		     unreadable->items[i].start < claim->range.end;
+		     i++) {
+			struct hc_range rest = hc_range_common(unreadable->items[i], claim->range);
+			for (struct hc_range part; hc_range_size(rest);) {
+				struct hc_stretch *stretch =
+					take_part(mapping, claim, &rest, &part);
+				stretch->unreadable += hc_range_size(part);
+			}
+		}
+	}
+}
+
 struct hc_occupancy *hc_occupancy_create(struct hc_analysis *analysis)
 {
 	const uint64_t *leaked = hc_analysis_leaked(analysis);
+	const struct hc_memory *memory = hc_analysis_memory(analysis);
 	HC_AUTO(hc_occupancy) *map = HC_NEW(struct hc_occupancy);
 	HC_FREE uint64_t *offsets = hc_alloc(analysis->heap->claims.count + 1, sizeof(*offsets));
 	struct mapping mapping = {map, analysis->heap, offsets};
 
-	if (!leaked)
+	if (!leaked || !memory)
 		return NULL;
 	lay_out(&mapping);
 	count_allocations(&mapping, leaked);
 	count_pages(&mapping, analysis->core);
+	count_unreadable(&mapping, &memory->unreadable);
 	return hc_cancelled() ? NULL : HC_TAKE(map);
 }

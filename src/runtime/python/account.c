@@ -53,6 +53,7 @@ static void advise(const struct hc_python *python, const struct sparse_arenas *s
 	if (!number)
 		return;
 	hc_python_write_class(python, NULL, number, &name);
+	account->has_named_pins = true;
 	HC_PUSH(&account->advice,
 		hc_format("CPython gives an arena back only when all of it is free. %s of objects, "
 			  "most widely %s, keep %s in %s arena%s resident; make long-lived objects "

@@ -75,7 +75,8 @@ void hc_ruby_account(const void *state, struct hc_account *account, struct hc_ar
 		{"ruby_slots", "in Ruby's slots", tally.free - tally.in_empty_pages});
 	HC_PUSH(&account->free_parts,
 		{"ruby_empty_pages", "in Ruby's empty pages", tally.in_empty_pages});
-	if (tally.in_sparse_pages >= WORTH_ADVICE)
+	account->has_named_pins = tally.in_sparse_pages >= WORTH_ADVICE;
+	if (account->has_named_pins)
 		HC_PUSH(&account->advice, advise_compaction(ruby, &tally));
 	if (tally.in_empty_pages >= WORTH_ADVICE)
 		HC_PUSH(&account->advice,
