@@ -138,6 +138,10 @@ static void name_anchor(struct gathering *gathering, size_t index, bool owns)
 			lies_in_array(gathering, index);
 	uint64_t slot =
 		is_array ? gathering->anchors->items[gathering->array_start].slot : container;
+	// A module's data spans two mappings, and an array may run from one into the other.
+	if (is_array &&
+	    hc_anchor_kind(roots, &gathering->anchors->items[gathering->array_start]) == kind)
+		anchor.root = gathering->anchors->items[gathering->array_start].root;
 	if (slot && slot != anchor.slot &&
 	    hc_range_has(roots->ranges.items[anchor.root].range, slot)) {
 		anchor.slot = slot;
