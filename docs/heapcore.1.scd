@@ -28,7 +28,8 @@ Give a command at the prompt, with *-c*, or as the option in parentheses.
 ## Reports
 
 *overview* [/brief] (*--overview*)
-	The process, how far the core can be trusted, memory, leaks and the largest owner.
+	The process, its crash, how far the core can be trusted, and memory. Then its
+	problems, the largest first: leaks, fragmentation and the largest owner.
 
 *leaks* [/limit N] (*--leaks*)
 	Group leaked memory by its cause: a block that nothing points at, or a cycle.

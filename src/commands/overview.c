@@ -1,3 +1,5 @@
+#include "commands/crash.h"
+#include "commands/problems.h"
 #include "commands/reports.h"
 #include "commands/script_details.h"
 
@@ -5,6 +7,7 @@
 #include <heapcore/analysis/doubts.h>
 #include <heapcore/analysis/places.h>
 #include <heapcore/capture/notes.h>
+#include <heapcore/util/work.h>
 
 #include <inttypes.h>
 #include <signal.h>
@@ -46,14 +49,31 @@ void hc_describe_dump(const struct hc_analysis *analysis, struct hc_text *out)
 struct overview {
 	const struct hc_memory *memory;
 	size_t findings;
+	const hc_problems *problems;
 	// NULL in the brief form.
 	const struct hc_causes *leaks;
 	const struct hc_ownership *ownership;
-	const struct hc_owner *owner; // also NULL where nothing is anchored
+	bool leaks_are_sure;
 };
 
+static void write_json_owner(struct hc_out *out, const struct hc_ownership *ownership)
+{
+	const struct hc_owner *owner = hc_largest_owner(ownership);
+	HC_AUTO_TEXT name = {0};
+
+	if (!owner)
+		return;
+	const char *where = hc_owner_path(ownership, owner, &name)->where;
+	if (*where)
+		hc_text_printf(&name, " (%s)", where);
+	hc_json_object(out, "owner");
+	hc_json_string(out, "name", name.chars);
+	hc_json_total(out, owner->held);
+	hc_json_object_end(out);
+}
+
 static void write_json(struct hc_session *session, const struct overview *overview,
-		       const char *dump, const char *owner)
+		       const char *dump)
 {
 	const struct hc_core *core = session->analysis->core;
 	struct hc_out *out = session->out;
@@ -67,6 +87,14 @@ static void write_json(struct hc_session *session, const struct overview *overvi
 	hc_json_string(out, "signal", signal_name(core->signal));
 	hc_json_string(out, "dumped", dump);
 	hc_json_object_end(out);
+	hc_json_array(out, "problems");
+	HC_EACH(problem, overview->problems) {
+		hc_json_object(out, NULL);
+		hc_json_problem(out, problem);
+		hc_json_object_end(out);
+	}
+	hc_json_array_end(out);
+	hc_json_crash(session, "crash");
 	hc_json_number(out, "findings", overview->findings);
 	hc_json_memory_parts(out, overview->memory);
 	hc_write_script_stacks(session);
@@ -80,12 +108,7 @@ static void write_json(struct hc_session *session, const struct overview *overvi
 		hc_json_object_end(out);
 	}
 	hc_json_object_end(out);
-	if (!overview->owner)
-		return;
-	hc_json_object(out, "owner");
-	hc_json_string(out, "name", owner);
-	hc_json_total(out, overview->owner->held);
-	hc_json_object_end(out);
+	write_json_owner(out, overview->ownership);
 }
 
 static void write_trust(struct hc_session *session, const struct overview *overview)
@@ -107,58 +130,82 @@ static void write_trust(struct hc_session *session, const struct overview *overv
 
 static void write_memory(struct hc_out *out, const struct hc_memory *memory)
 {
-	hc_out_line(out, "Memory   %s used in %s allocation%s, %s free, %s of headers",
+	uint64_t unreadable = hc_memory_unreadable(memory);
+
+	hc_out_text(out, "Memory   %s used in %s allocation%s, %s free, %s of headers",
 		    hc_human_size(memory->used.bytes).text, hc_grouped(memory->used.count).text,
 		    hc_plural(memory->used.count), hc_human_size(hc_memory_free(memory)).text,
-		    hc_human_size(memory->parts[HC_PART_OVERHEAD]).text);
+		    hc_human_size(memory->parts[HC_PART_OVERHEAD] - unreadable).text);
+	if (unreadable)
+		hc_out_text(out, ", %s unreadable", hc_human_size(unreadable).text);
+	hc_out_newline(out);
 	hc_out_line(out, "         %s of stacks, %s of module data, %s of other mappings",
 		    hc_human_size(memory->parts[HC_PART_STACKS]).text,
 		    hc_human_size(memory->parts[HC_PART_MODULES]).text,
 		    hc_human_size(memory->parts[HC_PART_OTHER]).text);
-	if (memory->advice.count)
-		hc_out_line(out, "         %s", memory->advice.items[0]);
 }
 
-static void write_causes(struct hc_session *session, const struct overview *overview,
-			 const char *owner)
+static void write_leak(struct hc_out *out, const struct overview *overview, enum hc_style style)
 {
 	const struct hc_causes *leaks = overview->leaks;
-	struct hc_out *out = session->out;
 	HC_AUTO_TEXT headline = {0};
-	bool is_sure = hc_leaks_are_sure(session);
 
-	if (leaks->list.count) {
-		hc_cause_headline(leaks->list.items, &headline);
-		hc_out_styled_line(
-			out, HC_BOLD, "Leaked   %s%s in %s allocation%s, %s cause%s",
-			is_sure ? "" : "perhaps ", hc_human_size(leaks->total.bytes).text,
-			hc_grouped(leaks->total.count).text, hc_plural(leaks->total.count),
-			hc_grouped(leaks->list.count).text, hc_plural(leaks->list.count));
-		hc_out_line(out, "         %s%s", leaks->list.count > 1 ? "largest: " : "",
-			    headline.chars);
-	} else {
-		hc_out_line(out, "Leaked   %s", is_sure ? "nothing" : "cannot tell");
-	}
-	if (overview->owner)
-		hc_out_line(out, "Owner    %s holds the most: %s in %s allocation%s", owner,
-			    hc_human_size(overview->owner->held.bytes).text,
-			    hc_grouped(overview->owner->held.count).text,
-			    hc_plural(overview->owner->held.count));
+	hc_cause_headline(leaks->list.items, &headline);
+	hc_out_styled_line(out, style, "Leaked   %s%s in %s allocation%s, %s cause%s",
+			   overview->leaks_are_sure ? "" : "perhaps ",
+			   hc_human_size(leaks->total.bytes).text,
+			   hc_grouped(leaks->total.count).text, hc_plural(leaks->total.count),
+			   hc_grouped(leaks->list.count).text, hc_plural(leaks->list.count));
+	hc_out_line(out, "         %s%s", leaks->list.count > 1 ? "largest: " : "", headline.chars);
 }
 
-static const char *next_step(const struct overview *overview)
+// A crash and what bears on trust have their lines further up.
+static void write_ranked(struct hc_out *out, const struct overview *overview)
 {
-	if (overview->findings)
-		return "corruption";
+	static const char *const titles[HC_PROBLEM_OWNER + 1] = {
+		[HC_PROBLEM_LEAK] = "Leaked",	  [HC_PROBLEM_FRAGMENTATION] = "Free",
+		[HC_PROBLEM_THREADS] = "Threads", [HC_PROBLEM_DOUBTFUL] = "Doubtful",
+		[HC_PROBLEM_MAPPINGS] = "Mapped", [HC_PROBLEM_OWNER] = "Owner"};
+
+	HC_EACH(problem, overview->problems) {
+		enum hc_style style = problem == overview->problems->items ? HC_BOLD : HC_PLAIN;
+		if (problem->kind == HC_PROBLEM_LEAK)
+			write_leak(out, overview, style);
+		else if (titles[problem->kind])
+			hc_out_styled_line(out, style, "%-9s%s", titles[problem->kind],
+					   problem->headline.chars);
+		if (problem->kind == HC_PROBLEM_FRAGMENTATION)
+			HC_EACH(sentence, &overview->memory->advice)
+				hc_out_line(out, "         %s", *sentence);
+	}
 	if (!overview->leaks)
-		return "overview, leaks, top, memory or help";
-	if (overview->memory->advice.count)
-		return "memory, then top";
-	return overview->leaks->list.count ? "leaks, then top" : "top, then memory";
+		hc_out_line(out, "Leaked   not looked for yet");
+	else if (!overview->leaks->list.count)
+		hc_out_line(out, "Leaked   %s",
+			    overview->leaks_are_sure ? "nothing" : "cannot tell");
+}
+
+static void write_next(struct hc_out *out, const struct overview *overview)
+{
+	const char *first = NULL, *second = NULL;
+
+	HC_EACH(problem, overview->problems) {
+		if (problem->kind == HC_PROBLEM_UNKNOWN ||
+		    (!overview->leaks && problem->kind > HC_PROBLEM_CORRUPTION))
+			continue;
+		first = first ?: problem->command;
+		second = second || !strcmp(first, problem->command) ? second : problem->command;
+	}
+	if (!overview->leaks)
+		hc_out_line(out, "Next: %s", first ?: "overview, leaks, top, memory or help");
+	else if (first && (second || strcmp(first, "memory") != 0))
+		hc_out_line(out, "Next: %s, then %s", first, second ?: "memory");
+	else
+		hc_out_line(out, "Next: memory");
 }
 
 static void write_text(struct hc_session *session, const struct overview *overview,
-		       const char *dump, const char *owner)
+		       const char *dump)
 {
 	const struct hc_core *core = session->analysis->core;
 	struct hc_out *out = session->out;
@@ -166,16 +213,17 @@ static void write_text(struct hc_session *session, const struct overview *overvi
 	hc_out_styled_line(out, HC_BOLD, "Process  %s (pid %" PRIu32 ", %s, %zu thread%s)",
 			   *core->arguments ? core->arguments : "unknown", core->pid,
 			   core->arch->name, core->threads.count, hc_plural(core->threads.count));
+	HC_EACH(problem, overview->problems)
+		if (problem->kind == HC_PROBLEM_CRASH)
+			hc_out_styled_line(out, HC_RED, "Crash    %s",
+					   hc_text_get(&problem->detail));
 	hc_out_line(out, "Dumped   %s", dump);
 	write_trust(session, overview);
 	write_memory(out, overview->memory);
-	if (overview->leaks)
-		write_causes(session, overview, owner);
-	else
-		hc_out_line(out, "Leaked   not looked for yet");
+	write_ranked(out, overview);
 	hc_write_script_stacks(session);
 	hc_write_notes(session);
-	hc_out_line(out, "Next: %s", next_step(overview));
+	write_next(out, overview);
 }
 
 extern const struct hc_command hc_command_overview;
@@ -185,7 +233,6 @@ static struct hc_error *run_overview(struct hc_session *session, struct hc_args 
 	struct hc_analysis *analysis = session->analysis;
 	bool is_brief = args.count == 1 && !strcmp(args.items[0], "/brief");
 	HC_AUTO_TEXT dump = {0};
-	HC_AUTO_TEXT owner = {0};
 
 	if (args.count && !is_brief)
 		return hc_usage_error(&hc_command_overview, "overview takes no set");
@@ -196,32 +243,29 @@ static struct hc_error *run_overview(struct hc_session *session, struct hc_args 
 	struct overview overview = {.memory = hc_analysis_memory(analysis),
 				    .leaks = is_brief ? NULL : hc_analysis_leak_causes(analysis),
 				    .ownership = is_brief ? NULL : hc_analysis_ownership(analysis)};
-	if (!findings || !overview.memory ||
+	overview.leaks_are_sure = overview.leaks && hc_leaks_are_sure(session);
+	HC_AUTO_PROBLEMS problems = hc_problems_find(
+		analysis, (struct hc_problem_request){.is_brief = is_brief,
+						      .leaks_are_sure = overview.leaks_are_sure});
+	if (hc_cancelled() || !findings || !overview.memory ||
 	    (!is_brief && (!overview.leaks || !overview.ownership)))
 		return hc_error_cancelled();
 	overview.findings = findings->count;
+	overview.problems = &problems;
 	HC_EACH(layer, &analysis->heap->hidden_leaks.list)
 		hc_caveats_note(&session->own_caveats, "%s", *layer);
-	if (overview.ownership && overview.ownership->rows.items[0].children.count) {
-		const struct hc_owner *rows = overview.ownership->rows.items;
-		overview.owner =
-			hc_owner_accumulation(overview.ownership, &rows[rows[0].children.items[0]]);
-		const char *where =
-			hc_owner_path(overview.ownership, overview.owner, &owner)->where;
-		if (*where)
-			hc_text_printf(&owner, " (%s)", where);
-	}
 	hc_describe_dump(analysis, &dump);
-	(session->settings->json ? write_json : write_text)(session, &overview, dump.chars,
-							    owner.chars);
+	(session->settings->json ? write_json : write_text)(session, &overview, dump.chars);
 	return NULL;
 }
 
 const struct hc_command hc_command_overview = {
 	.name = "overview",
 	.usage = "[/brief]",
-	.summary = "The first screen: process, trust, memory, leaks, owner",
-	.details = "/brief leaves out the leaks and the owner, which take the longest to find.\n",
+	.summary = "The first screen: the process and its worst problems",
+	.details = "A crash and any doubt about the core come first, then the problems by their "
+		   "size.\n"
+		   "/brief leaves out the leaks and the owner, which take the longest to find.\n",
 	.examples = "overview\n",
 	.group = HC_GROUP_REPORTS,
 	.option = HC_BARE_OPTION,

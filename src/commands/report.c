@@ -1,20 +1,31 @@
 // Gathers the data that src/output/page draws. Whatever the process wrote stays out without
 // --with-contents: its arguments, its last words, samples, and the values that findings quote.
 #include "commands/document.h"
+#include "commands/problems.h"
+#include "commands/report_blocks.h"
 #include "commands/report_charts.h"
+#include "commands/report_growth.h"
 #include "commands/reports.h"
 
 #include <heapcore/analysis/corruption.h>
-#include <heapcore/analysis/reach.h>
-#include <heapcore/analysis/summary.h>
+#include <heapcore/analysis/crash.h>
+#include <heapcore/capture/notes.h>
 #include <heapcore/output/page.h>
 
+#include <unistd.h>
+
 enum {
-	MOST_CAUSES = 100,
-	MOST_TYPES = 500, // anchored, and as many leaked
 	MOST_FINDINGS = 100,
+	MOST_SIZE_CLASSES = 5,
 	MOST_SENTENCES = 50
 };
+
+// The file that further commands can be run on, if there is one.
+static const char *kept_core(const struct hc_core *core)
+{
+	return strcmp(core->path, "-") != 0 && !access(core->path, F_OK) ? hc_base_name(core->path)
+									 : NULL;
+}
 
 static void write_process(const struct hc_session *session, struct hc_out *out)
 {
@@ -22,19 +33,63 @@ static void write_process(const struct hc_session *session, struct hc_out *out)
 	const struct hc_module *executable = hc_core_executable(core);
 	const char *abort_message = hc_heap_abort_message(session->analysis->heap).text;
 	bool with_contents = session->settings->with_contents;
+	struct hc_moment moment = hc_moment_of(core);
 	HC_AUTO_TEXT dump = {0};
+	HC_AUTO_TEXT build = {0};
 
 	hc_describe_dump(session->analysis, &dump);
 	if (abort_message && !with_contents)
 		hc_text_truncate(&dump, strcspn(dump.chars, ":"));
+	for (unsigned i = 0; executable && i < executable->build_id_size; i++)
+		hc_text_printf(&build, "%02x", executable->build_id[i]);
 	hc_json_object(out, "process");
-	hc_page_name(out, "name", executable ? executable->name : core->command);
+	hc_json_moment(out, &moment);
 	hc_page_name(out, "arguments", with_contents ? core->arguments : NULL);
-	hc_page_name(out, "core", hc_base_name(core->path));
-	hc_json_number(out, "pid", core->pid);
+	hc_page_name(out, "core", kept_core(core));
+	hc_json_bool(out, "is_running",
+		     core->writer == HC_WRITER_HEAPCORE && !core->crashed &&
+			     !hc_capture_at_exit(core, &(uint32_t){0}));
+	hc_json_string(out, "build", build.chars);
 	hc_json_string(out, "architecture", core->arch->name);
 	hc_json_number(out, "threads", core->threads.count);
 	hc_page_name(out, "dumped", dump.chars);
+	hc_json_object_end(out);
+}
+
+static void write_problems(struct hc_analysis *analysis, const hc_problems *problems,
+			   struct hc_out *out)
+{
+	hc_json_array(out, "problems");
+	HC_EACH(problem, problems) {
+		hc_json_object(out, NULL);
+		hc_json_problem(out, problem);
+		if (problem->cause)
+			hc_report_cause_maker(analysis, problem->cause, out);
+		else if (problem->row)
+			hc_report_maker(out, problem->row->site, problem->row->origin);
+		hc_json_object_end(out);
+	}
+	hc_json_array_end(out);
+}
+
+static bool has_growth(const hc_problems *problems)
+{
+	HC_EACH(problem, problems)
+		if (problem->growth)
+			return true;
+	return false;
+}
+
+// Its sentence is among the problems.
+static void write_crash(struct hc_analysis *analysis, struct hc_out *out)
+{
+	const struct hc_crash *crash = hc_analysis_crash(analysis);
+
+	if (!crash || crash->kind == HC_CRASH_NONE)
+		return;
+	hc_json_object(out, "crash");
+	hc_json_string(out, "kind", hc_crash_kind_name(crash));
+	hc_json_address_or_null(out, "block", crash->block);
 	hc_json_object_end(out);
 }
 
@@ -56,13 +111,19 @@ static void write_findings(const struct hc_session *session, const hc_findings *
 	hc_json_array_end(out);
 }
 
-static void write_memory(const struct hc_memory *memory, struct hc_out *out)
+static void write_memory(const struct hc_heap *heap, const struct hc_memory *memory,
+			 uint64_t garbage, struct hc_out *out)
 {
 	hc_json_object(out, "memory");
 	hc_json_memory_parts(out, memory);
 	hc_json_number(out, "allocations", memory->used.count);
 	hc_json_number(out, "mapped", memory->parts[HC_PART_USED_MAPPED]);
+	hc_json_number(out, "garbage", garbage);
+	hc_json_number(out, "unreadable", hc_memory_unreadable(memory));
+	hc_json_number(out, "free_resident", memory->free_resident);
 	hc_json_number(out, "trimmable", memory->trimmable);
+	hc_json_allocators(out, heap, memory);
+	hc_json_size_classes(out, memory, MOST_SIZE_CLASSES);
 	hc_json_bool(out, "exact_residency", memory->residency == HC_RESIDENCY_EXACT);
 	hc_json_object(out, "resident");
 	hc_json_number(out, "heap", memory->resident_heap);
@@ -77,91 +138,30 @@ static void write_memory(const struct hc_memory *memory, struct hc_out *out)
 	hc_json_object_end(out);
 }
 
-static void write_largest_owner(const struct hc_ownership *ownership, struct hc_out *out)
+static void write_sentences(struct hc_out *out, const char *key,
+			    const struct hc_names *const *lists, size_t list_count)
 {
-	const struct hc_owner *rows = ownership->rows.items;
-	HC_AUTO_TEXT path = {0};
-
-	if (!rows[0].children.count)
-		return;
-	const struct hc_owner *owner =
-		hc_owner_accumulation(ownership, &rows[rows[0].children.items[0]]);
-	hc_json_object(out, "largest_owner");
-	hc_page_name(out, "where", hc_owner_path(ownership, owner, &path)->where);
-	hc_page_name(out, "name", hc_text_get(&path));
-	hc_json_total(out, owner->held);
-	hc_json_object_end(out);
-}
-
-static void write_cause(const struct hc_session *session, const struct hc_cause *cause,
-			struct hc_out *out)
-{
-	HC_AUTO_TEXT site = {0};
-
-	if (cause->site)
-		hc_sites_describe(hc_analysis_sites(session->analysis), cause->site, &site);
-	hc_json_object(out, NULL);
-	hc_page_name(out, "name", cause->name);
-	hc_page_name(out, "cycle", cause->cycle);
-	hc_json_number(out, "instances", cause->instances);
-	hc_json_total(out, cause->total);
-	hc_json_address(out, "example",
-			hc_heap_get(session->analysis->heap, cause->example).address);
-	hc_page_name(out, "sample", session->settings->with_contents ? cause->sample : NULL);
-	hc_page_name(out, "site", site.chars);
-	hc_json_string(out, "doubt", cause->doubt);
-	hc_json_object_end(out);
-}
-
-static void write_causes(const struct hc_session *session, const char *key,
-			 const struct hc_causes *causes, struct hc_out *out)
-{
-	hc_json_object(out, key);
-	hc_json_total(out, causes->total);
-	hc_json_number(out, "cause_count", causes->list.count);
-	hc_json_array(out, "causes");
-	for (size_t i = 0; i < HC_MIN(causes->list.count, MOST_CAUSES); i++)
-		write_cause(session, &causes->list.items[i], out);
-	hc_json_array_end(out);
-	hc_json_object_end(out);
-}
-
-// Returns how many groups there are, written or not.
-static size_t write_types(const struct hc_session *session, const struct hc_naming *naming,
-			  const uint64_t *members, bool is_leaked, struct hc_out *out)
-{
-	const struct hc_heap *heap = session->analysis->heap;
-	HC_FREE_VEC hc_groups groups = {0};
-
-	hc_summarize(naming, members, &groups);
-	for (size_t i = 0; i < HC_MIN(groups.count, MOST_TYPES); i++) {
-		const struct hc_group *group = &groups.items[i];
-		struct hc_allocation example = hc_heap_get(heap, group->example);
-		HC_AUTO_TEXT sample = {0};
-		if (session->settings->with_contents)
-			hc_contents_sample(heap, &example, &sample);
-		hc_json_object(out, NULL);
-		hc_page_name(out, "name", group->label->name);
-		hc_json_string(out, "source", hc_label_source_name(group->label));
-		hc_json_bool(out, "leaked", is_leaked);
-		hc_json_total(out, group->total);
-		hc_json_number_or_null(out, "size", group->size);
-		hc_page_name(out, "sample", sample.chars);
-		hc_json_object_end(out);
-	}
-	return groups.count;
-}
-
-static void write_sentences(struct hc_out *out, const char *key, const struct hc_names *first,
-			    const struct hc_names *second)
-{
-	size_t count = first->list.count;
+	size_t written = 0;
 
 	hc_json_array(out, key);
-	for (size_t i = 0; i < HC_MIN(count + second->list.count, MOST_SENTENCES); i++)
-		hc_json_string(out, NULL,
-			       i < count ? first->list.items[i] : second->list.items[i - count]);
+	for (size_t i = 0; i < list_count; i++)
+		HC_EACH(sentence, &lists[i]->list)
+			if (written++ < MOST_SENTENCES)
+				hc_json_string(out, NULL, *sentence);
 	hc_json_array_end(out);
+}
+
+static void write_caveats(struct hc_session *session, struct hc_out *out)
+{
+	const struct hc_caveats *core = &session->analysis->caveats, *own = &session->own_caveats;
+	const struct hc_names *warnings[] = {&core->gaps, &own->gaps, &core->cautions,
+					     &own->cautions};
+	const struct hc_names *notes[] = {&core->notes, &own->notes};
+
+	HC_EACH(layer, &session->analysis->heap->hidden_leaks.list)
+		hc_caveats_note(&session->own_caveats, "%s", *layer);
+	write_sentences(out, "warnings", warnings, HC_LENGTH(warnings));
+	write_sentences(out, "notes", notes, HC_LENGTH(notes));
 }
 
 static struct hc_error *write_page(struct hc_session *session, struct hc_args earlier,
@@ -176,41 +176,31 @@ static struct hc_error *write_page(struct hc_session *session, struct hc_args ea
 		return error;
 	const hc_findings *findings = hc_analysis_findings(analysis);
 	const struct hc_memory *memory = hc_analysis_memory(analysis);
-	const struct hc_naming *naming = hc_analysis_naming(analysis);
-	const struct hc_ownership *ownership = hc_analysis_ownership(analysis);
-	const struct hc_causes *lost = hc_analysis_leak_causes(analysis);
-	const struct hc_causes *doubtful = hc_analysis_doubtful_causes(analysis);
-	const uint64_t *anchored = hc_analysis_anchored(analysis);
-	const uint64_t *leaked = hc_analysis_leaked(analysis);
-	if (!findings || !memory || !naming || !ownership || !lost || !doubtful || !anchored ||
-	    !leaked)
+	// With the whole naming first, a lost block has the same name in every section.
+	if (!findings || !memory || !hc_analysis_naming(analysis))
 		return hc_error_cancelled();
 
 	hc_page_begin(out);
 	hc_json_string(out, "version", HC_VERSION);
 	hc_json_bool(out, "with_contents", session->settings->with_contents);
 	write_process(session, out);
+	write_crash(analysis, out);
 	write_findings(session, findings, out);
-	write_memory(memory, out);
-	write_largest_owner(ownership, out);
-	write_causes(session, "leaks", lost, out);
-	write_causes(session, "doubtful", doubtful, out);
-	hc_json_array(out, "types");
-	size_t type_count = write_types(session, naming, anchored, false, out);
-	type_count += write_types(session, naming, leaked, true, out);
-	hc_json_array_end(out);
-	hc_json_number(out, "type_count", type_count);
 	hc_report_flames(analysis, out);
+	hc_report_causes(session, out);
+	write_memory(analysis->heap, memory, hc_report_types(session, out), out);
 	hc_report_arenas(analysis, memory, out);
+	// Last, since any stage may add to the caveats.
+	struct hc_problem_request request = {.leaks_are_sure = hc_leaks_are_sure(session),
+					     .diff = diff,
+					     .diff_has_gaps = session->own_caveats.gaps.list.count};
+	HC_AUTO_PROBLEMS problems = hc_problems_find(analysis, request);
+	write_problems(analysis, &problems, out);
 	if (diff)
-		hc_report_growth(session, diff, out);
-	// Last, since any stage may add to them.
+		hc_report_growth(session, diff, has_growth(&problems), out);
 	hc_json_bool(out, "reliable", hc_analysis_is_reliable(analysis));
-	hc_json_bool(out, "leaks_are_sure", hc_leaks_are_sure(session));
-	HC_EACH(layer, &analysis->heap->hidden_leaks.list)
-		hc_caveats_note(&session->own_caveats, "%s", *layer);
-	write_sentences(out, "warnings", &analysis->caveats.gaps, &session->own_caveats.gaps);
-	write_sentences(out, "notes", &analysis->caveats.notes, &session->own_caveats.notes);
+	hc_json_bool(out, "leaks_are_sure", request.leaks_are_sure);
+	write_caveats(session, out);
 	hc_page_end(out);
 	return NULL;
 }

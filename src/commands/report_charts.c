@@ -1,44 +1,65 @@
 #include "commands/report_charts.h"
 
+#include "commands/ranking.h"
+#include "commands/report_blocks.h"
+#include "commands/top_table.h"
+
 #include <heapcore/analysis/flame.h>
 #include <heapcore/analysis/occupancy.h>
 #include <heapcore/analysis/timeline.h>
+#include <heapcore/heap/allocator.h>
 #include <heapcore/output/page.h>
 
 enum {
 	MOST_FLAME_NODES = 4000,
-	MOST_ARENAS = 256,
-	MOST_GROWTH_ROWS = 300
+	MOST_FLAME_ORIGINS = 40,
+	MOST_ARENAS = 256
 };
 
-typedef HC_VEC(struct ranked {
-	uint64_t bytes;
-	size_t index;
-}) ranking;
-
-static int larger_first(const void *left, const void *right)
+// The other names that a reader may know a row by, and search for: its path, as growth shows it,
+// and "Page.html" for a member.
+static void write_owner(struct hc_analysis *analysis, const struct hc_owner *row, bool with_origin,
+			struct hc_out *out)
 {
-	const struct ranked *a = left, *b = right;
+	const struct hc_ownership *ownership = hc_analysis_ownership(analysis);
+	const struct hc_owner *parent = &ownership->rows.items[row->parent];
+	HC_AUTO_TEXT path = {0};
 
-	return a->bytes != b->bytes ? HC_COMPARE(b->bytes, a->bytes)
-				    : HC_COMPARE(a->index, b->index);
+	if (row->parent) {
+		hc_owner_short_path(ownership, NULL, row, &path);
+		hc_page_name(out, "path", path.chars);
+	} else {
+		hc_json_bool(out, "probable", hc_owner_is_probable(row));
+	}
+	if (parent->type && row->first_step == HC_STEP_FIELD) {
+		HC_FREE char *member = hc_format("%s%s", parent->type, row->name);
+		hc_page_name(out, "member", member);
+	}
+	if (with_origin)
+		hc_report_maker(out, NULL, hc_owner_origin(analysis, row));
 }
 
-static void keep_largest(ranking *order, size_t most)
+static void write_cycle(const struct hc_cause *cause, struct hc_out *out)
 {
-	HC_SORT(order, larger_first);
-	order->count = HC_MIN(order->count, most);
+	hc_json_array(out, "cycle");
+	HC_EACH(step, &cause->steps) {
+		HC_FREE char *name =
+			step->block ? hc_format("%s%s", step->block, step->member) : NULL;
+		hc_page_name(out, NULL, name ? name : "...");
+	}
+	hc_json_array_end(out);
 }
 
 // No child outranks its parent, so the largest nodes still form a tree.
-static void write_flame(struct hc_out *out, const char *key, const struct hc_flame *flame)
+static void write_flame(struct hc_analysis *analysis, struct hc_out *out, const char *key,
+			const struct hc_flame *flame)
 {
-	HC_FREE_VEC ranking order = {0};
+	HC_FREE_VEC hc_ranking order = {0};
 	HC_FREE uint32_t *places = hc_alloc(flame->nodes.count, sizeof(*places));
 
 	HC_EACH(node, &flame->nodes)
 		HC_PUSH(&order, {node->total.bytes, order.count});
-	keep_largest(&order, MOST_FLAME_NODES);
+	hc_ranking_keep_largest(&order, MOST_FLAME_NODES);
 	hc_json_array(out, key);
 	HC_EACH(kept, &order) {
 		const struct hc_flame_node *node = &flame->nodes.items[kept->index];
@@ -51,6 +72,11 @@ static void write_flame(struct hc_out *out, const char *key, const struct hc_fla
 		hc_json_number(out, "leaked", node->leaked);
 		hc_json_number(out, "branches", node->children);
 		hc_json_address_or_null(out, "example", node->example);
+		if (node->owner)
+			write_owner(analysis, node->owner, kept - order.items < MOST_FLAME_ORIGINS,
+				    out);
+		if (node->cause && node->cause->is_cycle)
+			write_cycle(node->cause, out);
 		hc_json_object_end(out);
 	}
 	hc_json_array_end(out);
@@ -85,10 +111,10 @@ void hc_report_flames(struct hc_analysis *analysis, struct hc_out *out)
 	HC_AUTO(hc_flame) *sites = hc_flame_of_sites(analysis);
 
 	if (owners)
-		write_flame(out, "owners", owners);
+		write_flame(analysis, out, "owners", owners);
 	if (!sites)
 		return;
-	write_flame(out, "sites", sites);
+	write_flame(analysis, out, "sites", sites);
 	write_timeline(analysis, out);
 }
 
@@ -107,9 +133,19 @@ static void write_stretches(struct hc_out *out, const struct hc_occupancy *map, 
 		write_percent(out, stretch->used, stretch->size);
 		write_percent(out, stretch->leaked, stretch->size);
 		write_percent(out, stretch->resident, stretch->size);
+		if (stretch->unreadable)
+			write_percent(out, stretch->unreadable, stretch->size);
 		hc_json_array_end(out);
 	}
 	hc_json_array_end(out);
+}
+
+static const char *allocator_of(const struct hc_heap *heap, size_t arena)
+{
+	HC_EACH(allocator, &heap->allocators)
+		if (arena - allocator->first_arena < allocator->own->arenas.count)
+			return allocator->ops->name;
+	return "malloc";
 }
 
 void hc_report_arenas(struct hc_analysis *analysis, const struct hc_memory *memory,
@@ -117,14 +153,15 @@ void hc_report_arenas(struct hc_analysis *analysis, const struct hc_memory *memo
 {
 	const struct hc_heap *heap = analysis->heap;
 	HC_AUTO(hc_occupancy) *map = hc_occupancy_create(analysis);
-	HC_FREE_VEC ranking order = {0};
+	HC_FREE_VEC hc_ranking order = {0};
 
 	if (!map)
 		return;
-	HC_EACH(arena, &heap->arenas)
-		HC_PUSH(&order, {arena->size, order.count});
-	keep_largest(&order, MOST_ARENAS);
-	hc_json_number(out, "arena_count", heap->arenas.count);
+	for (size_t i = 0; i < heap->arenas.count; i++)
+		if (map->first[i + 1] > map->first[i])
+			HC_PUSH(&order, {heap->arenas.items[i].size, i});
+	hc_json_number(out, "arena_count", order.count);
+	hc_ranking_keep_largest(&order, MOST_ARENAS);
 	hc_json_number(out, "stretch_size", map->stretch_size);
 	hc_json_array(out, "arenas");
 	HC_EACH(kept, &order) {
@@ -132,6 +169,7 @@ void hc_report_arenas(struct hc_analysis *analysis, const struct hc_memory *memo
 		const struct hc_arena_memory *figures = &memory->arenas[kept->index];
 		hc_json_object(out, NULL);
 		hc_json_address(out, "address", arena->address);
+		hc_json_string(out, "allocator", allocator_of(heap, kept->index));
 		hc_json_bool(out, "main", arena->is_main);
 		hc_json_number(out, "size", arena->size);
 		hc_json_number(out, "used", figures->used.bytes);
@@ -141,61 +179,4 @@ void hc_report_arenas(struct hc_analysis *analysis, const struct hc_memory *memo
 		hc_json_object_end(out);
 	}
 	hc_json_array_end(out);
-}
-
-static void write_moment(struct hc_out *out, const struct hc_diff *diff, size_t at,
-			 const char *path)
-{
-	uint64_t anchored = 0, leaked = 0;
-
-	HC_EACH(row, &diff->rows)
-		if (row->kind == HC_MEMORY_ALLOCATIONS)
-			*(row->is_leaked ? &leaked : &anchored) += row->totals[at].bytes;
-	hc_json_object(out, NULL);
-	hc_page_name(out, "name", hc_base_name(path));
-	hc_json_number(out, "anchored", anchored);
-	hc_json_number(out, "leaked", leaked);
-	hc_json_object_end(out);
-}
-
-static void write_growth_row(struct hc_out *out, const struct hc_diff *diff,
-			     const struct hc_diff_row *row, bool with_contents)
-{
-	hc_json_object(out, NULL);
-	hc_page_name(out, "name", row->name);
-	hc_json_number_or_null(out, "fill", with_contents ? row->fill : 0);
-	hc_json_string(out, "trend", hc_trend_name(row->trend));
-	hc_json_bool(out, "leaked", row->is_leaked);
-	hc_json_signed(out, "growth", row->growth);
-	hc_json_number(out, "count", row->totals[diff->snapshot_count - 1].count);
-	hc_json_array(out, "bytes");
-	for (size_t at = 0; at < diff->snapshot_count; at++)
-		hc_json_number(out, NULL, row->totals[at].bytes);
-	hc_json_array_end(out);
-	hc_json_object_end(out);
-}
-
-void hc_report_growth(const struct hc_session *session, const struct hc_diff *diff,
-		      struct hc_out *out)
-{
-	HC_FREE_VEC ranking order = {0};
-	struct hc_diff_sums sums = hc_diff_sum(diff);
-
-	HC_EACH(row, &diff->rows)
-		HC_PUSH(&order, {row->totals[diff->snapshot_count - 1].bytes + llabs(row->growth),
-				 order.count});
-	keep_largest(&order, MOST_GROWTH_ROWS);
-	hc_json_object(out, "growth");
-	hc_json_number(out, "growing", (sums.used > 0 ? sums.growing : 0) + sums.outside);
-	hc_json_array(out, "moments");
-	for (size_t at = 0; at < diff->snapshot_count; at++)
-		write_moment(out, diff, at, diff->moments[at].source);
-	hc_json_array_end(out);
-	hc_json_number(out, "row_count", diff->rows.count);
-	hc_json_array(out, "rows");
-	HC_EACH(kept, &order)
-		write_growth_row(out, diff, &diff->rows.items[kept->index],
-				 session->settings->with_contents);
-	hc_json_array_end(out);
-	hc_json_object_end(out);
 }

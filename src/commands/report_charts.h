@@ -1,7 +1,6 @@
 // The fields of the HTML report that its charts draw. Each bounds its own size.
 #pragma once
 
-#include <heapcore/analysis/diff.h>
 #include <heapcore/analysis/memory.h>
 #include <heapcore/shell/command.h>
 
@@ -9,7 +8,4 @@
 void hc_report_flames(struct hc_analysis *analysis, struct hc_out *out);
 // "arenas", "arena_count" and "stretch_size".
 void hc_report_arenas(struct hc_analysis *analysis, const struct hc_memory *memory,
-		      struct hc_out *out);
-// "growth".
-void hc_report_growth(const struct hc_session *session, const struct hc_diff *diff,
 		      struct hc_out *out);

@@ -1,43 +1,16 @@
-"""The HTML report: its data, and the page in a real browser."""
-import json
-import re
-
+"""The data of the HTML report. test_page.py draws it."""
 import pytest
 from support import workloads
-from support.browser import chromium
-from support.heapcore import ask, need_program, run
+from support.heapcore import ask, run
 from support.programs import build, core_of
+from support.reports import cycles_core, data_of, report, server_series, trouble_core
 from support.shared_cores import corrupt_core, hostile_core, server_cores
-
-in_browser = pytest.mark.unsanitized
-
-
-def data_of(page):
-    return json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page.read_text(), re.DOTALL)[1])
-
-
-def report(folder, *arguments, status=0):
-    run("--report", folder / "report.html", *arguments, status=status)
-    return folder / "report.html"
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    return report(tmp_path_factory.mktemp("server"), *server_cores())
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    need_program("chromium")
-    with chromium(tmp_path_factory.mktemp("profile")) as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser, server):
-    browser.open(server)
-    yield browser
-    browser.assert_clean()
+    folder = tmp_path_factory.mktemp("server")
+    return report(folder, *server_series(folder))
 
 
 def test_figures_agree_with_the_commands(server):
@@ -95,126 +68,58 @@ def test_nothing_is_overwritten_by_mistake(tmp_path):
     assert ask(core, f"report {page} {snapshot}")["file"] == str(page)
 
 
-def focused(page):
-    return page.value("document.activeElement.getAttribute('aria-label')")
+def test_growth_adds_up_by_owner(server):
+    growth = data_of(server)["growth"]
+    cache, leaked = sorted(growth["groups"], key=lambda group: -group["growth"])[:2]
+    assert (cache["name"], cache["trend"], leaked["name"], leaked["trend"]) == ("shop::g_cache (global)", "growing", "(leaked)", "leaking")
+    assert (growth["milliseconds"], cache["bytes_per_hour"]) == (1_800_000, 2 * cache["growth"])
+    assert (cache["rows"][0]["path"], cache["rows"][0]["name"]) == ("shop::g_cache[*].second.html", "std::string")
+    assert cache["rows"][-1]["name"].endswith(" more)")
+    for group in filter(lambda group: group["rows"], growth["groups"]):
+        assert [sum(sizes) for sizes in zip(*(row["bytes"] for row in group["rows"]))] == group["bytes"]
 
 
-def widest(page):
-    """The deepest frame that spans the graph."""
-    return page.each(".frame", "node.style.width === '100%' && !node.matches('.above') && node.ariaLabel")
+def test_one_block_has_one_name(tmp_path):
+    core = trouble_core("lost-holes")
+    data = data_of(report(tmp_path, core, core))
+    [leaked] = [group for group in data["growth"]["groups"] if group["leaked"]]
+    names = {data["problems"][0]["subject"], data["leaks"]["causes"][0]["name"], leaked["rows"][0]["name"],
+             next(row["name"] for row in data["types"] if row["state"] == "leaked"),
+             next(node["name"] for node in data["owners"] if node["leaked"] and node["example"]).split(" x ")[1]}
+    assert names == {"1,000-byte block"}
+    data = data_of(report(tmp_path, "--no-binaries", trouble_core("holes")))
+    assert next(row["name"] for row in data["types"] if row["state"] == "reachable") == "1,000-byte block"
+    assert any(node["name"].endswith("3,000 x 1,000-byte block") for node in data["owners"])
 
 
-@in_browser
-def test_sections_and_the_cycle(page):
-    assert page.each("nav a") == ["Summary", "Memory", "Owners", "Leaks", "Growth", "Arenas", "Types"]
-    assert page.each("#verdict h2")[0].startswith("Leaking: ")
-    assert page.each(".ring > *")[:4] == ["shop::Connection", ".timer", "shop::RetryTimer", ".target"]
-    assert len(page.each("#growth figure")) == 2
+def test_a_doubtful_block_is_listed_once(tmp_path):
+    data = data_of(report(tmp_path, trouble_core("tagged")))
+    assert [cause["name"] for cause in data["doubtful"]["causes"]] == ["5,000-byte block"]
+    assert [cause["name"] for cause in data["leaks"]["causes"]] == ["24-byte block"]
+    assert [row["state"] for row in data["types"] if row["size"] == 5000] == ["doubtful"]
 
 
-@in_browser
-def test_a_few_lost_bytes_do_not_outrank_growth(browser, tmp_path):
-    browser.open(report(tmp_path, *workloads.ruby("iseq_growth", 500)))
-    assert browser.each("#verdict h2")[0].startswith("Growing")
+def test_cycles_have_their_own_blocks_and_no_others(tmp_path):
+    causes = data_of(report(tmp_path, cycles_core()))["leaks"]["causes"]
+    rings = {cause["name"].split("::")[-1]: [step["block"] for step in cause["steps"]] for cause in causes}
+    assert {name: len(ring) for name, ring in rings.items()} == {"CustomerSession": 5, "Session": 3, "Timer": 1, "Link": 7}
+    assert len(set(rings["CustomerSession"])) == 5 and rings["Link"] == 6 * ["Link"] + [None]
+    cycles = {cause["name"]: cause["cycle"] for cause in ask(cycles_core(), "leaks")["causes"]}
+    assert cycles["Timer"] == "Timer.keep_alive -> Timer" and cycles["Link"] == 6 * "Link.next -> " + "... -> Link"
 
 
-@in_browser
-def test_zoom_by_mouse(page):
-    page.click(".frame", "shop::Listing")
-    assert "shop::Listing" in next(filter(None, widest(page)))
-    assert len(page.each(".frame.above")) == 2 and not any("shop::Page" in name for name in page.each(".frame"))
-    page.click("button", "Reset zoom")
-    assert not page.each(".frame.above")
-    page.click("button", "By call site")
-    assert any("cache_response" in name for name in page.each(".frame", "node.ariaLabel"))
+def test_origins_stand_in_for_sites(tmp_path):
+    data = data_of(report(tmp_path, trouble_core("lost-holes")))
+    places = data["problems"][0], data["leaks"]["causes"][0], next(row for row in data["types"] if row["state"] == "leaked")
+    assert all(place["origin"].startswith("probably from make_holes (troubles.c:") and not place["site"] for place in places)
 
 
-@in_browser
-def test_keyboard_alone(page):
-    page.press("/", "Tab", "Tab", "Tab")
-    assert focused(page).startswith("all used memory")
-    page.press("ArrowDown", "ArrowDown", "ArrowRight")
-    assert "shop::Listing" in focused(page) and "shop::Listing" in page.each(".details .name")[0]
-    page.press("Enter", "ArrowDown")
-    assert "item_ids" in focused(page) and len(page.each(".frame.above")) == 2
-    page.press("Backspace")
-    assert "g_cache" in focused(page) and len(page.each(".frame.above")) == 1
-    page.press("Escape")
-    assert not page.each(".frame.above")
-
-
-@in_browser
-def test_search(page, server):
-    page.press("/", *"listing")
-    assert all("shop::Listing" in name for name in page.each(".frame.match", "node.ariaLabel"))
-    owners = data_of(server)["owners"]
-    share = 100 * sum(node["bytes"] for node in owners if "Listing" in node["name"]) / owners[0]["bytes"]
-    assert float(re.search(r"([\d.]+)%", page.each("[role=status]")[0])[1]) == pytest.approx(share, abs=0.1)
-    page.press("Enter")
-    assert "shop::Listing" in next(filter(None, widest(page)))
-    page.press(*"zz")
-    assert page.each("[role=status]") == ["No match"]
-
-
-@in_browser
-def test_types_sort_and_filter(page, server):
-    def counts():
-        return [int(text.replace(",", "")) for text in page.each("#types td:nth-child(4)")]
-
-    everything = sorted(row["count"] for row in data_of(server)["types"])
-    page.click("#types .more")
-    page.click("#types th button", "Count")
-    assert counts() == everything[::-1]
-    page.press("Enter")
-    assert counts() == everything
-    page.click("#types input")
-    page.press(*"retrytimer")
-    assert page.each("#types td.name") and all("RetryTimer" in name for name in page.each("#types td.name"))
-
-
-@in_browser
-def test_themes_and_narrow_windows(browser, server):
-    def brightness():
-        return int(re.search(r"\d+", browser.value("getComputedStyle(document.body).backgroundColor"))[0])
-
-    browser.open(server, width=360, theme="dark")
-    assert brightness() < 50
-    assert browser.value("document.documentElement.scrollWidth") <= 360
-    browser.click("#theme")
-    assert brightness() > 200
-
-
-@in_browser
-def test_markup_stays_text(browser, tmp_path):
-    browser.open(report(tmp_path, "--with-contents", hostile_core(), hostile_core()), width=360)
-    text = browser.value("document.querySelector('main').textContent + document.title")
-    for markup in "</script><img src:x onerror:alert(1)>", "<!--<script>", "<svg onload=alert(2)>", "SECRET-DATA":
-        assert markup in text + str(browser.each(".frame", "node.ariaLabel"))
-    assert "\u202e" not in text
-    assert not browser.each("img, svg[onload]") and len(browser.each("script")) == 2
-    assert browser.value("document.documentElement.scrollWidth") <= 360
-
-
-@in_browser
-def test_a_doubtful_core_never_looks_clean(browser, tmp_path):
-    browser.open(report(tmp_path, corrupt_core(), status=3))
-    assert browser.each("#verdict h2") == ["The heap is corrupt: 1 finding"]
-    assert browser.each("#corruption .badge") == ["overflow"]
-    cut = tmp_path / "cut"
-    cut.write_bytes(hostile_core().read_bytes()[:100_000])
-    browser.open(report(tmp_path, cut, status=3))
-    assert browser.each("#verdict h2") == ["Cannot tell"] and not browser.each(".good")
-
-
-@in_browser
-def test_thousands_of_small_owners_can_be_reached(browser, tmp_path):
-    source = tmp_path / "many.c"
-    names = [f"global_{number}_{'x' * 300}" for number in range(6000)]
-    source.write_text("#include <stdio.h>\n#include <stdlib.h>\n" + "".join(f"void *{name};\n" for name in names) +
-                      "int main(void) {\n" + "".join(f"{name} = malloc(100);\n" for name in names) +
-                      'puts("ready"); fflush(stdout); return getchar(); }\n')
-    path = report(tmp_path, core_of([build(source)]))
-    assert path.stat().st_size < 2_500_000
-    browser.open(path)
-    browser.click(".frame", "smaller)")
-    assert len(browser.each(".frame")) > 200
+@pytest.mark.unsanitized
+def test_a_runtime_has_its_objects_and_its_heap(tmp_path):
+    data = data_of(report(tmp_path, *workloads.ruby("iseq_growth", 500)))
+    assert data["problems"][0]["subject"] == "Templates (module)"
+    assert data["problems"][0]["headline"].endswith("mostly in Templates.methods")
+    assert "owner" not in [problem["kind"] for problem in data["problems"]]
+    assert ("iseq", "runtime") in [(row["name"], row["source"]) for row in data["types"]]
+    assert [row["name"] for row in data["memory"]["allocators"]] == ["glibc", "ruby"]
+    assert {arena["allocator"] for arena in data["arenas"]} == {"glibc", "ruby"}

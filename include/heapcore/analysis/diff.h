@@ -14,8 +14,10 @@ const char *hc_trend_name(enum hc_trend trend);
 
 struct hc_diff_row {
 	enum hc_memory_kind kind;
-	char *name;		  // none of the process's data
-	const char *owner;	  // at the top of its path, with where that is; "" for none
+	char *name;	   // none of the process's data
+	const char *owner; // at the top of its path, with where that is; "" for none
+	// The parts of `name`, for allocations; "" where unknown. `path` starts with `root`.
+	const char *root, *where, *path, *block, *site;
 	struct hc_origin *origin; // or NULL
 	const char *type;	  // "" where unknown
 	bool has_firm_type;	  // any core would give these blocks this type

@@ -1,7 +1,8 @@
 // All used memory as one tree, as a flame graph shows it.
 #pragma once
 
-#include <heapcore/analysis/naming.h>
+#include <heapcore/analysis/leaks.h>
+#include <heapcore/analysis/ownership.h>
 
 struct hc_flame_node {
 	uint32_t parent;
@@ -10,6 +11,9 @@ struct hc_flame_node {
 	uint64_t own, leaked;  // bytes: in no child, and of the total
 	uint64_t children;
 	uint64_t example; // an allocation's address, or 0
+	// What it stands for, if either; the analysis keeps them.
+	const struct hc_owner *owner;
+	const struct hc_cause *cause;
 };
 
 struct hc_flame {

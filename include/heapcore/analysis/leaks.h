@@ -19,9 +19,9 @@ struct hc_cause {
 	hc_id example;
 	hc_u32s roots; // of all instances; for a cycle, all its members
 
-	char *name;   // "shop::Connection", "1,032-byte block"; none of the process's data
-	char *cycle;  // "shop::Connection.timer -> shop::RetryTimer.target -> shop::Connection", or
-		      // NULL
+	char *name;  // "shop::Connection", "1,032-byte block"; none of the process's data
+	char *cycle; // "shop::Connection.timer -> shop::RetryTimer.target -> shop::Connection", or
+		     // NULL
 	// The same as data. Each step leads to the next, and the last back to the first.
 	HC_VEC(struct hc_cycle_step {
 		char *block;  // named as `name` is; NULL for the steps left out of a long cycle

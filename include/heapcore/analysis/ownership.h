@@ -87,6 +87,8 @@ void hc_owner_name(const struct hc_owner *row, struct hc_text *out);
 void hc_owner_kind(const struct hc_owner *row, struct hc_text *out);
 // Appends both.
 void hc_owner_label(const struct hc_owner *row, struct hc_text *out);
+// The same, but blocks of one size and no type are named as hc_block_name() names them.
+void hc_owner_exact_label(const struct hc_owner *row, struct hc_text *out);
 // Down from a row, the place where few things hold most of its memory in many allocations.
 const struct hc_owner *hc_owner_accumulation(const struct hc_ownership *ownership,
 					     const struct hc_owner *row);

@@ -1,5 +1,6 @@
 #include "analysis/leaks/cause_text.h"
 
+#include <heapcore/analysis/block_name.h>
 #include <heapcore/analysis/path.h>
 #include <heapcore/analysis/places.h>
 #include <heapcore/naming/contents.h>
@@ -68,11 +69,15 @@ uint64_t hc_offset_holding_itself(const struct hc_heap *heap, const struct hc_al
 	return block->size;
 }
 
+// Only blocks of text are merged whatever their sizes.
 static char *name_of(const struct hc_label *label, uint64_t size)
 {
-	if (label && hc_label_type(label))
-		return hc_format("%s%s", label->name, hc_label_caveat(label));
-	return size ? hc_format("%s-byte block", hc_grouped(size).text) : hc_strdup("text");
+	const char *type = label ? hc_label_type(label) : NULL;
+	struct hc_text name = {0};
+
+	hc_block_name(type || size ? type : "text", type && label->confidence == HC_GUESSED_TYPE,
+		      size, &name);
+	return hc_text_take(&name);
 }
 
 static void add_step(const struct hc_naming *naming, const struct hc_allocation *block,

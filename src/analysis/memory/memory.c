@@ -51,9 +51,9 @@ static void find_unreadable(struct hc_memory *memory, const struct hc_heap *heap
 		     heap->claims.items[i].range.start < cut.end;
 		     i++)
 			if (is_counted(&heap->claims.items[i]))
-				add_outside_blocks(heap,
-						   hc_range_common(cut, heap->claims.items[i].range),
-						   &memory->unreadable);
+				add_outside_blocks(
+					heap, hc_range_common(cut, heap->claims.items[i].range),
+					&memory->unreadable);
 	}
 	hc_ranges_normalize(&memory->unreadable);
 }

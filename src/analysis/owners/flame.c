@@ -1,7 +1,5 @@
 #include <heapcore/analysis/flame.h>
 
-#include <heapcore/analysis/leaks.h>
-#include <heapcore/analysis/ownership.h>
 #include <heapcore/analysis/reach.h>
 #include <heapcore/util/work.h>
 
@@ -58,6 +56,7 @@ static void add_leaks(struct hc_flame *flame, const struct hc_heap *heap,
 		add_node(flame, (struct hc_flame_node){
 					.parent = parent,
 					.name = name,
+					.cause = cause,
 					.total = cause->total,
 					.leaked = cause->total.bytes,
 					.example = hc_heap_get(heap, cause->example).address});
@@ -75,11 +74,12 @@ struct hc_flame *hc_flame_of_owners(struct hc_analysis *analysis)
 	for (size_t i = 1; i < ownership->rows.count; i++) {
 		const struct hc_owner *row = &ownership->rows.items[i];
 		HC_AUTO_TEXT label = {0};
-		hc_owner_label(row, &label);
+		hc_owner_exact_label(row, &label);
 		add_node(flame,
 			 (struct hc_flame_node){
 				 .parent = row->parent,
 				 .name = hc_text_get(&label),
+				 .owner = row,
 				 .total = row->own,
 				 .example =
 					 row->own.count

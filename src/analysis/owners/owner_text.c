@@ -1,6 +1,7 @@
 // The words for a row of the ownership tree.
 #include <heapcore/analysis/ownership.h>
 
+#include <heapcore/analysis/block_name.h>
 #include <heapcore/naming/tasks.h>
 
 static void write_step(const struct hc_owner *parent, const struct hc_owner *row,
@@ -88,7 +89,7 @@ void hc_owner_name(const struct hc_owner *row, struct hc_text *out)
 		hc_text_printf(out, " (%s)", row->where);
 }
 
-void hc_owner_kind(const struct hc_owner *row, struct hc_text *out)
+static void write_kind(const struct hc_owner *row, bool is_exact, struct hc_text *out)
 {
 	static const char *const structures[] = {
 		[HC_LIST] = "list", [HC_TREE] = "tree", [HC_HASH_TABLE] = "hash table"};
@@ -104,8 +105,8 @@ void hc_owner_kind(const struct hc_owner *row, struct hc_text *out)
 			       row->instances > 2 && row->structure != HC_HASH_TABLE ? "s" : "");
 	if (count > 1)
 		hc_text_printf(out, "%s x ", hc_grouped(count).text);
-	if (row->type)
-		hc_text_printf(out, "%s%s", row->type, row->has_sure_type ? "" : " (a guess)");
+	if (row->type || (is_exact && row->size))
+		hc_block_name(row->type, !row->has_sure_type, row->size, out);
 	else
 		hc_text_printf(out, "%s%s", row->size ? "" : "about ",
 			       hc_human_size(row->own.bytes / row->own.count).text);
@@ -118,13 +119,28 @@ void hc_owner_kind(const struct hc_owner *row, struct hc_text *out)
 		hc_text_add(out, ", far larger than its siblings");
 }
 
-void hc_owner_label(const struct hc_owner *row, struct hc_text *out)
+void hc_owner_kind(const struct hc_owner *row, struct hc_text *out)
+{
+	write_kind(row, false, out);
+}
+
+static void write_label(const struct hc_owner *row, bool is_exact, struct hc_text *out)
 {
 	size_t before = out->length;
 
 	hc_owner_name(row, out);
 	hc_text_add(out, out->length > before && row->own.count ? "  " : "");
-	hc_owner_kind(row, out);
+	write_kind(row, is_exact, out);
+}
+
+void hc_owner_label(const struct hc_owner *row, struct hc_text *out)
+{
+	write_label(row, false, out);
+}
+
+void hc_owner_exact_label(const struct hc_owner *row, struct hc_text *out)
+{
+	write_label(row, true, out);
 }
 
 const struct hc_owner *hc_owner_accumulation(const struct hc_ownership *ownership,

@@ -5,6 +5,8 @@
 #include "analysis/snapshot/series.h"
 #include "analysis/snapshot/timing.h"
 
+#include <heapcore/analysis/block_name.h>
+
 // Sizes with fewer blocks than this share a row, so that a buffer that doubles stays in one.
 enum {
 	OWN_ROW_FROM = 16
@@ -123,6 +125,22 @@ static char *name_of(const struct hc_series_list *list, const struct group *grou
 	return hc_text_take(&name);
 }
 
+static void keep_name_parts(struct hc_diff *diff, const struct hc_series_list *list,
+			    const struct group *group, struct hc_diff_row *out)
+{
+	const struct hc_snapshot_row *row = group->chief->row;
+	HC_AUTO_TEXT block = {0};
+
+	hc_block_name(row->type, row->is_guess,
+		      group->has_many_sizes ? 0 : row->total.bytes / HC_MAX(row->total.count, 1),
+		      &block);
+	out->root = hc_names_intern(&diff->strings, row->root);
+	out->where = hc_names_intern(&diff->strings, row->where);
+	out->path = hc_names_intern(&diff->strings, row->owner);
+	out->block = hc_names_intern(&diff->strings, block.chars);
+	out->site = hc_names_intern(&diff->strings, list->has_sites ? row->site : "");
+}
+
 // A bounded queue gains or loses a block, and malloc rounds the same request in two ways.
 static bool is_noise(struct hc_total before, struct hc_total after)
 {
@@ -201,6 +219,7 @@ static void add_allocation_rows(struct hc_diff *diff, const struct hc_series_lis
 				.fill = list->has_fills && !group->has_many_sizes ? chief->fill : 0,
 				.is_leaked = chief->is_leaked,
 				.totals = HC_TAKE(group->totals)});
+		keep_name_parts(diff, list, group, row);
 		// How much garbage there is depends only on when the collector last ran.
 		row->trend = chief->is_garbage ? HC_TREND_STEADY
 					       : trend_of(row, group_at(&classes, class)->totals,

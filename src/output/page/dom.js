@@ -1,4 +1,5 @@
 // Builds elements. A string only ever becomes a text node, so a name from a core stays text.
+import {counted} from "./format.js";
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -43,16 +44,45 @@ export function explainCommand(address) {
   return element("code", {}, `explain ${address.slice(2)}`);
 }
 
+// A word that the section "About" explains.
+export function term(word, style = "") {
+  return element(`a.term.${style}`, {href: "#about"}, word);
+}
+
+// The call that allocated a block: as the recorder saw it, or else as heapcore infers it.
+export function madeBy({site, origin}, qualifier = "") {
+  const calls = origin && origin.replace(/^probably from /, "");
+  return site ? [qualifier, "allocated in ", element("span.name", {}, site)]
+    : origin && [term("probably"), " from ", element("span.name", {}, calls)];
+}
+
+// The same, on a line of its own.
+export function madeByLine(block, qualifier) {
+  return madeBy(block) && element("p.made", {}, madeBy(block, qualifier));
+}
+
+// Only a page that was written with --with-contents has samples.
+export function sampleLine({sample}) {
+  return sample && element("p.made", {}, "holds ", element("span.name", {}, sample));
+}
+
+// Paper has no buttons, so it says in words what one would have shown.
+export function leftOutOnPaper(count, noun) {
+  return element("p.hint.paper", {}, `Not printed: ${counted(count, `more ${noun}`)}, in the HTML file.`);
+}
+
 // The first few items, and a button that draws the rest.
-export function firstFew(items, count, draw) {
+export function firstFew(items, count, noun, draw) {
   const list = element("div.stack", {}, items.slice(0, count).map(draw));
+  const note = leftOutOnPaper(items.length - count, noun);
   const more = element("button.more", {click() {
     const rest = items.slice(count).map(draw);
+    note.remove();
     more.replaceWith(...rest);
     rest[0].tabIndex = -1;
     rest[0].focus();
   }}, `Show ${items.length - count} more`);
   if (items.length > count)
-    list.append(more);
+    list.append(more, note);
   return list;
 }

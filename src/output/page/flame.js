@@ -1,5 +1,5 @@
 // The flame graph: zooming, searching, and moving by keyboard.
-import {element, explainCommand, section} from "./dom.js";
+import {element, explainCommand, madeBy, section, term} from "./dom.js";
 import {ancestors, growTree, placeFrames, searchTree} from "./flame_tree.js";
 import {counted, percent, size} from "./format.js";
 
@@ -31,7 +31,17 @@ class FlameGraph {
     this.matches = matches;
     this.found.textContent = !this.input.value ? "" : !matches.size ? "No match"
       : `${matches.size} found: ${size(bytes)}, ${percent(bytes, this.nodes[0].bytes)}`;
+    // Zooms out as far as it takes to have every match in view.
+    const isInView = match => match === this.top || ancestors(match).includes(this.top) ||
+      ancestors(this.top).includes(match);
+    while (![...matches].every(isInView))
+      this.top = this.current = this.top.parent;
     this.draw();
+  }
+
+  startOver() {
+    this.input.value = "";
+    this.show(this.nodes);
   }
 
   visitNextMatch() {
@@ -56,8 +66,16 @@ class FlameGraph {
     this.describe(node);
   }
 
-  box({node, left, width, isAbove}, pixels) {
-    const state = this.matches.has(node) ? "match" : isAbove ? "above" : this.input.value ? "faded" : "";
+  // The frames that stand for matches which are too thin to draw.
+  hidersAmong(frames) {
+    const drawn = new Set(frames.map(frame => frame.node));
+    return new Set([...this.matches].filter(match => !drawn.has(match))
+      .map(match => ancestors(match).find(above => drawn.has(above))));
+  }
+
+  box({node, left, width, isAbove}, pixels, hiders) {
+    const state = this.matches.has(node) ? "match" : isAbove ? "above" : hiders.has(node) ? "hides"
+      : this.input.value ? "faded" : "";
     return element(`div.frame.${state}`, {
       role: "treeitem", "aria-level": node.depth + 1, "aria-label": `${node.name}, ${size(node.bytes)}`,
       tabindex: node === this.current ? 0 : -1,
@@ -72,7 +90,8 @@ class FlameGraph {
     const frames = placeFrames(this.top);
     const pixels = this.graph.clientWidth || window.innerWidth;
     const hadFocus = this.graph.contains(document.activeElement);
-    this.boxes = new Map(frames.map(frame => [frame.node, this.box(frame, pixels)]));
+    const hiders = this.hidersAmong(frames);
+    this.boxes = new Map(frames.map(frame => [frame.node, this.box(frame, pixels, hiders)]));
     this.graph.replaceChildren(...this.boxes.values());
     this.graph.style.height = `${(frames[frames.length - 1].node.depth + 1) * ROW_HEIGHT}px`;
     this.reset.disabled = !this.top.parent;
@@ -87,8 +106,12 @@ class FlameGraph {
       node.own && node.own < node.bytes && `${size(node.own)} of its own`,
       node.leaked && `${size(node.leaked)} leaked`];
     this.details.replaceChildren(element("p.name", {}, node.name),
+      ...[node.path, node.cycle && node.cycle.join(" \u2192 ")].filter(Boolean)
+        .map(text => element("p.name.muted", {}, text)),
       element("p", {}, element("strong", {}, size(node.bytes)),
         facts.filter(Boolean).map(fact => ` \u00b7 ${fact}`),
+        node.probable && [" \u00b7 ", term("probably"), " the owner"],
+        madeBy(node) && [" \u00b7 ", madeBy(node)],
         node.example && [" \u00b7 ", explainCommand(node.example)]));
   }
 
@@ -102,7 +125,7 @@ class FlameGraph {
       ArrowLeft: row[row.indexOf(node) - 1],
       ArrowRight: row[row.indexOf(node) + 1],
     };
-    const zooms = {"Enter": node, " ": node, "Backspace": this.top.parent, "Escape": this.nodes[0]};
+    const zooms = {"Enter": node, " ": node, "Backspace": this.top.parent};
     if (event.altKey || event.ctrlKey || event.metaKey || !(event.key in moves || event.key in zooms))
       return;
     event.preventDefault();
@@ -133,14 +156,19 @@ export function flameSection({owners, sites, timeline}) {
     trees.push([timeline.sampled ? "By call site (estimated)" : "By call site", growTree(sites)]);
   flame.show(trees[0][1]);
   document.addEventListener("keydown", event => {
-    if (event.key !== "/" || event.target instanceof HTMLInputElement)
-      return;
-    event.preventDefault();
-    flame.input.focus();
+    const isTyping = event.target instanceof HTMLInputElement;
+    if (event.key === "Escape" && (!isTyping || event.target === flame.input)) {
+      flame.startOver();
+    } else if (event.key === "/" && !isTyping) {
+      event.preventDefault();
+      flame.input.focus();
+    }
   });
-  return section("owners", "Owners", "Each frame is as wide as the memory that it keeps alive.",
+  return section("owners", "Owners",
+    ["Each frame is as wide as the memory that it keeps alive; what it holds lies below it.",
+      owners[0].leaked && " A red underline marks the share of a frame that is leaked."],
     [flame.found, flame.input, sites && treeSwitches(flame, trees), flame.reset],
     flame.graph, flame.details,
-    element("p.hint", {}, "Click or Enter zooms in, Backspace zooms out, Esc resets, and the arrow keys " +
-      "move. In the search box, Enter goes to the next match."));
+    element("p.hint.screen", {}, "A click or Enter zooms in, Backspace zooms out, and the arrow keys move. " +
+      "In the search box, Enter goes to the next match. Esc resets the zoom and the search."));
 }

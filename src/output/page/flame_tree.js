@@ -63,11 +63,18 @@ export function placeFrames(top) {
   return [...ancestors(top).reverse().map(node => ({node, left: 0, width: 1, isAbove: true})), ...frames];
 }
 
-// Those whose name has the text, and their bytes, with what lies under two matches counted once.
+// A path counts only where the text reaches into its last step, or all below a match would match.
+function hasText(node, wanted) {
+  const has = text => Boolean(text) && text.toLowerCase().includes(wanted);
+  const above = node.parent.isRest ? ancestors(node).find(other => !other.isRest) : node.parent;
+  return has(node.name) || has(node.origin) || (node.cycle || []).some(has) ||
+    ([node.path, node.member].some(has) && ![above.name, above.path].some(has));
+}
+
+// Those that have the text, and their bytes, with what lies under two matches counted once.
 export function searchTree(nodes, text) {
-  const wanted = text.toLowerCase();
-  const matches = new Set(nodes.filter(node =>
-    text && node.parent && !node.isRest && node.name.toLowerCase().includes(wanted))
+  const wanted = text.trim().toLowerCase();
+  const matches = new Set(nodes.filter(node => wanted && node.parent && !node.isRest && hasText(node, wanted))
     .sort((a, b) => b.bytes - a.bytes));
   const outermost = [...matches].filter(node => !ancestors(node).some(above => matches.has(above)));
   return {matches, bytes: sum(outermost.map(node => node.bytes))};

@@ -35,6 +35,27 @@ export function duration(microseconds) {
   return `${Number((microseconds / length).toFixed(1))} ${unit}`;
 }
 
+// As "4 min 30 s", for the time between snapshots.
+export function timeSpan(milliseconds) {
+  const units = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
+  const seconds = Math.round(milliseconds / 1000);
+  if (seconds < 10)
+    return duration(1000 * milliseconds);
+  const at = units.findIndex(([length]) => seconds >= length);
+  const [[large, largeUnit], [small, smallUnit] = []] = units.slice(at);
+  const rest = small ? Math.floor(seconds % large / small) : 0;
+  return `${Math.floor(seconds / large)} ${largeUnit}${rest ? ` ${rest} ${smallUnit}` : ""}`;
+}
+
+// In UTC, so that everyone who reads the page sees the same.
+export function dateAndTime(isoDate) {
+  return `${isoDate.slice(0, 10)} ${isoDate.slice(11, 19)} UTC`;
+}
+
+export function capitalized(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
 export function sum(numbers) {
   return numbers.reduce((total, number) => total + number, 0);
 }
