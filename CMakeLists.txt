@@ -28,7 +28,8 @@ pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET libelf libdw libzstd liblz4 libl
 find_library(IBERTY iberty REQUIRED)
 find_library(READLINE readline REQUIRED)
 
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c tools/recorder/*_layout.c)
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c tools/recorder/*_layout.c
+     tools/recorder/seccomp_filter.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$")
 add_library(hc STATIC ${library_sources})
 target_include_directories(hc PUBLIC include src "${CMAKE_BINARY_DIR}/generated")

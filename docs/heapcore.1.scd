@@ -209,7 +209,11 @@ and a _SIZE_ may end in K, M or G.
 	With *--run*, analyze its child processes too.
 
 *--record*
-	With *--run*, note where and when each block is allocated.
+	Note where and when each block is allocated: with *--run* from the start, and
+	with *--pid* from now on.
+
+*--for* TIME
+	With *--record --pid*, record for this long; by default, until Ctrl-C.
 
 *--keep-environment*
 	With *--run*, do not set G\_SLICE=always-malloc and RUBY\_FREE\_AT\_EXIT=1,

@@ -1,5 +1,6 @@
 #include "cli/live.h"
 
+#include "cli/attached.h"
 #include "cli/requests.h"
 #include "cli/switches.h"
 #include "cli/visit.h"
@@ -111,6 +112,8 @@ void hc_run_on_process(const struct hc_options *options, struct hc_session *whol
 		hc_session_fail(whole, error);
 	else if (options->every > 0)
 		hc_run_watch(options, whole);
+	else if (options->pid && options->record)
+		hc_run_attached(options, whole);
 	else if (options->pid)
 		run_on_pid(options, whole);
 	else

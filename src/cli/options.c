@@ -59,7 +59,9 @@ static const struct option {
 	{"--run", NULL, FLAG, AT(wants_run),
 	 "run the program after '--', and analyze it as it ends"},
 	{"--children", NULL, FLAG, AT(children), "--run: analyze its child processes too"},
-	{"--record", NULL, FLAG, AT(record), "--run: note where each block is allocated"},
+	{"--record", NULL, FLAG, AT(record), "--run, --pid: note where each block is allocated"},
+	{"--for", "TIME", DURATION, AT(record_for),
+	 "--record --pid: for this long; by default, until Ctrl-C"},
 	{"--keep-environment", NULL, FLAG, AT(keeps_environment),
 	 "--run: set no G_SLICE, RUBY_FREE_AT_EXIT, PYTHONMALLOC"},
 	{"--max-pause", "TIME", DURATION, AT(longest_pause),
@@ -223,9 +225,18 @@ static struct hc_error *check_consistency(const struct hc_options *options)
 	if ((options->pid && options->wants_run) ||
 	    (is_live && options->cores.count && !hc_options_take_earlier(options)))
 		return hc_error_new("give only one of a core, --pid and --run");
-	if ((options->record || options->children) && !options->wants_run)
+	if (options->children && !options->wants_run)
+		return hc_error_new("--children goes with --run; add '--run -- PROGRAM'");
+	if (options->record_for > 0 && !(options->record && options->pid))
+		return hc_error_new("--for says how long to record a running process; write "
+				    "'--record --pid PID --for 60s'");
+	if (options->record && !is_live)
+		return hc_error_new("--record goes with --run or --pid; add '--run -- PROGRAM' or "
+				    "'--pid PID'");
+	if (options->record && options->every > 0)
 		return hc_error_new(
-			"--record and --children go with --run; add '--run -- PROGRAM'");
+			"--record and --every do not go together; watch first, and then "
+			"record with --for");
 	if (options->keeps_environment && !options->wants_run)
 		return hc_error_new("--keep-environment goes with --run; add '--run -- PROGRAM'");
 	if (options->longest_pause && !is_live)

@@ -22,9 +22,9 @@ struct hc_options {
 	// A live process in place of a core.
 	uint64_t pid;
 	bool wants_run, record, children, keeps_environment;
-	double longest_pause, every; // in seconds
-	uint64_t times;		     // 0 for no end
-	char **program;		     // what follows "--"; NULL unless --run
+	double longest_pause, every, record_for; // in seconds
+	uint64_t times;				 // 0 for no end
+	char **program;				 // what follows "--"; NULL unless --run
 	const char *save_core;
 };
 

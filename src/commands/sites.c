@@ -218,7 +218,8 @@ static void write_rest(const struct report *report, size_t shown)
 	if (unrecorded.count && !*report->about)
 		hc_out_line(report->out, "%*s  %s x with no call stack: %s", INDENT - 2,
 			    hc_human_size(unrecorded.bytes).text, hc_grouped(unrecorded.count).text,
-			    tables->missed || tables->dropped
+			    tables->is_attached ? "allocated before the recording began, or free"
+			    : tables->missed || tables->dropped
 				    ? "not recorded, free, or malloc's own"
 				    : "free, or malloc's own");
 }

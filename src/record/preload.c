@@ -66,24 +66,34 @@ struct hc_error *hc_record_advise(const char *problem)
 	HC_FREE char *home = own_folder();
 	HC_FREE char *library = home ? find_library(home) : NULL;
 
-	return hc_error_new(
-		"%s; run the program with `heapcore --record --run -- PROGRAM`, or with " PRELOAD
-		"%s, and take its core again",
-		problem, library ? library : LIBRARY);
+	return hc_error_new("%s; add `--record --for 60s` to --pid, or run the program with "
+			    "`heapcore --record --run -- PROGRAM`, or with " PRELOAD
+			    "%s, and take its core again",
+			    problem, library ? library : LIBRARY);
+}
+
+struct hc_error *hc_record_library(char **path)
+{
+	HC_FREE char *home = own_folder();
+
+	if (!home)
+		return hc_error_errno("cannot find " LIBRARY ": /proc/self/exe");
+	*path = find_library(home);
+	if (!*path)
+		return hc_error_new(LIBRARY " is neither in %s nor in %s/" HC_RECORDER_FOLDER
+					    "; install it with heapcore",
+				    home, home);
+	return NULL;
 }
 
 struct hc_error *hc_record_environment(char *const *environment, char ***out)
 {
 	static const char search[] = "LD_LIBRARY_PATH=";
-	HC_FREE char *home = own_folder();
+	HC_FREE char *library = NULL;
+	struct hc_error *error = hc_record_library(&library);
 
-	if (!home)
-		return hc_error_errno("cannot find " LIBRARY ": /proc/self/exe");
-	HC_FREE char *library = find_library(home);
-	if (!library)
-		return hc_error_new(LIBRARY " is neither in %s nor in %s/" HC_RECORDER_FOLDER
-					    "; install it with heapcore",
-				    home, home);
+	if (error)
+		return error;
 	if (strpbrk(library, ":;"))
 		return hc_error_new("%s cannot be preloaded from a path with ':' or ';'; move it",
 				    library);

@@ -121,6 +121,7 @@ struct hc_record_tables *hc_record_tables_read(const struct hc_record *record,
 	tables->stack_memory = record->header.stack_memory;
 	tables->shortened = record->header.shortened;
 	tables->dropped = record->header.dropped;
+	tables->is_attached = record->header.is_attached;
 	tables->can_be_bypassed = record->header.can_be_bypassed;
 	tables->is_damaged = record->lost_chunks;
 	tables->notes = hc_alloc_table(heap->count + 1, sizeof(*tables->notes));

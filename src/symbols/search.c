@@ -179,7 +179,9 @@ static void search_binary(struct hc_binaries *binaries, struct hc_module_files *
 	try_path(&search, beside(binaries->core->path, name));
 	try_debug_folders(&search, name);
 	try_build_id(&search, "");
-	if (!finish(&search) && !search.refusal && may_complain(binaries, module))
+	// An attached recorder never had a file, and has no names to give.
+	if (!finish(&search) && !search.refusal && !strstr(path, "memfd:/proc/heapcore/") &&
+	    may_complain(binaries, module))
 		hc_caveats_note(binaries->caveats, "%s was not found, which costs names; %s.", path,
 				module->is_executable ? "--exe says where it is"
 						      : "--sysroot says where the libraries are");

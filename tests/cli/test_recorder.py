@@ -28,7 +28,8 @@ def test_it_needs_only_libc_and_exports_only_what_it_wraps():
     exported = subprocess.check_output(["nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY], text=True)
     assert set(exported.split()) - {"_end", "_edata", "__bss_start"} == {
         "malloc", "calloc", "realloc", "reallocarray", "free", "free_sized", "free_aligned_sized", "memalign",
-        "aligned_alloc", "posix_memalign", "valloc", "pvalloc", "malloc_usable_size", "dlclose", "prctl", "syscall"}
+        "aligned_alloc", "posix_memalign", "valloc", "pvalloc", "malloc_usable_size", "dlclose", "prctl", "syscall",
+        "heapcore_attachment", "heapcore_begin_recording", "heapcore_end_recording"}
 
 
 @pytest.mark.unsanitized

@@ -8,6 +8,7 @@
 // one exception is a recurring stack that once led to a real base; see unwind.c.
 #include "bounds.h"
 
+#include "attached.h"
 #include "system.h"
 
 #include <pthread.h>
@@ -32,7 +33,8 @@ static pthread_t first_thread;
 
 void hcr_bounds_start(void)
 {
-	first_thread = pthread_self();
+	first_thread = hcr_attachment.is_loaded_late ? (pthread_t)hcr_attachment.first_thread
+						     : pthread_self();
 }
 
 static void set_own_stack(uintptr_t bottom, uintptr_t top)

@@ -11,7 +11,7 @@ enum {
 	HCR_LARGEST_FRAME = 64 << 20,
 };
 
-// In the first thread.
+// In the first thread, unless heapcore says which that is.
 void hcr_bounds_start(void);
 // Once in each thread. Until then, no stack is its own.
 HCR_RARE void hcr_bounds_find_own_stack(void);

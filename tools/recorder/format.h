@@ -93,6 +93,8 @@ struct hcr_header {
 	uint64_t can_be_bypassed; // 1 where the C library's own symbols do not lead to the recorder
 	// Version 2 ends here.
 	struct hcr_interpreter interpreters[HCR_LANGUAGES];
+	uint64_t is_attached; // 1 where it started in a running process, so older blocks have no
+			      // entry
 };
 
 // What a stack's innermost frame called.

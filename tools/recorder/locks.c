@@ -39,6 +39,15 @@ bool hcr_locks_start(void)
 	return true;
 }
 
+void hcr_locks_stop(void)
+{
+	uintptr_t start = (uintptr_t)hcr_locks;
+
+	HCR_PUBLISH(hcr_locks, NULL); // first, for a child that is forked here
+	if (start)
+		hcr_system_unmap(start, LOCKS_SIZE);
+}
+
 bool hcr_is_forked_child(void)
 {
 	return !hcr_locks[FIRST_PROCESS].is_held;

@@ -25,6 +25,7 @@ static int try_object(struct dl_phdr_info *info, size_t size, void *context)
 {
 	struct search *search = context;
 	struct hcr_object object = {.start = UINTPTR_MAX, .name = info->dlpi_name};
+	bool is_inside = false; // other libraries may lie between the loader's own segments
 
 	(void)size;
 	for (size_t i = 0; i < info->dlpi_phnum; i++) {
@@ -35,10 +36,11 @@ static int try_object(struct dl_phdr_info *info, size_t size, void *context)
 		if (header->p_type == PT_LOAD) {
 			object.start = start < object.start ? start : object.start;
 			object.end = start + header->p_memsz;
+			is_inside |= search->address - start < header->p_memsz;
 		}
 	}
 	*search->out = object;
-	return search->address >= object.start && search->address < object.end;
+	return is_inside;
 }
 
 static bool try_link_map(struct search *search)

@@ -81,6 +81,7 @@ struct hcr_lock {
 };
 extern struct hcr_lock *hcr_locks;
 bool hcr_locks_start(void);
+void hcr_locks_stop(void);
 bool hcr_is_forked_child(void);
 void hcr_lock_wait(struct hcr_lock *lock);
 

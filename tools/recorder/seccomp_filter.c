@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 // Interprets classic BPF. The kernel has checked the code: its jumps lead forward and stay inside,
 // it ends in a return, and it reads only words of the call and scratch words that it has written.
-#include "system.h"
+#include "seccomp_filter.h"
 
+#include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 struct machine {

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "attached.h"
 #include "system.h"
 
 #include <string.h>
@@ -33,6 +34,25 @@ const char *hcr_setting(const char *prefix)
 	return "";
 }
 
+// In a process that was already running, they are heapcore's.
+static const char *own_setting(const char *prefix)
+{
+	if (!hcr_attachment.is_loaded_late)
+		return hcr_setting(prefix);
+	for (const char *at = hcr_attachment.settings; *at; at += strlen(at) + 1)
+		if (strncmp(at, prefix, strlen(prefix)) == 0)
+			return at + strlen(prefix);
+	return "";
+}
+
+static void complain(const char *message)
+{
+	if (hcr_attachment.is_loaded_late)
+		hcr_attachment.complaint = (uintptr_t)message;
+	else
+		hcr_system_complain(message);
+}
+
 // 0 for anything but a number with an optional K or M.
 static uint64_t parse_size(const char *text)
 {
@@ -56,9 +76,8 @@ static uint64_t read_interval(const char *text)
 	if (interval >= LEAST_INTERVAL && interval <= MOST_INTERVAL)
 		return interval;
 	if (interval != 1 && strcmp(text, "on") != 0)
-		hcr_system_complain(
-			"heapcore: HEAPCORE_RECORD_SAMPLE is not on, off or a size from 64 to "
-			"1024M; taking it as on\n");
+		complain("heapcore: HEAPCORE_RECORD_SAMPLE is not on, off or a size from 64 to "
+			 "1024M; taking it as on\n");
 	return DEFAULT_INTERVAL;
 }
 
@@ -69,9 +88,8 @@ static unsigned read_depth(const char *text)
 	if (depth && depth <= HCR_MOST_FRAMES)
 		return depth;
 	if (*text)
-		hcr_system_complain(
-			"heapcore: HEAPCORE_RECORD_DEPTH is not a number from 1 to 128; taking it "
-			"as 64\n");
+		complain("heapcore: HEAPCORE_RECORD_DEPTH is not a number from 1 to 128; taking it "
+			 "as 64\n");
 	return DEFAULT_DEPTH;
 }
 
@@ -82,16 +100,16 @@ static uint64_t read_stack_memory(const char *text)
 	if (size >= LEAST_STACK_MEMORY && size <= MOST_STACK_MEMORY)
 		return size;
 	if (*text)
-		hcr_system_complain("heapcore: HEAPCORE_RECORD_STACK_MEMORY is not a size from 64K "
-				    "to 1024M; taking it as 32M\n");
+		complain("heapcore: HEAPCORE_RECORD_STACK_MEMORY is not a size from 64K "
+			 "to 1024M; taking it as 32M\n");
 	return DEFAULT_STACK_MEMORY;
 }
 
 struct hcr_settings hcr_settings_read(void)
 {
 	return (struct hcr_settings){
-		.sample_interval = read_interval(hcr_setting("HEAPCORE_RECORD_SAMPLE=")),
-		.stack_memory = read_stack_memory(hcr_setting("HEAPCORE_RECORD_STACK_MEMORY=")),
-		.depth = read_depth(hcr_setting("HEAPCORE_RECORD_DEPTH=")),
+		.sample_interval = read_interval(own_setting("HEAPCORE_RECORD_SAMPLE=")),
+		.stack_memory = read_stack_memory(own_setting("HEAPCORE_RECORD_STACK_MEMORY=")),
+		.depth = read_depth(own_setting("HEAPCORE_RECORD_DEPTH=")),
 	};
 }

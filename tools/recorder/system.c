@@ -143,6 +143,16 @@ void *hcr_system_map(size_t size)
 	return start == MAP_FAILED ? NULL : start;
 }
 
+void hcr_system_unmap(uintptr_t start, size_t size)
+{
+	if (!begin_call(CALL(SYS_munmap, start, size)))
+		return;
+	int saved = errno;
+	munmap(HCR_AT(void, start), size);
+	errno = saved;
+	end_call();
+}
+
 void hcr_system_advise(uintptr_t start, size_t size, int advice)
 {
 	if (has_inherited_filter || !begin_call(CALL(SYS_madvise, start, size, advice)))

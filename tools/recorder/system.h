@@ -4,9 +4,8 @@
 #pragma once
 
 #include "recorder.h"
+#include "seccomp_filter.h"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <time.h>
 
 #pragma GCC visibility push(hidden)
@@ -15,6 +14,7 @@
 void hcr_system_start(long (*make_call)(long, ...));
 // Private zeroed memory, or NULL.
 void *hcr_system_map(size_t size);
+void hcr_system_unmap(uintptr_t start, size_t size);
 void hcr_system_advise(uintptr_t start, size_t size, int advice);
 bool hcr_system_protect(uintptr_t start, size_t size, int protection);
 // False also where the kernel cannot be asked.
@@ -53,9 +53,6 @@ void hcr_system_resume(void);
 void hcr_system_obey(struct hcr_seccomp_filter *filter);
 void hcr_system_forbid_calls(void);
 void hcr_system_forbid_precise_clock(void);
-
-// seccomp_filter.c. Runs a filter as the kernel would. False also where the result is not certain.
-bool hcr_seccomp_allows(const struct sock_filter *code, const struct seccomp_data *call);
 
 // sandbox.c. What a call of the program's is about to forbid.
 struct hcr_restriction {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // All that the library exports: the malloc family, and three calls that it must know of. Each
 // function passes its arguments on unchanged, so blocks, sizes and errors are the C library's own.
+#include "attached.h"
 #include "bounds.h"
 #include "symbols.h"
 #include "system.h"
@@ -96,7 +97,7 @@ static bool rebind_libc(void)
 	return hcr_rebind(bindings, sizeof(bindings) / sizeof(*bindings));
 }
 
-// Creating a thread allocates, so there is only one when this runs.
+// Creating a thread allocates, so there is only one when this runs; or heapcore holds the others.
 HCR_RARE static void start(void)
 {
 	int saved = errno;
@@ -126,7 +127,8 @@ HCR_RARE static void start(void)
 	is_recording = hcr_locks_start() && hcr_unwind_start() &&
 		       hcr_stacks_start(settings.depth) &&
 		       hcr_blocks_start(settings.sample_interval);
-	hcr_header.can_be_bypassed = !rebind_libc();
+	hcr_header.is_attached = hcr_attachment.is_loaded_late;
+	hcr_header.can_be_bypassed = !hcr_header.is_attached && !rebind_libc();
 	hcr_sample_below = hcr_sample_limit(settings.sample_interval);
 	hcr_header.sample_interval = settings.sample_interval;
 	hcr_header.preamble.data_end = (uintptr_t)_end;
@@ -138,8 +140,14 @@ HCR_RARE static void start(void)
 // The library asks to be initialized first, but only one can be, and the others may allocate.
 __attribute__((constructor)) static void start_once(void)
 {
-	if (!has_started)
+	if (!has_started && !hcr_attachment.is_loaded_late)
 		start();
+}
+
+bool hcr_start_late(void)
+{
+	start();
+	return is_recording;
 }
 
 // False in a signal handler that interrupted the recorder, which may be holding a lock.
@@ -244,6 +252,25 @@ APART static int allocate_into(void **out, size_t alignment, size_t size)
 	int error = next.posix_memalign(out, alignment, size);
 	record(error ? NULL : *out, size, HCR_POSIX_MEMALIGN);
 	return error;
+}
+
+APART static void *note_allocated(void *block, size_t size, enum hcr_function called)
+{
+	return record(block, size, called);
+}
+
+void hcr_note_allocated(void *block, size_t size, enum hcr_function called)
+{
+	if (!hcr_sampler_passes(size))
+		hcr_scrub(note_allocated(block, size, called));
+}
+
+void hcr_note_freed(void *block)
+{
+	if (hcr_filter_has(block) && enter()) {
+		hcr_blocks_remove(block);
+		leave();
+	}
 }
 
 // The note goes first, since another thread may be given the address at once.
@@ -369,8 +396,7 @@ static long pass_on(bool is_by_prctl, const long *call)
 			   : next.syscall(call[0], call[1], call[2], call[3], call[4], call[5], 0L);
 }
 
-// Takes the number of a system call and five arguments.
-static long follow_restriction(bool is_by_prctl, const long *call)
+long hcr_follow_restriction(bool is_by_prctl, const long *call)
 {
 	start_once();
 	struct hcr_restriction restriction =
@@ -389,15 +415,15 @@ static long follow_restriction(bool is_by_prctl, const long *call)
 
 EXPORT int wrap_prctl(int option, long second, long third, long fourth, long fifth)
 {
-	return (int)follow_restriction(true,
-				       (long[]){SYS_prctl, option, second, third, fourth, fifth});
+	return (int)hcr_follow_restriction(
+		true, (long[]){SYS_prctl, option, second, third, fourth, fifth});
 }
 
 // Apart, so that the usual system call stores none of its arguments.
 __attribute__((noinline)) static long follow_syscall(long number, long first, long second,
 						     long third, long fourth, long fifth)
 {
-	return follow_restriction(false, (long[]){number, first, second, third, fourth, fifth});
+	return hcr_follow_restriction(false, (long[]){number, first, second, third, fourth, fifth});
 }
 
 __attribute__((noinline)) static long start_and_call(long number, long first, long second,

@@ -77,6 +77,7 @@ struct hc_record_tables {
 	uint64_t stack_memory;	  // the recorder's limit for stacks, in bytes; 0 where it had none
 	uint64_t shortened, dropped; // blocks that got part of a stack, or none, under that limit
 	bool can_be_bypassed; // some ways to malloc and free did not lead through the recorder
+	bool is_attached;     // it began in a running process, so older blocks have no stack
 	bool is_damaged;      // some part is absent from the core, or makes no sense
 	HC_VEC(struct hc_record_stack) stacks;
 	HC_VEC(struct hc_record_frame) frames;
