@@ -22,10 +22,13 @@ void hc_cause_headline(const struct hc_cause *cause, struct hc_text *out)
 void hc_json_cause(struct hc_session *session, const struct hc_cause *cause, bool with_sample)
 {
 	struct hc_out *out = session->out;
-	HC_AUTO_TEXT site = {0};
+	HC_AUTO_TEXT site = {0}, likely_site = {0};
 
 	if (cause->site)
 		hc_sites_describe(hc_analysis_sites(session->analysis), cause->site, &site);
+	if (cause->likely_site)
+		hc_sites_describe(hc_analysis_sites(session->analysis), cause->likely_site,
+				  &likely_site);
 	hc_json_string(out, "kind", cause->is_cycle ? "cycle" : "root");
 	hc_json_string(out, "type", cause->type ? cause->type->name : NULL);
 	hc_json_string(out, "type_source", cause->type ? hc_label_source_name(cause->type) : NULL);
@@ -39,6 +42,7 @@ void hc_json_cause(struct hc_session *session, const struct hc_cause *cause, boo
 			hc_heap_get(session->analysis->heap, cause->example).address);
 	hc_json_string(out, "sample", with_sample ? cause->sample : NULL);
 	hc_json_string(out, "site", site.chars);
+	hc_json_string(out, "likely_site", likely_site.chars);
 	hc_json_origin(out, hc_analysis_origin(session->analysis, cause->example));
 	hc_json_string(out, "doubt", cause->doubt);
 }
@@ -73,7 +77,7 @@ static void write_cause(struct hc_session *session, const struct hc_cause *cause
 	HC_AUTO_TEXT text = {0};
 
 	hc_cause_headline(cause, &text);
-	if (!cause->site)
+	if (!cause->site && !cause->likely_site)
 		hc_text_add_origin(&text, ", ",
 				   hc_analysis_origin(session->analysis, cause->example));
 	hc_out_line(out, "%10s  %s", hc_human_size(cause->total.bytes).text, text.chars);
@@ -97,6 +101,11 @@ static void write_cause(struct hc_session *session, const struct hc_cause *cause
 	if (cause->site) {
 		hc_sites_describe(hc_analysis_sites(session->analysis), cause->site, &text);
 		hc_out_line(out, "%12sallocated in %s", "", text.chars);
+	} else if (cause->likely_site) {
+		hc_sites_describe(hc_analysis_sites(session->analysis), cause->likely_site, &text);
+		hc_out_line(out,
+			    "%12solder than the recording; by likeness, probably allocated in %s",
+			    "", text.chars);
 	}
 	struct hc_allocation example = hc_heap_get(session->analysis->heap, cause->example);
 	if (!cause->doubt &&

@@ -99,6 +99,9 @@ static void add_cause(const struct hc_trial *trial, const struct hc_cause *cause
 	if (cause->site) {
 		hc_text_add(&message, ", allocated in ");
 		hc_sites_describe(hc_analysis_sites(trial->analysis), cause->site, &message);
+	} else if (cause->likely_site) {
+		hc_text_add(&message, ", by likeness probably allocated in ");
+		hc_sites_describe(hc_analysis_sites(trial->analysis), cause->likely_site, &message);
 	} else if (with_origin) {
 		hc_text_add_origin(&message, ", ",
 				   hc_analysis_origin(trial->analysis, cause->example));

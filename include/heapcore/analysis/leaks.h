@@ -10,6 +10,9 @@ struct hc_cause {
 		*type;		    // of the root, or of a cycle's chief member; NULL where unknown
 	uint64_t size;		    // of that; 0 where mixed
 	const struct hc_site *site; // where it was allocated, if recorded
+	// For blocks that are older than an attached recorder: the one site of all newer lost ones
+	// that look the same. NULL where there is none, or more than one.
+	const struct hc_site *likely_site;
 	enum hc_doubt doubt_kind;
 	const char *doubt; // the example's reason, for a doubtful one
 
