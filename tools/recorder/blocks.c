@@ -6,44 +6,23 @@
 
 enum {
 	SLOTS_PER_LOCK = HCR_RECENT_SLOTS / HCR_REGION_LOCKS,
-	FILTER_SLOTS = 1 << 20,
 	IS_IN_TABLE = 0, // in `writers_own`: the table may have an entry for the address
 };
 
 static struct hcr_recent *recent;
-static uint8_t *filter_counts;
-static uint32_t always = 1;
-struct hcr_filter hcr_filter = {&always, 0};
 
-bool hcr_blocks_start(bool is_sampling)
+bool hcr_blocks_start(uint64_t sample_interval)
 {
-	uint32_t *bits = is_sampling ? hcr_memory_take(FILTER_SLOTS / 8 + FILTER_SLOTS) : NULL;
-
-	if (bits) {
-		hcr_filter = (struct hcr_filter){bits, FILTER_SLOTS - 1};
-		filter_counts = (uint8_t *)bits + FILTER_SLOTS / 8;
-	}
+	hcr_filter_start(sample_interval);
 	recent = hcr_memory_take(HCR_RECENT_SLOTS * sizeof(*recent));
 	hcr_header.recent = (uintptr_t)recent;
 	return recent && hcr_tables_start();
 }
 
-// A count that reaches its limit stays there.
-static void change_filter(size_t slot, int change)
-{
-	uint32_t *word = &hcr_filter.bits[slot / 32], bit = 1U << slot % 32;
-
-	hcr_lock(HCR_LOCK_FILTER);
-	if (filter_counts[slot] != UINT8_MAX)
-		filter_counts[slot] += change;
-	HCR_PUBLISH(*word, filter_counts[slot] ? *word | bit : *word & ~bit);
-	hcr_unlock(HCR_LOCK_FILTER);
-}
-
 static inline void count_in_filter(const void *block, int change)
 {
-	if (filter_counts)
-		change_filter(hcr_filter_slot(block), change);
+	if (hcr_filters[0].counts)
+		hcr_filter_count(block, change);
 }
 
 static unsigned stripe_of(const void *block)

@@ -136,29 +136,43 @@ static inline uint64_t hcr_region(uintptr_t address)
 }
 
 // blocks.c
-bool hcr_blocks_start(bool is_sampling);
+bool hcr_blocks_start(uint64_t sample_interval);
 void hcr_blocks_add(const void *block, struct hcr_note note);
 void hcr_blocks_remove(const void *block);
 // The same, where the note may have to be put back.
 struct hcr_note hcr_blocks_take(const void *block);
 
-// Under sampling, a bit that is set for the low address bits of every recorded block. Each free()
-// reads it, so it has to be small enough to stay in the cache.
-extern struct hcr_filter {
+// filter.c. Under sampling, it tells free() that a block is not recorded. Each recorded block has a
+// bit set in both of two tables. Every free() reads the first, so that is small enough to stay in
+// the cache. Without sampling, the first has one bit for all blocks, and there is no second.
+struct hcr_filter {
 	uint32_t *bits;
 	uintptr_t mask;
-} hcr_filter;
+	uint8_t *counts; // of the blocks for each bit; NULL without sampling
+};
+extern struct hcr_filter hcr_filters[2];
+void hcr_filter_start(uint64_t sample_interval);
+void hcr_filter_count(const void *block, int change);
 
-static inline size_t hcr_filter_slot(const void *block)
+static inline size_t hcr_filter_slot(unsigned table, const void *block)
 {
-	return (uintptr_t)block >> 4 & hcr_filter.mask;
+	uint64_t address = (uintptr_t)block;
+
+	return (table ? address * HCR_GOLDEN >> 32 : address >> 4) & hcr_filters[table].mask;
+}
+
+static inline bool hcr_filter_has_bit(unsigned table, const void *block)
+{
+	size_t slot = hcr_filter_slot(table, block);
+
+	return __atomic_load_n(&hcr_filters[table].bits[slot / 32], __ATOMIC_RELAXED) >> slot % 32 &
+	       1;
 }
 
 static inline bool hcr_filter_has(const void *block)
 {
-	size_t slot = hcr_filter_slot(block);
-
-	return __atomic_load_n(&hcr_filter.bits[slot / 32], __ATOMIC_RELAXED) >> slot % 32 & 1;
+	return __builtin_expect(hcr_filter_has_bit(0, block), false) &&
+	       (!hcr_filters[1].bits || hcr_filter_has_bit(1, block));
 }
 
 // timeline.c
@@ -173,8 +187,11 @@ bool hcr_sampler_takes(size_t size);
 
 static inline bool hcr_sampler_passes(size_t size)
 {
-	return size < hcr_sample_below &&
-	       (hcr_thread.sampling_credit += (int64_t)size + HCR_SAMPLE_EXTRA) < 0;
+	int64_t length = (int64_t)(size + HCR_SAMPLE_EXTRA);
+
+	__asm__("" : "+r"(length)); // so that one instruction adds it and tests the sum
+	return __builtin_expect(size < hcr_sample_below, true) &&
+	       __builtin_expect((hcr_thread.sampling_credit += length) < 0, true);
 }
 
 // unwind.c
@@ -204,20 +221,36 @@ unsigned hcr_unwind(const struct hcr_cursor *cursor, uint64_t *frames, unsigned 
 // stack; and comparing them is several times quicker.
 struct hcr_pattern {
 	struct hcr_stack *stack;
-	uintptr_t pc;
+	uintptr_t pc, sp;    // where it was made
 	uintptr_t fp_offset; // from the stack pointer; HCR_ANY_FP where it does not matter
-	uint32_t count;
+	uint32_t count;	     // a multiple of HCR_CHECKS_AT_ONCE; the last is repeated to fill it
 	// Of `span`, what is known to be frames of one coroutine, and so is there if they match.
 	uint32_t coroutine_span;
 	uint32_t span; // bytes from the stack pointer that hold all the words
 	struct hcr_check {
 		uint32_t offset;     // from the stack pointer
-		int32_t is_relative; // all ones for a frame pointer, whose value is an offset too
-		// An offset has its top bits set, so that no word equals it by chance.
+		int32_t is_relative; // all ones for a frame pointer, which moves with the stack
+				     // pointer
+		// A frame pointer has its top bits set, so that no word equals it by chance.
 		uint64_t value;
 	} checks[];
 };
 #define HCR_ANY_FP UINTPTR_MAX
+#define HCR_CHECKS_AT_ONCE 4
+
+// For a pattern whose span is readable, at its own stack pointer. It spares a branch for each word.
+static inline bool hcr_pattern_has_words(const struct hcr_pattern *pattern, uintptr_t sp)
+{
+	uint64_t differences = 0;
+
+	for (const struct hcr_check *check = pattern->checks, *last = check + pattern->count;
+	     check < last; check += HCR_CHECKS_AT_ONCE)
+#pragma GCC unroll 4
+		for (unsigned i = 0; i < HCR_CHECKS_AT_ONCE; i++)
+			differences |= *HCR_AT(uintptr_t, sp + check[i].offset) ^ check[i].value;
+	return !(differences & HCR_PC_MASK);
+}
+
 // NULL where the stack has an unusual frame, or there is no room. Leaves `stack` to the caller.
 struct hcr_pattern *hcr_unwind_pattern(const struct hcr_cursor *cursor, unsigned most);
 void hcr_unwind_forget(void);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 enum {
-	DEFAULT_INTERVAL = 32 << 10,
+	DEFAULT_INTERVAL = 256 << 10,
 	LEAST_INTERVAL = 64,
 	MOST_INTERVAL = 1 << 30,
 	DEFAULT_DEPTH = 64,

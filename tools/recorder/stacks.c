@@ -290,6 +290,8 @@ matches(const struct hcr_pattern *pattern, const struct hcr_cursor *cursor, bool
 	if (pattern->pc != cursor->pc || !is_current(pattern->stack) ||
 	    (pattern->fp_offset != HCR_ANY_FP && pattern->fp_offset != cursor->fp - sp))
 		return false;
+	if (is_all_readable && sp == pattern->sp)
+		return hcr_pattern_has_words(pattern, sp);
 	for (const struct hcr_check *check = pattern->checks, *last = check + pattern->count;
 	     check < last; check++) {
 		uintptr_t address = sp + check->offset, after = address + sizeof(uintptr_t);
@@ -301,7 +303,8 @@ matches(const struct hcr_pattern *pattern, const struct hcr_cursor *cursor, bool
 		}
 		uint64_t difference = *HCR_AT(uintptr_t, address) - check->value;
 		if (__builtin_expect(difference != 0, false) &&
-		    (difference - (sp & (intptr_t)check->is_relative)) & HCR_PC_MASK)
+		    (difference - ((sp - pattern->sp) & (intptr_t)check->is_relative)) &
+			    HCR_PC_MASK)
 			return false;
 	}
 	return true;

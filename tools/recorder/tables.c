@@ -26,9 +26,12 @@ struct table {
 };
 
 static uint64_t *directory;
+static uint32_t class_buckets[HCR_TABLE_CLASSES]; // quicker than working them out
 
 bool hcr_tables_start(void)
 {
+	for (unsigned i = 0; i < HCR_TABLE_CLASSES; i++)
+		class_buckets[i] = hcr_class_buckets(i);
 	directory = hcr_memory_take(LEVEL_SLOTS * sizeof(*directory));
 	hcr_header.directory = (uintptr_t)directory;
 	return directory;
@@ -37,7 +40,7 @@ bool hcr_tables_start(void)
 static struct table table_of(uint64_t link)
 {
 	return (struct table){HCR_AT(struct hcr_bucket, hcr_link_address(link)),
-			      link ? hcr_class_buckets(hcr_link_class(link)) : 0};
+			      link ? class_buckets[hcr_link_class(link)] : 0};
 }
 
 static struct hcr_bucket *home(struct table table, uint64_t key)

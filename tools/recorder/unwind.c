@@ -169,7 +169,7 @@ static bool trace_pattern(const struct hcr_cursor *start, unsigned most,
 	struct hcr_walk at = begin_walk(start);
 	uintptr_t fp_slot = 0, callee_sp = at.sp;
 
-	*pattern = (struct hcr_pattern){.pc = at.pc, .fp_offset = HCR_ANY_FP};
+	*pattern = (struct hcr_pattern){.pc = at.pc, .sp = at.sp, .fp_offset = HCR_ANY_FP};
 	for (unsigned count = 0; count < most && at.pc >= LOWEST_CODE;) {
 		uint32_t rule = rule_at(at.pc);
 		bool uses_fp = field(rule, 0, KIND_BITS) == HCR_STEP_FROM_FP;
@@ -179,9 +179,9 @@ static bool trace_pattern(const struct hcr_cursor *start, unsigned most,
 		}
 		callee_sp = at.sp;
 		if (uses_fp && fp_slot)
-			add_check(pattern, room,
-				  (struct hcr_check){fp_slot - start->sp, -1,
-						     (at.fp - start->sp) | ~HCR_PC_MASK});
+			add_check(
+				pattern, room,
+				(struct hcr_check){fp_slot - start->sp, -1, at.fp | ~HCR_PC_MASK});
 		else if (uses_fp)
 			pattern->fp_offset = at.fp - start->sp;
 		if (!step(&at, rule) || at.sp - start->sp > HCR_LARGEST_FRAME)
@@ -212,13 +212,15 @@ struct hcr_pattern *hcr_unwind_pattern(const struct hcr_cursor *cursor, unsigned
 
 	if (!trace_pattern(cursor, most, &measured, 0))
 		return NULL;
-	struct hcr_pattern *pattern =
-		hcr_memory_take_share(sizeof(*pattern) + measured.count * sizeof(*pattern->checks),
-				      HCR_SHARE_WHOLE_STACKS);
+	uint32_t filled = (measured.count + HCR_CHECKS_AT_ONCE - 1) & -HCR_CHECKS_AT_ONCE;
+	struct hcr_pattern *pattern = hcr_memory_take_share(
+		sizeof(*pattern) + filled * sizeof(*pattern->checks), HCR_SHARE_WHOLE_STACKS);
 	// Past the base of a coroutine, another thread may change the words between the two walks.
 	if (!pattern || !trace_pattern(cursor, most, pattern, measured.count) ||
 	    pattern->count != measured.count)
 		return NULL;
+	for (; pattern->count < filled; pattern->count++)
+		pattern->checks[pattern->count] = pattern->checks[pattern->count - 1];
 	if (!is_whole_coroutine(pattern, cursor->sp))
 		pattern->coroutine_span = 0;
 	return pattern;
