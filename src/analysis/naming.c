@@ -62,11 +62,11 @@ static const uint64_t *anchored_of(void *analysis)
 }
 
 static struct hc_naming *create_naming(struct hc_analysis *analysis, struct namings *namings,
-				       const uint64_t *scope, bool will_mark)
+				       const uint64_t *scope)
 {
 	struct hc_survey *survey = HC_LAST(&namings->surveys);
-	struct hc_naming *naming = hc_naming_create(
-		survey, (struct hc_naming_request){scope, anchored_of, analysis, will_mark});
+	struct hc_naming *naming =
+		hc_naming_create(survey, (struct hc_naming_request){scope, anchored_of, analysis});
 
 	if (hc_cancelled()) {
 		// Earlier answers may still use the survey's types and its spare words.
@@ -82,7 +82,7 @@ static const struct hc_naming *whole_of(struct hc_analysis *analysis)
 	struct namings *namings = namings_of(analysis);
 
 	if (namings && !namings->whole && !hc_cancelled())
-		namings->whole = create_naming(analysis, namings, NULL, false);
+		namings->whole = create_naming(analysis, namings, NULL);
 	return namings ? namings->whole : NULL;
 }
 
@@ -122,7 +122,7 @@ const struct hc_naming *hc_analysis_types_of(struct hc_analysis *analysis, const
 			return partial->naming;
 	HC_FREE uint64_t *scope = hc_bitmap_copy(members, count);
 	hc_bitmap_intersect(scope, analysis->heap->used, count);
-	struct hc_naming *naming = create_naming(analysis, namings, scope, true);
+	struct hc_naming *naming = create_naming(analysis, namings, scope);
 	if (!naming)
 		return hc_cancelled() ? NULL : hc_analysis_types(analysis);
 	HC_PUSH(&namings->partials, {naming, HC_TAKE(scope)});

@@ -391,7 +391,7 @@ void hc_guess_types(struct hc_naming *naming)
 	struct hc_candidates *without_live = flow->candidates;
 	hc_live_types_init(&guesser.live, naming);
 	flow->candidates = guesser.candidates = hc_candidates_create(naming, &guesser.live);
-	if (flow->request.will_mark || hc_may_guess_any(naming, guesser.candidates, unknown))
+	if (hc_may_guess_any(naming, guesser.candidates, unknown))
 		guesser.anchored = flow->request.anchored(flow->request.context);
 	if (guesser.anchored)
 		guess_if_few(&guesser, unknown);

@@ -28,7 +28,6 @@ struct hc_naming_request {
 	// guess depends on it.
 	const uint64_t *(*anchored)(void *context);
 	void *context;
-	bool will_mark; // whatever naming does, so nothing is gained by avoiding that call
 };
 
 // Finds the types of blocks. A naming of all blocks adds to the survey's table of containers, so
