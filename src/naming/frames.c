@@ -16,23 +16,6 @@ struct frame_reader {
 	unsigned depth;
 };
 
-static bool locate(struct frame_reader *frame, Dwarf_Die *die, unsigned name,
-		   struct hc_location *out)
-{
-	struct hc_setting setting = frame->setting;
-	Dwarf_Attribute attribute;
-	Dwarf_Op *ops;
-	size_t count;
-
-	setting.attribute = dwarf_attr(die, name, &attribute);
-	if (!setting.attribute ||
-	    dwarf_getlocation_addr(&attribute, setting.call->code - setting.bias, &ops, &count,
-				   1) != 1)
-		return false;
-	hc_locate(&setting, ops, count, out);
-	return true;
-}
-
 // An owner beats a plain pointer, and that a buffer in which the word was left behind.
 static unsigned merit_of(struct hc_variables *variables, struct hc_placed_variable *variable,
 			 uint64_t offset)
@@ -139,7 +122,7 @@ static void add_variable(struct frame_reader *frame, Dwarf_Die *die)
 	struct hc_location location;
 	const char *name = dwarf_diename(die);
 
-	if (!name || !locate(frame, die, DW_AT_location, &location) ||
+	if (!name || !hc_locate_in_frame(&frame->setting, die, DW_AT_location, &location) ||
 	    !may_hold_a_pointer(variables, &location))
 		return;
 	struct hc_index *index = hc_catalog_index(variables->catalog, frame->module);
@@ -198,7 +181,7 @@ void hc_variables_add_frames(struct hc_variables *variables, const struct hc_thr
 		frame.setting =
 			(struct hc_setting){variables->catalog->core, call,
 					    .bias = hc_binaries_bias(binaries, frame.module)};
-		if (locate(&frame, &scopes.items[0], DW_AT_frame_base, &base) &&
+		if (hc_locate_in_frame(&frame.setting, &scopes.items[0], DW_AT_frame_base, &base) &&
 		    base.pieces[0].kind != HC_PIECE_UNKNOWN)
 			frame.setting.frame_base = base.pieces[0].value;
 		for (size_t position = scopes.count; position--;) {

@@ -194,3 +194,20 @@ void hc_locate(const struct hc_setting *setting, const Dwarf_Op *ops, size_t cou
 	if (!out->count)
 		end_piece(&machine, 0, out);
 }
+
+bool hc_locate_in_frame(const struct hc_setting *frame, Dwarf_Die *die, unsigned name,
+			struct hc_location *out)
+{
+	struct hc_setting setting = *frame;
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t count;
+
+	setting.attribute = dwarf_attr(die, name, &attribute);
+	if (!setting.attribute ||
+	    dwarf_getlocation_addr(&attribute, setting.call->code - setting.bias, &ops, &count,
+				   1) != 1)
+		return false;
+	hc_locate(&setting, ops, count, out);
+	return true;
+}

@@ -86,3 +86,7 @@ struct hc_setting {
 // Evaluates a DWARF location. What cannot be told becomes an unknown piece.
 void hc_locate(const struct hc_setting *setting, const Dwarf_Op *ops, size_t count,
 	       struct hc_location *out);
+// The same for the entry's attribute of this name, as it holds at the frame's instruction. False
+// where it has none there.
+bool hc_locate_in_frame(const struct hc_setting *frame, Dwarf_Die *die, unsigned name,
+			struct hc_location *out);

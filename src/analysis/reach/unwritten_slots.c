@@ -22,23 +22,6 @@ struct frame {
 	hc_u32s held; // what variables outside memory point into
 };
 
-static bool locate(const struct frame *frame, Dwarf_Die *die, unsigned name,
-		   struct hc_location *out)
-{
-	struct hc_setting setting = frame->setting;
-	Dwarf_Attribute attribute;
-	Dwarf_Op *ops;
-	size_t count;
-
-	setting.attribute = dwarf_attr(die, name, &attribute);
-	if (!setting.attribute ||
-	    dwarf_getlocation_addr(&attribute, setting.call->code - setting.bias, &ops, &count,
-				   1) != 1)
-		return false;
-	hc_locate(&setting, ops, count, out);
-	return out->count;
-}
-
 // Past typedefs and qualifiers.
 static bool type_of(Dwarf_Die *die, Dwarf_Die *out)
 {
@@ -117,8 +100,8 @@ static void add_variable(struct frame *frame, Dwarf_Die *die)
 
 	if (dwarf_hasattr(die, DW_AT_const_value) || dwarf_hasattr(die, DW_AT_declaration))
 		return;
-	if (!locate(frame, die, DW_AT_location, &location) || !type_of(die, &type) ||
-	    dwarf_aggregate_size(&type, &size)) {
+	if (!hc_locate_in_frame(&frame->setting, die, DW_AT_location, &location) ||
+	    !type_of(die, &type) || dwarf_aggregate_size(&type, &size)) {
 		frame->knows_all_variables = false;
 		return;
 	}
@@ -170,7 +153,7 @@ static bool read_variables(struct frame *frame)
 	if (!scopes.count || hc_binaries_knowledge(binaries, module) != HC_KNOWS_TYPES)
 		return false;
 	frame->setting.bias = hc_binaries_bias(binaries, module);
-	if (locate(frame, scopes.items, DW_AT_frame_base, &base))
+	if (hc_locate_in_frame(&frame->setting, scopes.items, DW_AT_frame_base, &base))
 		frame->setting.frame_base = base.pieces[0].value;
 	hc_binaries_frames_at(binaries, code, &lines);
 	frame->line = lines.count == 1 ? lines.items[0].line : 0;
