@@ -4,6 +4,11 @@
 
 #include <heapcore/util/work.h>
 
+enum {
+	DEEPEST_TREE = 80, // twice the logarithm of any count, and some
+	POLL_EVERY = 4096
+};
+
 enum hc_container_state hc_nodes_read(struct hc_container *container, uint64_t first, uint64_t none)
 {
 	const struct hc_heap *heap = container->heap;
@@ -26,9 +31,6 @@ enum hc_container_state hc_nodes_read(struct hc_container *container, uint64_t f
 void hc_nodes_walk_chain(const struct hc_container *container, struct hc_container_visitor *visitor,
 			 uint64_t end, uint64_t most)
 {
-	enum {
-		POLL_EVERY = 4096
-	};
 	struct hc_allocation node;
 
 	for (uint64_t next = container->data, count = 1;
@@ -38,6 +40,29 @@ void hc_nodes_walk_chain(const struct hc_container *container, struct hc_contain
 		if (!hc_nodes_visit(container, visitor, &node) ||
 		    (!(count % POLL_EVERY) && hc_cancelled()))
 			return;
+	}
+}
+
+void hc_nodes_walk_tree(const struct hc_container *tree, const struct hc_tree_shape *shape,
+			struct hc_container_visitor *visitor)
+{
+	const struct hc_heap *heap = tree->heap;
+	const unsigned sides[] = {shape->right, shape->left};
+	struct hc_allocation waiting[DEEPEST_TREE];
+	unsigned count = 0;
+
+	waiting[count++] = tree->block;
+	for (uint64_t seen = 1; count && (seen % POLL_EVERY || !hc_cancelled()); seen++) {
+		struct hc_allocation node = waiting[--count];
+		if (!hc_nodes_visit(tree, visitor, &node))
+			continue;
+		for (size_t i = 0; i < HC_LENGTH(sides) && count < DEEPEST_TREE; i++) {
+			uint64_t child = hc_block_word(heap, &node, sides[i]);
+			count += child && child != tree->header &&
+				 hc_block_at(heap, child, &waiting[count]) &&
+				 (tree->binding ||
+				  hc_nodes_is_child(heap, shape, &waiting[count], node.address));
+		}
 	}
 }
 

@@ -146,16 +146,9 @@ const struct hc_container_decoder hc_libcxx_deque = {
 	.measure = measure,
 };
 
-// Only the header that won the map gets the blocks.
 static void finish(struct hc_prober *prober, uint64_t header)
 {
-	struct hc_container deque;
-
-	if (hc_container_read_at(prober->heap, &hc_libcxx_deque, header, &deque) ==
-		    HC_CONTAINER_HOLDS &&
-	    hc_prober_header_of(prober, deque.block.id) == header)
-		hc_prober_claim_all(prober, &deque, header, HC_NO_PATTERN,
-				    HC_PATTERN_LIBCXX_DEQUE_BLOCK);
+	hc_prober_claim_nodes_if_won(prober, header, HC_PATTERN_LIBCXX_DEQUE_BLOCK);
 }
 
 static void match(struct hc_prober *prober, const struct hc_probe_site *site)

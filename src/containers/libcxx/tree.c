@@ -6,8 +6,6 @@
 
 #include "containers/nodes.h"
 
-#include <heapcore/util/work.h>
-
 enum {
 	LEFTMOST,
 	ROOT,
@@ -19,10 +17,8 @@ enum {
 	PARENT,
 	IS_BLACK
 };
-enum {
-	DEEPEST = 80, // twice the logarithm of any count, and some
-	POLL_EVERY = 4096
-};
+
+static const struct hc_tree_shape shape = {PARENT, LEFT, RIGHT, IS_BLACK, UINT8_MAX};
 
 static enum hc_container_state read_tree(struct hc_container *tree)
 {
@@ -30,30 +26,11 @@ static enum hc_container_state read_tree(struct hc_container *tree)
 	return hc_nodes_read(tree, tree->fields[ROOT], 0);
 }
 
-static bool is_child(const struct hc_heap *heap, const struct hc_allocation *node, uint64_t parent)
-{
-	return (uint8_t)hc_block_word(heap, node, IS_BLACK) <= 1 &&
-	       (hc_block_word(heap, node, PARENT) & heap->mem->address_mask) == parent;
-}
-
 static void walk(const struct hc_container *tree, enum hc_container_state state,
 		 struct hc_container_visitor *visitor)
 {
-	const struct hc_heap *heap = tree->heap;
-	struct hc_allocation waiting[DEEPEST];
-	unsigned count = 0;
-
 	if (state == HC_CONTAINER_HOLDS)
-		waiting[count++] = tree->block;
-	for (uint64_t seen = 1; count && (seen % POLL_EVERY || !hc_cancelled()); seen++) {
-		struct hc_allocation node = waiting[--count];
-		if (!hc_nodes_visit(tree, visitor, &node))
-			continue;
-		for (unsigned side = LEFT; side <= RIGHT && count < DEEPEST; side++)
-			count += hc_block_at(heap, hc_block_word(heap, &node, side),
-					     &waiting[count]) &&
-				 (tree->binding || is_child(heap, &waiting[count], node.address));
-	}
+		hc_nodes_walk_tree(tree, &shape, visitor);
 }
 
 static bool bind(struct hc_layout *type, struct hc_binding *binding)
@@ -90,7 +67,7 @@ static void match(struct hc_prober *prober, const struct hc_probe_site *site)
 
 	if (hc_site_word(site, SIZE) - 1 >= heap->count ||
 	    hc_site_read(prober, site, &hc_libcxx_tree, LEFTMOST, &tree) != HC_CONTAINER_HOLDS ||
-	    !is_child(heap, &tree.block, tree.header + ROOT * site->word) ||
+	    !hc_nodes_is_child(heap, &shape, &tree.block, tree.header + ROOT * site->word) ||
 	    !(uint8_t)hc_block_word(heap, &tree.block, IS_BLACK) ||
 	    !hc_heap_is_used(heap, hc_heap_find_start(heap, tree.fields[LEFTMOST])))
 		return;
