@@ -177,7 +177,8 @@ static void measure_blocks(void *context, size_t from, size_t to, unsigned worke
 	HC_FREE_VEC hc_u64s found = {0};
 	struct hc_container container;
 
-	HC_EACH_BLOCK(block, heap, prober->to_measure, from, to) {
+	HC_EACH_ALLOCATION(block, heap, prober->to_measure, from, to) {
+		hc_block_fetch_ahead(&block);
 		const struct hc_pattern *pattern =
 			&hc_patterns[hc_container_table_pattern(prober->table, block.id)];
 		if (pattern->is_node ||

@@ -99,7 +99,7 @@ static uint64_t granule_after(const struct hc_allocation *allocation, hc_id id)
 	return select_granule(region, id - region->first_id);
 }
 
-void hc_heap_seek(const struct hc_heap *heap, struct hc_allocation *allocation, hc_id id)
+void hc_heap_seek_far(const struct hc_heap *heap, struct hc_allocation *allocation, hc_id id)
 {
 	const struct hc_region *region = allocation->region;
 	bool same_region = region && id - region->first_id < region->count;
@@ -130,6 +130,6 @@ struct hc_allocation hc_heap_get(const struct hc_heap *heap, hc_id id)
 {
 	struct hc_allocation allocation = {0};
 
-	hc_heap_seek(heap, &allocation, id);
+	hc_heap_seek_far(heap, &allocation, id);
 	return allocation;
 }

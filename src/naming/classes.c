@@ -76,7 +76,7 @@ static void collect(void *context, size_t from, size_t to, unsigned worker)
 		for (; count < BATCH && (id = hc_bitmap_next(telling, id, to)) < to; id++) {
 			if (!hc_bit_test(naming->scope, id) || hc_naming_in_container(naming, id))
 				continue;
-			hc_block_seek(heap, &block, id);
+			hc_heap_seek(heap, &block, id);
 			__builtin_prefetch(block.bytes);
 			blocks[count++] = block;
 		}

@@ -186,7 +186,8 @@ static bool is_base(struct hc_flow *flow, uint64_t address, struct hc_layout *ba
 
 static void sweep_blocks(struct hc_flow *flow, struct family family)
 {
-	HC_EACH_BLOCK(block, flow->heap, flow->naming->scope, 0, flow->heap->count) {
+	HC_EACH_ALLOCATION(block, flow->heap, flow->naming->scope, 0, flow->heap->count) {
+		hc_block_fetch_ahead(&block);
 		if (hc_role_of(flow->naming, block.id) != flow->naming->typing->none ||
 		    hc_cancelled())
 			continue;

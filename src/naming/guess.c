@@ -270,7 +270,8 @@ static void guess_at(struct guesser *guesser, const uint64_t *unknown)
 	const struct hc_naming *naming = guesser->naming;
 	HC_FREE_VEC hc_u32s undecided = {0};
 
-	HC_EACH_BLOCK(block, naming->heap, unknown, 0, naming->heap->count) {
+	HC_EACH_ALLOCATION(block, naming->heap, unknown, 0, naming->heap->count) {
+		hc_block_fetch_ahead(&block);
 		if (hc_cancelled())
 			return;
 		if (!is_unknown(hc_naming_label(naming, block.id)))
@@ -297,7 +298,8 @@ static void guess_at(struct guesser *guesser, const uint64_t *unknown)
 	// By now a neighbour's guess may have settled them.
 	struct hc_allocation block = {0};
 	HC_EACH(id, &undecided) {
-		hc_block_advance(naming->heap, &block, *id);
+		hc_heap_seek(naming->heap, &block, *id);
+		hc_block_fetch_ahead(&block);
 		size_t leading =
 			is_unknown(hc_naming_label(naming, *id)) && !hc_cancelled()
 				? find_leaders(guesser, &block,

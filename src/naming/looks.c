@@ -61,7 +61,8 @@ static void label_blocks(void *context, size_t from, size_t to, unsigned worker)
 	struct hc_naming *naming = looks->naming;
 
 	(void)worker;
-	HC_EACH_BLOCK(block, naming->heap, looks->nameless, from, to) {
+	HC_EACH_ALLOCATION(block, naming->heap, looks->nameless, from, to) {
+		hc_block_fetch_ahead(&block);
 		struct hc_allocation copy = block;
 		uint32_t basis = looks->labels[hc_contents_of(naming->heap, &copy)];
 		const struct hc_role *role = hc_role_of(naming, block.id);

@@ -156,7 +156,8 @@ static void scan_batch(void *context, size_t index, unsigned worker)
 	uint64_t fetched = 0;
 
 	(void)worker;
-	HC_EACH_BLOCK(block, heap, wave->objects, from, to) {
+	HC_EACH_ALLOCATION(block, heap, wave->objects, from, to) {
+		hc_block_fetch_ahead(&block);
 		const struct hc_role *role = hc_role_of(wave->naming, block.id);
 		if (!role->is_dynamic) // a variable has led to a better role
 			continue;

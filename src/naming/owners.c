@@ -202,7 +202,8 @@ static void follow_blocks(void *context, size_t from, size_t to, unsigned index)
 			else if (pattern ? pattern->holds_text
 					 : !hc_naming_in_container(naming, id))
 				continue;
-			hc_block_advance(search->heap, &block, id);
+			hc_heap_seek(search->heap, &block, id);
+			hc_block_fetch_ahead(&block);
 			if (may_point_at_unknown(search, &block))
 				follow(search, worker, hc_allocation_words(search->heap, &block));
 		}

@@ -32,8 +32,9 @@ static void profile_batch(void *context, size_t index, unsigned worker)
 	size_t from = (screening->first_batch + index) * HC_BLOCK_IDS;
 	uint64_t last = 0;
 
-	HC_EACH_BLOCK(block, heap, screening->blocks, from,
-		      HC_MIN(from + HC_BLOCK_IDS, heap->count)) {
+	HC_EACH_ALLOCATION(block, heap, screening->blocks, from,
+			   HC_MIN(from + HC_BLOCK_IDS, heap->count)) {
+		hc_block_fetch_ahead(&block);
 		struct hc_allocation copy = block;
 		// Trying words as numbers would rule out little more, for a look-up of each
 		// pointer.

@@ -65,7 +65,8 @@ static void judge_blocks(void *context, size_t from, size_t to, unsigned worker)
 	struct hc_naming *naming = judging->naming;
 
 	drop_unwanted(judging, from, to);
-	HC_EACH_BLOCK(block, naming->heap, judging->untyped, from, to) {
+	HC_EACH_ALLOCATION(block, naming->heap, judging->untyped, from, to) {
+		hc_block_fetch_ahead(&block);
 		hc_id id = block.id;
 		uint32_t label = judging->judge.label(judging->judge.context, &block);
 		if (!label || !is_better(naming, id, label))

@@ -4,71 +4,17 @@
 #include <heapcore/debuginfo/object.h>
 #include <heapcore/heap/heap.h>
 
-// As hc_heap_seek(), and inline for an id that is a little further on.
-static inline void hc_block_seek(const struct hc_heap *heap, struct hc_allocation *block, hc_id id)
-{
-	enum {
-		NEAR = 16
-	};
-	const struct hc_region *region = block->region;
-
-	if (region && region->bytes && id - block->id - 1 < NEAR &&
-	    id + 1 - region->first_id < region->count) {
-		uint64_t granule =
-			(block->address + block->size + region->gap - region->range.start) >>
-			region->shift;
-		for (uint64_t later, left = id - block->id - 1;
-		     (later = hc_region_later_starts(region, granule));) {
-			for (; left && later & (later - 1); left--) {
-				granule += __builtin_ctzll(later) + 1;
-				later >>= __builtin_ctzll(later) + 1;
-			}
-			uint64_t granules = __builtin_ctzll(later) + 1;
-			if (!left--) {
-				*block = (struct hc_allocation){
-					id, region->range.start + (granule << region->shift),
-					(granules << region->shift) - region->gap,
-					region->bytes + (granule << region->shift), region};
-				return;
-			}
-			granule += granules;
-		}
-	}
-	// Through a copy, so that the caller's block can stay in registers.
-	struct hc_allocation far = *block;
-	hc_heap_seek(heap, &far, id);
-	*block = far;
-}
-
-// For a pass in address order that reads the blocks: it also fetches memory ahead, across the ends
-// of pages too.
-static inline void hc_block_advance(const struct hc_heap *heap, struct hc_allocation *block,
-				    hc_id id)
+// For each step of a pass in address order that reads the blocks. It fetches memory ahead, across
+// the ends of pages too.
+static inline void hc_block_fetch_ahead(const struct hc_allocation *block)
 {
 	enum {
 		AHEAD = 2048
 	};
 
-	hc_block_seek(heap, block, id);
 	if (block->region->bytes && block->address + AHEAD < block->region->range.end)
 		__builtin_prefetch(block->bytes + AHEAD);
 }
-
-static inline bool hc_block_next(const struct hc_heap *heap, const uint64_t *members, size_t from,
-				 size_t to, struct hc_allocation *block)
-{
-	size_t id = hc_bitmap_next(members, block->region ? block->id + 1 : from, to);
-
-	if (id < to)
-		hc_block_advance(heap, block, id);
-	return id < to;
-}
-
-// As HC_EACH_ALLOCATION, for such a pass.
-// NOLINTBEGIN(bugprone-macro-parentheses): `block` is a declarator
-#define HC_EACH_BLOCK(block, heap, members, from, to) \
-	for (struct hc_allocation block = {0}; hc_block_next(heap, members, from, to, &block);)
-// NOLINTEND(bugprone-macro-parentheses)
 
 // hc_heap_used_at(), but not inline.
 bool hc_block_at_slowly(const struct hc_heap *heap, uint64_t pointer, struct hc_allocation *out);

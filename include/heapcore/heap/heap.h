@@ -167,8 +167,45 @@ static inline bool hc_heap_is_header(const struct hc_heap *heap, uint64_t pointe
 }
 
 struct hc_allocation hc_heap_get(const struct hc_heap *heap, hc_id id);
-// Moves `allocation`, which is all zeros or an earlier result, to `id`. Quickest for the next id.
-void hc_heap_seek(const struct hc_heap *heap, struct hc_allocation *allocation, hc_id id);
+// hc_heap_seek(), but not inline.
+void hc_heap_seek_far(const struct hc_heap *heap, struct hc_allocation *allocation, hc_id id);
+
+// Moves `block`, which is all zeros or an earlier result, to `id`. Quickest for an id that is a
+// little further on.
+static inline void hc_heap_seek(const struct hc_heap *heap, struct hc_allocation *block, hc_id id)
+{
+	enum {
+		NEAR = 16
+	};
+	const struct hc_region *region = block->region;
+
+	if (region && region->bytes && id - block->id - 1 < NEAR &&
+	    id + 1 - region->first_id < region->count) {
+		uint64_t granule =
+			(block->address + block->size + region->gap - region->range.start) >>
+			region->shift;
+		for (uint64_t later, left = id - block->id - 1;
+		     (later = hc_region_later_starts(region, granule));) {
+			for (; left && later & (later - 1); left--) {
+				granule += __builtin_ctzll(later) + 1;
+				later >>= __builtin_ctzll(later) + 1;
+			}
+			uint64_t granules = __builtin_ctzll(later) + 1;
+			if (!left--) {
+				*block = (struct hc_allocation){
+					id, region->range.start + (granule << region->shift),
+					(granules << region->shift) - region->gap,
+					region->bytes + (granule << region->shift), region};
+				return;
+			}
+			granule += granules;
+		}
+	}
+	// Through a copy, so that the caller's block can stay in registers.
+	struct hc_allocation far = *block;
+	hc_heap_seek_far(heap, &far, id);
+	*block = far;
+}
 
 // The sizes that, when asked of its allocator, can give this block: [start, end). A block of 120
 // bytes from glibc gives [89, 121), since malloc does not split off a remainder of 16.

@@ -109,11 +109,10 @@ static void tally_blocks(void *context, size_t from, size_t to, unsigned index)
 		summary->workers[index] = HC_NEW(struct summarizer);
 	struct hc_allocation block = {0};
 	for (size_t id = from; (id = hc_bitmap_next(summary->members, id, to)) < to; id++) {
+		hc_heap_seek(naming->heap, &block, id);
 		// Measuring a container reads its header, which mostly lies just before its blocks.
 		if (summary->with_waste && hc_naming_in_container(naming, id))
-			hc_block_advance(naming->heap, &block, id);
-		else
-			hc_block_seek(naming->heap, &block, id);
+			hc_block_fetch_ahead(&block);
 		struct hc_group *group =
 			own_group(naming, summary->workers[index], block.id, block.size);
 		hc_total_add(&group->total, (struct hc_total){1, block.size});
