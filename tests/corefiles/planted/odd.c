@@ -152,6 +152,8 @@ SCENARIO(imitations)
 		plant(LARGE / 3, UNREFERENCED);
 		imitate_in_blocks();
 	}
+	// One that claims most of the address space, where doubling an alignment wraps around.
+	imitate_mapped(map(LARGE), SIZE_MAX / 4 * 3 & -(size_t)getpagesize());
 	spawn(imitate_heap, 0);
 	await_workers(1);
 	release(0, 1);
