@@ -54,6 +54,7 @@ def reports(tmp_path_factory):
         arguments = {
             "server": lambda: server_series(folder),
             "steady": lambda: 2 * [trouble_core("hoard")],
+            "clean": lambda: 2 * [trouble_core("spread")],
             "cycles": lambda: [cycles_core()],
             "hostile": lambda: ["--with-contents", hostile_core(), hostile_core()],
             "corrupt": lambda: [corrupt_core()],
@@ -134,6 +135,9 @@ def test_a_steady_process_says_so(browser, reports):
     browser.open(reports("steady"))
     assert browser.each("#verdict h2")[0].startswith("g_kept (global) holds the most")
     assert "Nothing grows" in browser.each("#verdict li.good")[0]
+    browser.open(reports("clean"))
+    assert browser.each("#verdict.good h2") == ["Nothing is lost, and nothing grows"]
+    assert browser.each("#verdict li .badge") == ["Largest owner"]
 
 
 def test_cycles_are_drawn_as_they_are(browser, reports):

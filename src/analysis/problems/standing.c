@@ -178,7 +178,9 @@ static void add_unknown(struct hc_problem_finder *finder, const char *headline, 
 // A large owner explains more than a small fault does, but growth and doubt go before it.
 static void weigh_as_no_fault(const struct hc_problem_finder *finder, struct hc_problem *problem)
 {
-	problem->weight = problem->bytes >= LARGE ? problem->bytes / NO_FAULT : 0;
+	bool is_large = problem->bytes >= HC_MAX(LARGE, finder->memory->used.bytes / 4);
+
+	problem->weight = is_large ? problem->bytes / NO_FAULT : 0;
 	HC_EACH(other, &finder->found)
 		if (other->growth || other->kind == HC_PROBLEM_UNKNOWN)
 			problem->weight = 0;

@@ -45,21 +45,30 @@ function drawWorst(problem, process) {
   ];
 }
 
+function drawClean({growth, doubtful}, clear) {
+  const headline = `Nothing is lost${doubtful.count ? " for certain" : ""}`;
+  return [element("h2", {}, growth ? `${headline}, and nothing grows` : headline),
+    element("p", {}, growth ? clear[1] : "Every block can be reached from a root, and the heap is intact.")];
+}
+
 function verdict(report) {
-  const [worst, ...others] = report.problems;
-  const isClean = report.leaks_are_sure && report.problems.every(problem => problem.kind === "owner");
+  const {problems, memory} = report;
+  const isClean = report.leaks_are_sure && problems.every(problem => problem.kind === "owner");
+  // In a clean heap, an owner is the answer only if it holds a good part of it.
+  const worst = problems.find(problem => !isClean || problem.bytes >= memory.parts.used / 4);
   const clear = allClear(report);
+  const lines = [
+    ...problems.filter(problem => problem !== worst).map(problem => element(`li.${toneOf(problem)}`, {},
+      element("span.badge", {}, KINDS[problem.kind][0]), headlineLink(problem))),
+    ...(isClean ? [] : clear).map(text =>
+      element("li.good", {}, element("span.badge", {}, "Fine"), element("span", {}, text)))];
   const warnings = report.warnings.filter(warning =>
     !worst || !worst.headline.includes(warning.split(";")[0]));
-  const tone = isClean ? "good" : worst ? toneOf(worst) : "warn";
-  return element(`div.card.verdict.${tone}`, {id: "verdict"},
-    element("p.label", {}, isClean ? clear.join(" ") : worst ? KINDS[worst.kind][0] : "Unsure"),
-    worst ? drawWorst(worst, report.process) : element("h2", {}, "Nothing is in use"),
-    (others.length || (!isClean && clear.length)) && element("ul.others", {},
-      others.map(problem => element(`li.${toneOf(problem)}`, {},
-        element("span.badge", {}, KINDS[problem.kind][0]), headlineLink(problem))),
-      !isClean && clear.map(text =>
-        element("li.good", {}, element("span.badge", {}, "Fine"), element("span", {}, text)))),
+  return element(`div.card.verdict.${isClean ? "good" : worst ? toneOf(worst) : "warn"}`, {id: "verdict"},
+    worst ? [element("p.label", {}, isClean ? clear.join(" ") : KINDS[worst.kind][0]),
+      drawWorst(worst, report.process)]
+      : isClean ? drawClean(report, clear) : element("h2", {}, "Cannot tell"),
+    lines.length && element("ul.others", {}, lines),
     warnings.map(warning => element("p", {}, element("strong", {}, "Warning: "), sentence(warning))));
 }
 

@@ -1,4 +1,5 @@
-// Loses 24 bytes, and has the larger trouble that its argument names:
+// Loses 24 bytes, and has the larger trouble that its argument names. With "spread" it loses
+// nothing, and has eight small owners.
 //
 //     holes       9 MB is free, in holes smaller than a page between blocks that are kept
 //     lost-holes  every other block is free, and the blocks between are lost
@@ -21,6 +22,7 @@ enum {
 };
 
 char *g_kept[BLOCKS];
+char *g_a, *g_b, *g_c, *g_d, *g_e, *g_f, *g_g, *g_h;
 char *volatile g_passing;
 volatile uintptr_t g_tagged;
 volatile long g_thread_id;
@@ -55,6 +57,11 @@ __attribute__((noinline)) static void lose_thread(void)
 
 __attribute__((noinline)) static void make_trouble(const char *trouble)
 {
+	if (!strcmp(trouble, "spread")) {
+		g_a = malloc(500), g_b = malloc(500), g_c = malloc(500), g_d = malloc(500);
+		g_e = malloc(500), g_f = malloc(500), g_g = malloc(500), g_h = malloc(500);
+		return;
+	}
 	g_passing = malloc(24);
 	g_passing = NULL;
 	if (!strcmp(trouble, "holes"))
