@@ -136,7 +136,7 @@ def test_a_steady_process_says_so(browser, reports):
     assert browser.each("#verdict h2")[0].startswith("g_kept (global) holds the most")
     assert "Nothing grows" in browser.each("#verdict li.good")[0]
     browser.open(reports("clean"))
-    assert browser.each("#verdict.good h2") == ["Nothing is lost, and nothing grows"]
+    assert browser.each("#verdict.good h2") == ["Nothing is lost, and nothing grows to speak of"]
     assert browser.each("#verdict li .badge") == ["Largest owner"]
 
 
@@ -300,10 +300,11 @@ def test_nothing_overflows_or_fades_on_paper(browser, reports, paper):
 def test_a_printout_has_every_column_and_says_what_it_leaves_out(browser, reports, paper, tmp_path):
     need_program("pdftotext")
     browser.open(reports("server"), theme="dark")
+    browser.click("#growth-owners .more")  # the table then runs onto a second page
     browser.print(tmp_path / "report.pdf", paper)
     printed = subprocess.run(["pdftotext", "-layout", tmp_path / "report.pdf", "-"], capture_output=True, text=True, check=True).stdout
     types = sorted(data_of(reports("server"))["types"], key=lambda row: -row["bytes"])
-    assert re.search(r"Change\W+An hour +Trend +Owner +Course +Now +Count", printed)
+    assert len(re.findall(r"Change\W+An hour +Trend +Owner +Course +Now +Count", printed)) == printed.count("Course") > 0
     assert re.search(rf"{types[0]['count']:,} +~\d+ B +reachable +debug info", printed)
     assert f"Not printed: {len(types) - 12} more rows" in printed and "its parts are not" in printed
 

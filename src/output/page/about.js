@@ -30,7 +30,7 @@ export function shellCommand({core, pid, is_running: isRunning}, command) {
 }
 
 export function allocatorNames(memory) {
-  const titles = {glibc: "glibc's malloc", python: "CPython's own heap", ruby: "Ruby's own heap"};
+  const titles = {glibc: "glibc's malloc", python: "CPython's heap", ruby: "Ruby's heap"};
   return memory.allocators.map(({name}) => titles[name] || name).join(", ");
 }
 

@@ -1,7 +1,7 @@
 // The first screen: the process, its problems with the worst on top, and four figures.
 import {allocatorNames, shellCommand} from "./about.js";
 import {element, madeBy} from "./dom.js";
-import {change, counted, dateAndTime, percent, sentence, size} from "./format.js";
+import {change, counted, dateAndTime, percent, sentence, size, timeSpan} from "./format.js";
 import {seriesText} from "./growth.js";
 import {residentBytes} from "./memory.js";
 
@@ -27,11 +27,9 @@ function headlineLink({kind, headline, subject}) {
 // What was looked for and not found.
 function allClear({problems, leaks, doubtful, growth, leaks_are_sure: isSure, reliable}) {
   const isUnsure = problems.some(problem => problem.kind === "unknown");
-  const used = growth ? growth.moments.map(moment => moment.anchored + moment.leaked) : [];
   return [
     isSure && !leaks.count && (doubtful.count ? "Nothing is lost for certain." : "Nothing is lost."),
-    growth && !growth.is_growing && reliable && !isUnsure && `Nothing grows to speak of: in ${
-      seriesText(growth)}, the memory in use changed by ${change(used[used.length - 1] - used[0])}.`,
+    growth && !growth.is_growing && reliable && !isUnsure && "Nothing grows to speak of.",
   ].filter(Boolean);
 }
 
@@ -45,10 +43,13 @@ function drawWorst(problem, process) {
   ];
 }
 
-function drawClean({growth, doubtful}, clear) {
+function drawClean({growth, doubtful}) {
   const headline = `Nothing is lost${doubtful.count ? " for certain" : ""}`;
-  return [element("h2", {}, growth ? `${headline}, and nothing grows` : headline),
-    element("p", {}, growth ? clear[1] : "Every block can be reached from a root, and the heap is intact.")];
+  return [element("h2", {}, growth ? `${headline}, and nothing grows to speak of` : headline),
+    element("p", {}, growth
+      ? `In ${seriesText(growth)}, memory changed by ${change(growth.growth)}. ` +
+        "Slow growth takes a longer watch to show."
+      : "Every block can be reached from a root, and the heap is intact.")];
 }
 
 function verdict(report) {
@@ -67,7 +68,7 @@ function verdict(report) {
   return element(`div.card.verdict.${isClean ? "good" : worst ? toneOf(worst) : "warn"}`, {id: "verdict"},
     worst ? [element("p.label", {}, isClean ? clear.join(" ") : KINDS[worst.kind][0]),
       drawWorst(worst, report.process)]
-      : isClean ? drawClean(report, clear) : element("h2", {}, "Cannot tell"),
+      : isClean ? drawClean(report) : element("h2", {}, "Cannot tell"),
     lines.length && element("ul.others", {}, lines),
     warnings.map(warning => element("p", {}, element("strong", {}, "Warning: "), sentence(warning))));
 }
@@ -89,7 +90,7 @@ function growthTile(growth) {
   const tone = growth.is_growing ? "warn" : "";
   return growth.milliseconds && growth.is_growing
     ? tile("All growth, an hour", change(growth.bytes_per_hour),
-      `${change(growth.growth)} in ${seriesText(growth)}`, tone)
+      `${change(growth.growth)} in ${timeSpan(growth.milliseconds)}`, tone)
     : tile("Growth", change(growth.growth), `in ${seriesText(growth)}`, tone);
 }
 
@@ -106,12 +107,13 @@ function tiles(report) {
 export function summarySection(report) {
   const {process, memory, growth} = report;
   const facts = [`pid ${process.pid}`, process.taken_at && dateAndTime(process.taken_at),
-    growth && `the last of ${seriesText(growth)}`, process.build && `build ${process.build.slice(0, 12)}`,
+    growth && `last of ${seriesText(growth)}`, process.build && `build ${process.build.slice(0, 12)}`,
     allocatorNames(memory)];
   return element("section", {id: "summary", "aria-label": "Summary"},
     element("div.heading", {}, element("h1", {}, process.program || "unknown program"),
       element("p.muted", {}, facts.filter(Boolean).join(" \u00b7 "))),
     process.arguments && element("p.name", {}, process.arguments),
     verdict(report), tiles(report),
-    report.notes.map(note => element("p.hint", {}, `Note: ${sentence(note)}`)));
+    report.notes.length &&
+      element("div.hint", {}, report.notes.map(note => element("p", {}, `Note: ${sentence(note)}`))));
 }
