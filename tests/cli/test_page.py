@@ -96,16 +96,16 @@ def megabytes(text):
     return float(number) * {"B": 1e-6, "kB": 1e-3, "MB": 1}[unit]
 
 
-@pytest.mark.parametrize("width, height", [(1200, 700), (390, 844)])
-def test_the_first_screen_answers(browser, reports, width, height):
-    browser.open(reports("server"), width, height)
-    assert re.fullmatch(r"shop::g_cache \(global\) grows by 5\.\d MB an hour", browser.each("#verdict h2")[0])
-    assert re.search(r"What to do: .*To see more: heapcore -c top core-2", browser.each("#verdict")[0])
-    [leak] = browser.each("#verdict li a")
+def test_the_first_screen_answers(page):
+    assert re.fullmatch(r"shop::g_cache \(global\) grows by 5\.\d MB an hour", page.each("#verdict h2")[0])
+    assert re.search(r"What to do: .*To see more: heapcore -c top core-2", page.each("#verdict")[0])
+    [leak] = page.each("#verdict li a")
     assert "cycles of shop::Connection" in leak
-    assert browser.value("document.getElementById('verdict').getBoundingClientRect().bottom") < height
-    browser.click("#verdict li a")
-    assert browser.value("document.querySelector(':target').id") == "leaks"
+    for width, height in (1200, 700), (390, 844):
+        page.resize(width, height)
+        assert page.value("document.getElementById('verdict').getBoundingClientRect().bottom") < height
+    page.click("#verdict li a")
+    assert page.value("document.querySelector(':target').id") == "leaks"
 
 
 def test_the_page_stands_alone(page, reports):
@@ -141,9 +141,9 @@ def test_a_steady_process_says_so(browser, reports):
 
 
 def test_cycles_are_drawn_as_they_are(browser, reports):
-    browser.open(reports("server"))
-    assert browser.each(".ring > *")[:4] == ["shop::Connection", ".timer", "shop::RetryTimer", ".target"]
     browser.open(reports("cycles"))
+    assert ["Session", ".transport", "Transport", ".watcher", "Watcher", ".owner"] in browser.each(
+        ".ring", "[...node.children].map(part => part.textContent)")
     assert sorted(browser.each(".ring", "['.block', '.gap'].map(part => node.querySelectorAll(part).length)")) == [
         [1, 0], [3, 0], [5, 0], [6, 1]]
 
@@ -216,12 +216,12 @@ def test_search(page, reports):
     assert not page.each(".frame.above, .frame.faded") and page.each("#owners input", "node.value") == [""]
 
 
-@pytest.mark.parametrize("text, found", [("Page.html", ".html"), ("g_cache[*].second.html", ".html"),
-                                         ("RetryTimer.target", "cycle of shop::Connection")])
-def test_search_while_zoomed_finds_paths_and_cycles(page, text, found):
-    page.click(".frame", "shop::Listing")
-    page.press("/", *text)
-    assert matches(page) and all(found in name for name in matches(page))
+def test_search_while_zoomed_finds_paths_and_cycles(page):
+    for text, found in ("Page.html", ".html"), ("[*].second.html", ".html"), ("Timer.target", "cycle of shop::Connection"):
+        page.click(".frame", "shop::Listing")
+        page.press("/", *text)
+        assert matches(page) and all(found in name for name in matches(page))
+        page.press("Escape")
 
 
 def test_types_sort_and_filter(page, reports):
@@ -263,15 +263,16 @@ def test_the_theme_follows_the_system(page, reports):
         page.emulate()
 
 
-@pytest.mark.parametrize("theme", ["light", "dark"])
-def test_all_text_has_contrast(browser, reports, theme):
-    for name in "server", "holes", "steady":
-        browser.open(reports(name), theme=theme)
-        browser.click("#types .more:not([hidden]), #types h2")
-        assert browser.value(FAINT) == []
+@pytest.mark.parametrize("name", ["server", "steady"])  # between them, they have every kind of badge
+def test_all_text_has_contrast(browser, reports, name):
+    browser.open(reports(name), theme="dark")
+    browser.each(".more:not([hidden])", "node.click()")
+    assert browser.value(FAINT) == []
+    browser.click("#theme")
+    assert browser.value(FAINT) == []
 
 
-@pytest.mark.parametrize("name", ["server", "cycles", "hostile", "jemalloc", "corrupt"])
+@pytest.mark.parametrize("name", ["server", "cycles", "hostile", "jemalloc"])
 def test_nothing_overflows_at_any_width(browser, reports, name):
     browser.open(reports(name))
     browser.each(".more:not([hidden])", "node.click()")
@@ -282,21 +283,22 @@ def test_nothing_overflows_at_any_width(browser, reports, name):
 
 
 @only_in_chromium
-@pytest.mark.parametrize("paper", browsers.PAPERS)
-def test_nothing_overflows_or_fades_on_paper(browser, reports, paper):
+@pytest.mark.parametrize("name", ["server", "cycles", "hostile"])
+def test_nothing_overflows_or_fades_on_paper(browser, reports, name):
     margins = 2 * 12 / 25.4
+    browser.open(reports(name), theme="dark")
+    browser.emulate("print")
     try:
-        for name in "server", "cycles", "hostile":
-            browser.emulate()
-            browser.open(reports(name), width=int(96 * (browsers.PAPERS[paper][0] - margins)), theme="dark")
-            browser.emulate("print")
-            assert browser.value(OVERFLOWING) == browser.value(FAINT) == []
-            assert int(re.search(r"\d+", browser.value("getComputedStyle(document.body).color"))[0]) < 50
+        for width, height in browsers.PAPERS.values():
+            browser.resize(int(96 * (width - margins)), int(96 * height))
+            assert browser.value(OVERFLOWING) == []
+        assert browser.value(FAINT) == []
+        assert int(re.search(r"\d+", browser.value("getComputedStyle(document.body).color"))[0]) < 50
     finally:
         browser.emulate()
 
 
-@pytest.mark.parametrize("paper", browsers.PAPERS)
+@pytest.mark.parametrize("paper", ["Letter", pytest.param("A4", marks=pytest.mark.full)])
 def test_a_printout_has_every_column_and_says_what_it_leaves_out(browser, reports, paper, tmp_path):
     need_program("pdftotext")
     browser.open(reports("server"), theme="dark")

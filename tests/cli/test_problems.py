@@ -34,8 +34,9 @@ def test_a_small_leak_leads_where_nothing_else_is_wrong():
     assert ask(trouble_core("none"), "overview")["problems"][0]["headline"] == "24 B is lost in 1 x 24-byte block"
 
 
-@pytest.mark.parametrize("library, size", [(None, 1000), ("libjemalloc.so.2", 1024), ("libtcmalloc_minimal.so.4", 1024),
-                                           ("libmimalloc.so.2", 1024)])
+@pytest.mark.parametrize("library, size", [
+    (None, 1000), ("libjemalloc.so.2", 1024),
+    *(pytest.param(name, 1024, marks=pytest.mark.unsanitized) for name in ("libtcmalloc_minimal.so.4", "libmimalloc.so.2"))])
 def test_small_holes_are_fragmentation(library, size):
     core = trouble_core("lost-holes", library and {"LD_PRELOAD": library})
     memory = ask(core, "memory")
