@@ -95,7 +95,8 @@ static void advise_on_leak(const struct hc_problem_finder *finder, struct hc_pro
 		    problem->cause->is_cycle
 			    ? "The blocks of a cycle keep each other alive. Make one of its "
 			      "references weak, or clear it when the work is done."
-			    : "Find the code that allocates these blocks, and the path through it that does not free them.");
+			    : "Find the code that allocates these blocks, and the path through it "
+			      "that does not free them.");
 	if (!finder->analysis->record)
 		hc_text_add(&problem->advice,
 			    " For the call stacks, run the program under heapcore --record.");
@@ -123,8 +124,9 @@ static void find_leak(struct hc_problem_finder *finder, const struct hc_causes *
 	hc_text_printf(&problem->detail, "That is %s allocation%s, from %s cause%s. %s",
 		       hc_grouped(lost->total.count).text, hc_plural(lost->total.count),
 		       hc_grouped(lost->list.count).text, hc_plural(lost->list.count),
-		       problem->is_sure ? "The program can no longer reach this memory."
-					: "Memory that heapcore could not read may still point at it.");
+		       problem->is_sure
+			       ? "The program can no longer reach this memory."
+			       : "Memory that heapcore could not read may still point at it.");
 	if (diff && !growth)
 		hc_text_add(&problem->detail, " Nothing more was lost between the snapshots.");
 	advise_on_leak(finder, problem);

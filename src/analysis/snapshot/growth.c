@@ -1,5 +1,7 @@
 #include <heapcore/analysis/growth.h>
 
+#include <assert.h>
+
 static char *group_name(const struct hc_diff_row *row)
 {
 	if (row->kind != HC_MEMORY_ALLOCATIONS)
@@ -50,6 +52,7 @@ hc_growth_groups hc_growth_groups_of(const struct hc_diff *diff)
 					  .is_leaked = row->is_leaked,
 					  .totals = hc_alloc(diff->snapshot_count,
 							     sizeof(struct hc_total))});
+		assert(index < groups.count);
 		struct hc_growth_group *group = &groups.items[index];
 		group->growth += row->growth;
 		HC_PUSH(&group->rows, row - diff->rows.items);
