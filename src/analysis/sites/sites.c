@@ -58,8 +58,7 @@ static uint32_t find_or_add(struct hc_sites *sites, struct hc_map *by_hash, stru
 	return site.index;
 }
 
-// A copy without template arguments.
-static char *shorten(const char *function)
+char *hc_site_frames_shorten(const char *function)
 {
 	struct hc_text out = {0};
 	size_t depth = 0;
@@ -118,7 +117,7 @@ static struct hc_site site_from(struct hc_sites *sites, const struct hc_stack_si
 {
 	struct hc_frame_run run = fold.is_script ? stack->script : stack->native;
 	size_t folded = fold.is_script ? fold.script : fold.native;
-	HC_FREE char *via = fold.via && !fold.script ? shorten(fold.via) : NULL;
+	HC_FREE char *via = fold.via && !fold.script ? hc_site_frames_shorten(fold.via) : NULL;
 
 	return (struct hc_site){.via = fold.via ? hc_names_intern(&sites->strings, via ?: fold.via)
 						: NULL,

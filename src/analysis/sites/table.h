@@ -28,6 +28,8 @@ void hc_site_frames_add_native(struct hc_site_frames *frames, const struct hc_re
 void hc_site_frames_add_script(struct hc_site_frames *frames, const struct hc_record_tables *tables,
 			       const struct hc_record_stack *stack, hc_u32s *out);
 void hc_site_frames_deinit(struct hc_site_frames *frames);
+// A copy of a function's name without template arguments.
+char *hc_site_frames_shorten(const char *function);
 // Without its folders.
 const char *hc_site_file_name(const char *file);
 
