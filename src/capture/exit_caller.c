@@ -9,6 +9,7 @@
 // stripping leaves. In doubt, more frames are kept: that can hide a leak, but never invents one.
 #include "capture/exit_caller.h"
 
+#include "capture/no_debug_file.h"
 #include "capture/proc.h"
 #include "capture/reader.h"
 
@@ -50,15 +51,6 @@ static int find_elf(Dwfl_Module *module, void **user, const char *name, Dwarf_Ad
 			return fd;
 	}
 	return dwfl_linux_proc_find_elf(module, user, name, base, path, elf);
-}
-
-// The standard callback could go to the network.
-static int find_no_debug_file(Dwfl_Module *module, void **user, const char *name, Dwarf_Addr base,
-			      const char *path, const char *link, GElf_Word checksum, char **found)
-{
-	(void)module, (void)user, (void)name, (void)base;
-	(void)path, (void)link, (void)checksum, (void)found;
-	return -1;
 }
 
 static int hand_over_trace(Dwfl_Module *module, void **user, const char *name, Dwarf_Addr base,
@@ -173,7 +165,7 @@ bool hc_exit_caller_find(pid_t tid, const struct hc_machine *machine,
 			 uint64_t registers[HC_MAX_REGISTERS])
 {
 	static const Dwfl_Callbacks callbacks = {.find_elf = find_elf,
-						 .find_debuginfo = find_no_debug_file};
+						 .find_debuginfo = hc_find_no_debug_file};
 	struct trace trace = {.machine = machine,
 			      .arch = hc_machine_arch(machine),
 			      .reader = {tid, hc_proc_open(tid, "mem")}};

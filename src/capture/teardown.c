@@ -1,6 +1,7 @@
 #include "capture/teardown.h"
 
 #include "capture/machine.h"
+#include "capture/no_debug_file.h"
 #include "capture/proc.h"
 
 #include <heapcore/core/mem.h>
@@ -65,15 +66,6 @@ void hc_teardown_watch(struct hc_teardown_watch *watch, pid_t pid)
 		*watch = (struct hc_teardown_watch){set_breakpoint(pid, entry_point(pid)), true};
 }
 
-// The standard callback could go to the network.
-static int find_no_debug_file(Dwfl_Module *module, void **user, const char *name, Dwarf_Addr base,
-			      const char *path, const char *link, GElf_Word checksum, char **found)
-{
-	(void)module, (void)user, (void)name, (void)base;
-	(void)path, (void)link, (void)checksum, (void)found;
-	return -1;
-}
-
 static int search_module(Dwfl_Module *module, void **user, const char *path, Dwarf_Addr base,
 			 void *found)
 {
@@ -96,7 +88,7 @@ static int search_module(Dwfl_Module *module, void **user, const char *path, Dwa
 static uint64_t find_function(pid_t pid)
 {
 	static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
-						 .find_debuginfo = find_no_debug_file};
+						 .find_debuginfo = hc_find_no_debug_file};
 	Dwfl *dwfl = dwfl_begin(&callbacks);
 	uint64_t address = 0;
 

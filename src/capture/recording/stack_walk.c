@@ -1,5 +1,7 @@
 #include "capture/recording/stack_walk.h"
 
+#include "capture/no_debug_file.h"
+
 #include <heapcore/core/mem.h>
 #include <heapcore/util/files.h>
 
@@ -63,15 +65,6 @@ static int find_elf(Dwfl_Module *module, void **user, const char *name, Dwarf_Ad
 	if (fd >= 0)
 		close(fd);
 	*elf = read_from_memory(walker, area);
-	return -1;
-}
-
-// The standard callback could go to the network.
-static int find_no_debug_file(Dwfl_Module *module, void **user, const char *name, Dwarf_Addr base,
-			      const char *path, const char *link, GElf_Word checksum, char **found)
-{
-	(void)module, (void)user, (void)name, (void)base;
-	(void)path, (void)link, (void)checksum, (void)found;
 	return -1;
 }
 
@@ -140,7 +133,7 @@ static int open_module(Dwfl_Module *module, void **user, const char *name, Dwarf
 struct hc_stack_walker *hc_stack_walker_create(const struct hc_survey *survey)
 {
 	static const Dwfl_Callbacks files = {.find_elf = find_elf,
-					     .find_debuginfo = find_no_debug_file};
+					     .find_debuginfo = hc_find_no_debug_file};
 	static const Dwfl_Thread_Callbacks threads = {.next_thread = next_thread,
 						      .memory_read = read_word,
 						      .set_initial_registers = set_registers};
