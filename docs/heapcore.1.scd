@@ -47,6 +47,9 @@ Give a command at the prompt, with *-c*, or as the option in parentheses.
 *memory* [/limit N] (*--memory*)
 	Account for every writable byte, and say what malloc could give back.
 
+*crash* [/limit N] (*--crash*)
+	Say why the process died, and which block did it.
+
 *corruption* [/limit N] (*--corruption*)
 	Find what damaged the heap.
 

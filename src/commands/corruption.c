@@ -1,10 +1,11 @@
 // What damaged the heap: the findings and their culprits, how the process died, and hints.
 #include "commands/contents.h"
+#include "commands/crash.h"
+#include "commands/danglers.h"
 #include "commands/describe.h"
 #include "commands/query.h"
 
 #include <heapcore/analysis/corruption.h>
-#include <heapcore/analysis/places.h>
 #include <heapcore/heap/allocator.h>
 #include <heapcore/util/work.h>
 
@@ -14,7 +15,6 @@ enum {
 	DEFAULT_LIMIT = 5,
 	DETAILED_FINDINGS = 2, // without /limit
 	SHOWN_BYTES = 96,      // of a culprit, and of the damage
-	MOST_FRAMES = 24,
 	HOLDERS_SHOWN = 3
 };
 
@@ -23,81 +23,16 @@ static bool is_allocation(const struct hc_heap *heap, hc_id id)
 	return hc_heap_is_used(heap, id) || hc_heap_is_free(heap, id);
 }
 
-// By symbols alone: the names from debug information would cost more than all the rest.
-static void name_holder(struct hc_analysis *analysis, const struct hc_dangling *dangling,
-			struct hc_text *out)
-{
-	const struct hc_anchor *anchor = &dangling->anchor;
-	struct hc_symbol symbol;
-
-	if (dangling->holder != HC_NO_ID) {
-		uint64_t address = hc_heap_get(analysis->heap, dangling->holder).address;
-		hc_text_printf(out, "allocation %" PRIx64 "+0x%" PRIx64, address,
-			       anchor->slot - address);
-		return;
-	}
-	const struct hc_thread *thread = hc_anchor_thread(analysis->roots, anchor);
-	const struct hc_module *module = hc_core_module(analysis->core, anchor->slot);
-	if (!anchor->slot)
-		hc_text_printf(out, "register %s",
-			       analysis->roots->values.items[anchor->root].name);
-	else if (module && hc_binaries_symbol(analysis->binaries, anchor->slot, &symbol))
-		hc_text_printf(out, "%s+0x%" PRIx64, symbol.name,
-			       anchor->slot - symbol.range.start);
-	else if (module)
-		hc_text_printf(out, "%s+0x%" PRIx64, module->name, anchor->slot - module->bias);
-	else
-		hc_text_printf(out, "%s at %" PRIx64,
-			       hc_anchor_kind(analysis->roots, anchor) == HC_ROOT_STACK ? "stack"
-											: "memory",
-			       anchor->slot);
-	if (thread)
-		hc_text_printf(out, " (thread %" PRIu32 ")", thread->tid);
-}
-
-static void write_danglers(struct hc_session *session, const struct hc_danglers *danglers,
-			   const char *key)
-{
-	struct hc_out *out = session->out;
-	bool json = session->settings->json;
-	HC_AUTO_TEXT name = {0};
-
-	if (json)
-		hc_json_array(out, key);
-	HC_EACH(dangling, &danglers->first) {
-		hc_text_truncate(&name, 0);
-		name_holder(session->analysis, dangling, &name);
-		if (!json) {
-			hc_out_line(out, "    %s -> %" PRIx64, name.chars, dangling->anchor.value);
-			continue;
-		}
-		hc_json_object(out, NULL);
-		hc_json_address_or_null(out, "address", dangling->anchor.slot);
-		hc_json_string(out, "name", name.chars);
-		hc_json_address(out, "target", dangling->anchor.value);
-		hc_json_object_end(out);
-	}
-	if (json)
-		hc_json_array_end(out);
-	else if (danglers->count > danglers->first.count)
-		hc_out_line(out, "    ... and %s more",
-			    hc_grouped(danglers->count - danglers->first.count).text);
-}
-
 // For a block that was used after free(), whoever still points at it is the suspect.
-static void write_stale_holders(struct hc_session *session, hc_id id)
+static void write_stale_holders(struct hc_session *session, const struct hc_allocation *culprit)
 {
-	HC_FREE uint64_t *target = hc_bitmap_create(session->analysis->heap->count);
-	struct hc_danglers danglers = {0};
+	struct hc_remains remains =
+		hc_heap_remains(session->analysis->heap, culprit, culprit->address);
+	struct hc_danglers holders = {0};
 
-	hc_bit_set(target, id);
-	hc_analysis_danglers(session->analysis, target, HOLDERS_SHOWN, &danglers);
-	if (!session->settings->json)
-		hc_out_line(session->out, "  %s",
-			    danglers.count ? "still pointed at by:"
-					   : "nothing in use points at it now");
-	write_danglers(session, &danglers, "holders");
-	free(danglers.first.items);
+	hc_find_stale_holders(session->analysis, remains.block, &holders);
+	hc_write_stale_holders(session, &holders, HOLDERS_SHOWN);
+	free(holders.first.items);
 }
 
 // An overflow shows at a block's end, and all else at its start.
@@ -115,7 +50,7 @@ static void write_culprit(struct hc_session *session, const struct hc_damage *fi
 	hc_write_allocation_head(session, &culprit);
 	hc_write_description(session, &culprit);
 	if (hc_heap_is_free(heap, id))
-		write_stale_holders(session, id);
+		write_stale_holders(session, &culprit);
 	else
 		hc_write_reason(session, &culprit);
 	if (session->settings->json)
@@ -204,6 +139,10 @@ static void write_findings(struct hc_session *session, const hc_findings *findin
 	if (findings->count)
 		hc_out_styled_line(out, HC_BOLD, "The heap is corrupt: %s finding%s",
 				   hc_grouped(findings->count).text, hc_plural(findings->count));
+	else if (hc_analysis_crash(session->analysis)->is_heap_bug)
+		hc_out_styled_line(out, HC_YELLOW,
+				   "No finding in %s chunks, but the crash points at a heap bug.",
+				   hc_grouped(analysis->heap->count).text);
 	else if (hc_caveats_reliable(&analysis->caveats))
 		hc_out_styled_line(out, HC_GREEN, "No corruption found in %s chunks.",
 				   hc_grouped(analysis->heap->count).text);
@@ -224,78 +163,23 @@ static void write_findings(struct hc_session *session, const hc_findings *findin
 			    hc_grouped(findings->count - limit).text, findings->count);
 }
 
-static void write_stack(struct hc_session *session, const struct hc_thread *thread)
+// A plain abort() says nothing about the heap.
+static void write_crash(struct hc_session *session, const struct hc_crash *crash)
 {
-	const hc_frames *frames = hc_binaries_backtrace(session->analysis->binaries, thread);
-	struct hc_out *out = session->out;
-	HC_AUTO_TEXT name = {0};
-
-	for (size_t i = 0; i < frames->count && i < MOST_FRAMES; i++) {
-		const struct hc_frame *frame = &frames->items[i];
-		hc_text_truncate(&name, 0);
-		hc_frame_write(frame, &name);
-		if (!session->settings->json) {
-			hc_out_line(out, "  #%-2zu %s", i, hc_text_get(&name));
-			continue;
-		}
-		hc_json_object(out, NULL);
-		hc_json_address(out, "pc", frame->pc);
-		hc_json_string(out, "function", frame->function);
-		hc_json_string(out, "file", frame->file);
-		hc_json_number_or_null(out, "line", frame->line);
-		hc_json_string(out, "module", frame->module ? frame->module->name : NULL);
-		hc_json_object_end(out);
-	}
-}
-
-// A fault is shown without findings too: freeing a mapped chunk twice leaves no other trace.
-static void write_crash(struct hc_session *session)
-{
-	const struct hc_core *core = session->analysis->core;
-	struct hc_abort_message message = hc_heap_abort_message(session->analysis->heap);
-	bool is_shown = core->threads.count && (message.text || core->has_fault_address);
-	struct hc_out *out = session->out;
+	bool is_shown = crash->kind == HC_CRASH_ABORT
+				? hc_heap_abort_message(session->analysis->heap).text != NULL
+				: crash->kind != HC_CRASH_NONE;
 
 	if (session->settings->json && !is_shown) {
-		hc_json_string(out, "crash", NULL);
+		hc_json_string(session->out, "crash", NULL);
 	} else if (session->settings->json) {
-		hc_json_object(out, "crash");
-		hc_json_string(out, "message", message.text);
-		hc_json_string(out, "meaning", message.meaning);
-		hc_json_number(out, "thread", core->threads.items[0].tid);
-		hc_json_array(out, "frames");
-		write_stack(session, core->threads.items);
-		hc_json_array_end(out);
-		hc_json_object_end(out);
+		hc_json_object(session->out, "crash");
+		hc_write_crash(session, crash);
+		hc_json_object_end(session->out);
 	} else if (is_shown) {
-		hc_out_newline(out);
-		if (message.text)
-			hc_out_styled_line(out, HC_BOLD, "%s aborted: %s", message.author,
-					   message.text);
-		else
-			hc_out_styled_line(out, HC_BOLD, "The process faulted at address %" PRIx64,
-					   core->fault_address);
-		if (message.meaning)
-			hc_out_line(out, "That means: %s.", message.meaning);
-		hc_out_line(out, "Thread %" PRIu32 " was in:", core->threads.items[0].tid);
-		write_stack(session, core->threads.items);
-	}
-}
-
-static void write_hints(struct hc_session *session, const struct hc_danglers *hints)
-{
-	if (session->settings->json) {
-		hc_json_number(session->out, "hint_count", hints->count);
-	} else if (hints->count) {
 		hc_out_newline(session->out);
-		hc_out_line(session->out,
-			    "Hint, not a finding: %s word%s in use point%s at the start of a free "
-			    "chunk. "
-			    "Most such pointers are never followed.",
-			    hc_grouped(hints->count).text, hc_plural(hints->count),
-			    hints->count == 1 ? "s" : "");
+		hc_write_crash(session, crash);
 	}
-	write_danglers(session, hints, "hints");
 }
 
 // What a clean result does not rule out.
@@ -318,15 +202,18 @@ static void write_next_step(struct hc_session *session, const hc_findings *findi
 			    const struct hc_danglers *hints)
 {
 	const struct hc_damage *first = findings->items;
+	const struct hc_crash *crash = hc_analysis_crash(session->analysis);
 
 	hc_write_notes(session);
-	if (findings->count && first->culprit)
+	if (crash->block && !crash->damage)
+		hc_out_styled_line(session->out, HC_DIM, "see: crash");
+	else if (findings->count && first->culprit)
 		hc_out_styled_line(session->out, HC_DIM, "see: describe pointers %" PRIx64,
 				   first->culprit);
 	else if (findings->count && hc_range_size(first->bytes))
 		hc_out_styled_line(session->out, HC_DIM, "see: describe %" PRIx64,
 				   first->bytes.start);
-	else if (hints->first.count && hints->first.items[0].anchor.slot)
+	else if (hints->first.count && hints->first.items[0].evidence != HC_LINK_PLAIN)
 		hc_out_styled_line(session->out, HC_DIM, "see: explain %" PRIx64,
 				   hints->first.items[0].anchor.slot);
 }
@@ -345,11 +232,11 @@ static struct hc_error *run_corruption(struct hc_session *session, struct hc_arg
 		return error ? error
 			     : hc_usage_error(&hc_command_corruption, "it takes only /limit");
 	const hc_findings *findings = hc_analysis_findings(analysis);
-	if (findings && hc_analysis_danglers(analysis, analysis->heap->free, limit, &hints)) {
+	if (findings && hc_analysis_hints(analysis, limit, &hints)) {
 		write_findings(session, findings, limit, given ? limit : DETAILED_FINDINGS);
 		write_unchecked(session);
-		write_crash(session);
-		write_hints(session, &hints);
+		write_crash(session, hc_analysis_crash(analysis));
+		hc_write_hints(session, &hints, given);
 		if (!session->settings->json)
 			write_next_step(session, findings, &hints);
 	}
@@ -363,9 +250,10 @@ const struct hc_command hc_command_corruption = {
 	.summary = "Find what damaged the heap",
 	.details = "Checks the headers and lists that malloc relies on. Each bug gives one "
 		   "finding, with the\n"
-		   "allocation that is likely to blame. Where glibc aborted, its message and the "
-		   "stack follow.\n"
-		   "Pointers to free chunks are hints, and never findings.\n",
+		   "allocation that is likely to blame. Where the process crashed, the reason and "
+		   "the stack follow.\n"
+		   "Pointers to free chunks are hints, and never findings; /limit shows the plain "
+		   "ones too.\n",
 	.examples = "corruption\ncorruption /limit 20\n",
 	.group = HC_GROUP_REPORTS,
 	.option = HC_BARE_OPTION,

@@ -1,4 +1,4 @@
-// The crash, for the reports that lead with it.
+// The crash, for the reports that show it too.
 #pragma once
 
 #include <heapcore/analysis/crash.h>
@@ -7,3 +7,5 @@
 // Writes `key` as null, or as an object with "kind", "sentence", "heap_bug", "proven" and "block".
 // It has none of the heap's contents.
 void hc_json_crash(struct hc_session *session, const char *key);
+// The sentence, the abort message and the stack: lines of text, or fields of the open object.
+void hc_write_crash(struct hc_session *session, const struct hc_crash *crash);

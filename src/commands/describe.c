@@ -53,7 +53,7 @@ static void write_json_fill(struct hc_out *out, const struct hc_naming *naming,
 }
 
 // Text leaves it out where the recorder has seen what happened.
-static void write_origin(struct hc_session *session, const struct hc_allocation *allocation)
+void hc_write_origin(struct hc_session *session, const struct hc_allocation *allocation)
 {
 	struct hc_analysis *analysis = session->analysis;
 	HC_AUTO_TEXT text = {0};
@@ -107,6 +107,7 @@ void hc_write_description(struct hc_session *session, const struct hc_allocation
 				    ? "anchored"
 				    : "leaked";
 	bool is_garbage = hc_bit_test(hc_analysis_garbage(analysis), allocation->id);
+	uint32_t tid = hc_heap_caching_thread(analysis->heap, allocation);
 	if (session->settings->json) {
 		hc_json_string(out, "state", state);
 		if (naming->scripts)
@@ -115,11 +116,15 @@ void hc_write_description(struct hc_session *session, const struct hc_allocation
 		hc_json_string(out, "type", label->name);
 		hc_json_string(out, "type_source", hc_label_source_name(label));
 		hc_json_string(out, "remark", label->remark);
+		if (tid)
+			hc_json_number(out, "cached_by", tid);
 		write_json_fill(out, naming, allocation);
 		write_recorded(session, allocation);
 		return;
 	}
-	const char *detail = is_free	  ? hc_heap_where_free(analysis->heap, allocation)
+	HC_FREE char *cache = tid ? hc_format("in the cache of thread %" PRIu32, tid) : NULL;
+	const char *detail = cache	  ? cache
+			     : is_free	  ? hc_heap_where_free(analysis->heap, allocation)
 			     : is_garbage ? "garbage, which the collector will free"
 					  : doubt;
 	hc_out_line(out, "  state:   %s%s%s", state,
@@ -291,7 +296,7 @@ static struct hc_error *answer_address(struct hc_session *session, uint64_t addr
 	if (json)
 		hc_json_object_end(out);
 	hc_write_description(session, &allocation);
-	write_origin(session, &allocation);
+	hc_write_origin(session, &allocation);
 	write_object(session, &allocation, !with_reason);
 	if (with_reason)
 		hc_write_reason(session, &allocation);
@@ -325,7 +330,7 @@ static void write_member(struct hc_session *session, const struct hc_query *quer
 {
 	hc_write_description(session, allocation);
 	if (HC_MIN(query->total.count, query->limit) <= MOST_ORIGINS)
-		write_origin(session, allocation);
+		hc_write_origin(session, allocation);
 	else if (session->settings->json)
 		hc_json_origin(session->out, NULL);
 	write_object(session, allocation, with_attributes);

@@ -8,6 +8,8 @@
 
 // "state", "doubt" and "type".
 void hc_write_description(struct hc_session *session, const struct hc_allocation *allocation);
+// "origin".
+void hc_write_origin(struct hc_session *session, const struct hc_allocation *allocation);
 // "path", and for a leaked allocation "lost_with" and "cause".
 void hc_write_reason(struct hc_session *session, const struct hc_allocation *allocation);
 // Appends its type, or else its size.

@@ -31,6 +31,15 @@ const struct hc_module *hc_core_executable(const struct hc_core *core)
 	return NULL;
 }
 
+bool hc_core_allows(const struct hc_core *core, uint64_t address, unsigned flag)
+{
+	const struct hc_segment *segment = hc_mem_segment(&core->mem, address);
+
+	if (segment)
+		return segment->flags & flag;
+	return flag != HC_WRITE && hc_core_mapping(core, address);
+}
+
 bool hc_module_is_libc(const struct hc_module *module)
 {
 	return module &&

@@ -8,6 +8,8 @@
 
 // No process has a mapping this large, and sums of sizes must not overflow.
 #define LARGEST_SEGMENT (1ULL << 56)
+// Enough for a hundred thousand threads.
+#define LARGEST_NOTES (1ULL << 31)
 
 static struct hc_error *refuse_machine(unsigned machine, unsigned word, bool big_endian)
 {
@@ -69,6 +71,39 @@ static uint64_t count_headers(const struct hc_core *core, const Elf64_Ehdr *head
 	Elf64_Phdr first = hc_elf_program_header(core->file.data + header->e_phoff, word);
 	return first.p_offset > header->e_phoff ? (first.p_offset - header->e_phoff) / size
 						: PN_XNUM;
+}
+
+// A cut takes bytes off the end. It cannot make the table or the notes run into what follows them.
+static struct hc_error *check_extents(const struct hc_core *core, const Elf64_Ehdr *header,
+				      uint64_t count)
+{
+	uint64_t size = hc_elf_program_header_size(core->mem.word);
+	uint64_t present = HC_MIN(count, bytes_from(core, header->e_phoff) / size);
+	Elf64_Phdr note = {0};
+
+	for (uint64_t i = 0; i < present; i++) {
+		Elf64_Phdr entry = hc_elf_program_header(
+			core->file.data + header->e_phoff + i * size, core->mem.word);
+		if (!i && entry.p_filesz && entry.p_offset >= header->e_phoff + size &&
+		    entry.p_offset < core->file.size &&
+		    count > (entry.p_offset - header->e_phoff) / size)
+			return hc_error_new(
+				"its ELF header is damaged: e_phnum counts %s segments, "
+				"more than their table has room for; copy or take the core "
+				"again",
+				hc_grouped(count).text);
+		if (entry.p_type == PT_NOTE && entry.p_filesz > bytes_from(core, entry.p_offset))
+			note = entry;
+		bool is_overrun = entry.p_type == PT_LOAD && entry.p_filesz &&
+				  entry.p_offset > note.p_offset &&
+				  entry.p_offset - note.p_offset < note.p_filesz;
+		if (is_overrun || note.p_filesz > LARGEST_NOTES)
+			return hc_error_new(
+				"the header of its notes is damaged: p_filesz gives them "
+				"%s, which cannot be right; copy or take the core again",
+				hc_human_size(note.p_filesz).text);
+	}
+	return NULL;
 }
 
 static bool add_segment(struct hc_core *core, const Elf64_Phdr *load, uint64_t present)
@@ -140,6 +175,9 @@ struct hc_error *hc_core_read_headers(struct hc_core *core, hc_note_blocks *note
 	size_t damaged = 0;
 	if (header.e_phentsize != size || !count)
 		return hc_error_new("its ELF header is damaged; take the core again");
+	error = check_extents(core, &header, count);
+	if (error)
+		return error;
 	if (count > bytes_from(core, header.e_phoff) / size)
 		return hc_error_new(
 			"cut short inside its table of segments, so it holds no memory; "

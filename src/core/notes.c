@@ -165,7 +165,10 @@ static void read_cause(struct hc_core *core, struct hc_bytes siginfo)
 	const uint8_t *details = siginfo.data + hc_align_up(12, core->arch->word);
 	core->has_fault_address = is_fault && code > 0;
 	core->fault_address = core->has_fault_address ? hc_load(details, core->arch->word) : 0;
-	core->crashed = core->has_fault_address || (number == SIGABRT && code == SI_TKILL);
+	core->has_null_address =
+		core->has_fault_address && !core->fault_address && code != SI_KERNEL;
+	core->crashed =
+		core->has_fault_address || ((is_fault || number == SIGABRT) && code == SI_TKILL);
 }
 
 void hc_core_read_notes(struct hc_core *core, const hc_note_blocks *notes,

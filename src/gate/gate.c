@@ -146,7 +146,7 @@ static bool judge_damage(const struct hc_trial *trial)
 		if (hc_range_size(damage->bytes))
 			hc_text_printf(&message, " at %" PRIx64, damage->bytes.start);
 		else
-			hc_text_add(&message, ", for which malloc ended the process");
+			hc_text_add(&message, ", of which the process died");
 		if (damage->culprit)
 			hc_text_printf(&message, ", through the allocation at %" PRIx64,
 				       damage->culprit);

@@ -76,6 +76,6 @@ struct hc_damage hc_glibc_explain_abort(const void *state, const struct hc_faile
 		finding.kind = HC_DAMAGE_DOUBLE_FREE;
 		meaning = "it got a block that is free already";
 	}
-	finding.message = hc_format("malloc aborted the process: %s", meaning);
+	finding.message = hc_format("malloc found that %s", meaning);
 	return finding;
 }

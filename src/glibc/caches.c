@@ -265,6 +265,16 @@ static void blame_count(const struct hc_glibc *glibc, struct hc_tcache *cache,
 			     cache->address, hc_tcache_count(glibc, cache, bin), list->length);
 }
 
+static void note_thread(const struct hc_glibc *glibc, const struct hc_tcache *cache,
+			const struct hc_list *list)
+{
+	uint64_t user = hc_mem_peek(glibc->mem, list->head_at);
+
+	for (uint64_t i = 0; cache->thread && i < list->length;
+	     i++, user = next_member(glibc, user))
+		*hc_map_at(&glibc->heap->caching_threads, user) = cache->thread->tid;
+}
+
 static void judge_cache(const struct reading *reading, struct hc_tcache *cache)
 {
 	struct hc_glibc *glibc = reading->glibc;
@@ -272,6 +282,7 @@ static void judge_cache(const struct reading *reading, struct hc_tcache *cache)
 
 	for (size_t i = 0; i < cache->list_count; i++) {
 		const struct hc_list *list = &reading->lists.items[cache->first_list + i];
+		note_thread(glibc, cache, list);
 		if (undo_detour(reading, cache, list))
 			continue;
 		hc_list_blame(glibc, list);
@@ -318,6 +329,7 @@ void hc_glibc_read_caches(struct hc_glibc *glibc)
 	hc_lists_detect_encoding(glibc, &reading.lists);
 	walk_lists(&reading);
 	find_key(&reading);
+	glibc->has_cache_keys = reading.key || reading.key_is_address;
 	free_strays(&reading);
 	HC_EACH(list, &reading.lists)
 		if (!list->is_cache)

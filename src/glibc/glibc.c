@@ -195,8 +195,9 @@ static struct hc_abort_message abort_message(const void *state)
 {
 	const struct hc_glibc *glibc = state;
 
-	return (struct hc_abort_message){glibc->abort.message, hc_allocator_glibc.name,
-					 glibc->abort.meaning};
+	return (struct hc_abort_message){
+		glibc->abort.message, hc_allocator_glibc.name, glibc->abort.meaning,
+		glibc->abort.state == HC_BLOCK_UNKNOWN ? 0 : glibc->abort.pointer};
 }
 
 const struct hc_allocator_ops hc_allocator_glibc = {
@@ -206,6 +207,7 @@ const struct hc_allocator_ops hc_allocator_glibc = {
 	.destroy = destroy,
 	.requests_for = hc_glibc_requests_for,
 	.where_free = hc_glibc_where_free,
+	.remains = hc_glibc_remains,
 	.account = hc_glibc_account,
 	.abort_message = abort_message,
 	.explain_abort = hc_glibc_explain_abort,

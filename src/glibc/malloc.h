@@ -99,7 +99,7 @@ struct hc_glibc {
 	HC_VEC(struct hc_glibc_run) runs;
 	struct hc_mapped_totals mapped;
 	bool lacks_memory; // part of a heap or of a mapped chunk is not in the core
-	bool is_safe_linked;
+	bool is_safe_linked, has_cache_keys;
 	uint64_t *listed; // by id: seen in a bin
 	size_t busy_threads;
 	uint64_t *in_fast_bins; // by id
@@ -172,6 +172,8 @@ void hc_glibc_judge_arenas(struct hc_glibc *glibc);
 // What struct hc_allocator_ops asks once the heap is built:
 struct hc_range hc_glibc_requests_for(const void *state, const struct hc_allocation *allocation);
 const char *hc_glibc_where_free(const void *state, const struct hc_allocation *allocation);
+struct hc_remains hc_glibc_remains(const void *state, const struct hc_allocation *allocation,
+				   uint64_t address);
 void hc_glibc_account(const void *state, struct hc_account *account,
 		      struct hc_arena_memory *arenas);
 struct hc_damage hc_glibc_explain_abort(const void *state, const struct hc_failed_call *call);

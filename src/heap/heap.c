@@ -19,6 +19,7 @@ void hc_heap_destroy(struct hc_heap *heap)
 	HC_EACH(damage, &heap->damage)
 		free(damage->message);
 	hc_names_deinit(&heap->hidden_leaks);
+	hc_map_deinit(&heap->caching_threads);
 	void *owned[] = {heap->regions.items,	    heap->directory.tables, heap->directory.slots,
 			 heap->directory.by_id,	    heap->precise,	    heap->allocators.items,
 			 heap->arenas.items,	    heap->claims.items,	    heap->pins.items,

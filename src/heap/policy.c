@@ -38,6 +38,28 @@ const char *hc_heap_where_free(const struct hc_heap *heap, const struct hc_alloc
 				      : "in its arena";
 }
 
+uint32_t hc_heap_caching_thread(const struct hc_heap *heap, const struct hc_allocation *allocation)
+{
+	const uint64_t *tid =
+		hc_map_find(&owner_of(heap, allocation)->own->caching_threads, allocation->address);
+
+	return tid && hc_bit_test(heap->thread_cached, allocation->id) ? *tid : 0;
+}
+
+struct hc_remains hc_heap_remains(const struct hc_heap *heap,
+				  const struct hc_allocation *allocation, uint64_t address)
+{
+	const struct hc_allocator *owner = owner_of(heap, allocation);
+	bool is_slot = allocation->region->stride && allocation->region->count > 1;
+
+	assert(hc_heap_is_free(heap, allocation->id));
+	if (owner->ops->remains)
+		return owner->ops->remains(owner->state, allocation, address);
+	return (struct hc_remains){hc_allocation_range(allocation),
+				   is_slot && owner->ops->leaves_links ? heap->mem->word : 0,
+				   is_slot};
+}
+
 void hc_heap_references(const struct hc_heap *heap, const struct hc_allocation *allocation,
 			hc_precise_references *out)
 {

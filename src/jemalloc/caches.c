@@ -26,6 +26,7 @@ struct cache_reader {
 	const struct hc_je_copy *copy;
 	unsigned word, bin_size;
 	const struct hc_thread *busy_thread; // the cache's own, if that is at work
+	uint32_t tid;			     // of the cache's thread, or 0
 	struct hc_map areas;		     // that have been read
 };
 
@@ -67,7 +68,7 @@ static void take_slots(struct cache_reader *reader, unsigned class, struct hc_ra
 		hc_slabs_take_entry(reader->slabs,
 				    &(struct hc_free_entry){
 					    words.value, is_small ? reader->copy->sizes[class] : 0,
-					    words.address, "a thread's cache", true});
+					    words.address, "a thread's cache", true, reader->tid});
 }
 
 static void read_stack(struct cache_reader *reader, unsigned class, struct hc_range stack,
@@ -262,9 +263,11 @@ void hc_je_read_caches(struct hc_jemalloc *jemalloc, const struct hc_je_copy *co
 		const struct hc_thread *thread = storage->thread;
 		reader.busy_thread =
 			thread && hc_slabs_thread_is_busy(slabs, thread) ? thread : NULL;
+		reader.tid = thread ? thread->tid : 0;
 		if (!hc_cancelled() && !search(&reader, storage->range))
 			search_dynamic_storage(&reader, storage);
 	}
+	reader.tid = 0;
 	if (!slabs->process->knows_all_storage)
 		search_small_mappings(&reader);
 	search_explicit_caches(&reader, copy - jemalloc->copies.items);

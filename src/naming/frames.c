@@ -41,9 +41,8 @@ static void add_word(struct frame_reader *frame, uint64_t home, uint64_t value,
 		     struct hc_placed_variable *variable, uint64_t offset)
 {
 	struct hc_variables *variables = frame->variables;
-	const struct hc_heap *heap = frame->variables->heap;
 
-	if (home == HC_NO_HOME || !hc_heap_is_used(heap, hc_heap_find(heap, value)))
+	if (home == HC_NO_HOME || !hc_variables_may_name(variables, value))
 		return;
 	if (home < HC_MAX_REGISTERS)
 		home = hc_register_key(frame->variables, frame->thread, home);

@@ -36,6 +36,7 @@ void hc_extend_member_path(const struct hc_naming *naming, const struct hc_objec
 	struct hc_object object = *whole;
 
 	out->type = type->name;
+	out->layout = type;
 	for (unsigned depth = 0; depth < HC_DEEPEST_TYPE; depth++) {
 		uint64_t skipped;
 		if (type->form == HC_FORM_ARRAY && type->target->size &&
@@ -45,6 +46,7 @@ void hc_extend_member_path(const struct hc_naming *naming, const struct hc_objec
 			out->steps[out->count++] =
 				(struct hc_member_step){HC_STEP_INDEX, offset / type->size, NULL};
 			out->type = type->name;
+			out->layout = type;
 		} else {
 			const struct hc_member *member =
 				type->binding ? NULL
@@ -56,6 +58,7 @@ void hc_extend_member_path(const struct hc_naming *naming, const struct hc_objec
 				out->steps[out->count++] =
 					(struct hc_member_step){HC_STEP_FIELD, 0, name};
 				out->type = member->type->name;
+				out->layout = member->type;
 			}
 			type = member->type;
 			skipped = member->offset;

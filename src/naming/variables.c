@@ -35,8 +35,7 @@ static bool leads_anywhere(const struct hc_variables *variables, struct hc_range
 		const struct hc_root_range *root =
 			HC_RANGE_FIND(&variables->roots->ranges, words.value);
 		if (root ? root->kind != HC_ROOT_MODULE
-			 : hc_heap_is_used(variables->heap,
-					   hc_heap_find(variables->heap, words.value)))
+			 : hc_variables_may_name(variables, words.value))
 			return true;
 	}
 	return false;

@@ -50,6 +50,15 @@ static inline struct hc_placed_variable *hc_variables_add(struct hc_variables *v
 	return HC_LAST(&variables->all);
 }
 
+// Only after a crash is it worth knowing which variables point at free blocks.
+static inline bool hc_variables_may_name(const struct hc_variables *variables, uint64_t pointer)
+{
+	hc_id id = hc_heap_find(variables->heap, pointer);
+
+	return hc_heap_is_used(variables->heap, id) ||
+	       (variables->catalog->core->crashed && hc_heap_is_free(variables->heap, id));
+}
+
 // The key of a register in `words_by_home`; that of a word in memory is its address.
 static inline uint64_t hc_register_key(const struct hc_variables *variables,
 				       const struct hc_thread *thread, unsigned index)

@@ -80,6 +80,8 @@ bool hc_slabs_take_entry(struct hc_slabs *slabs, const struct hc_free_entry *ent
 	hc_slabs_set_free(heap, id);
 	if (entry->is_in_cache)
 		hc_bit_set(heap->thread_cached, id);
+	if (entry->tid)
+		*hc_map_at(&heap->caching_threads, entry->block) = entry->tid;
 	return true;
 }
 

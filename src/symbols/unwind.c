@@ -92,6 +92,29 @@ static bool leave_aarch64_signal(const struct hc_core *core, struct hc_call *cal
 	return true;
 }
 
+// A call through a bad pointer faults before anything has run, so only the call itself is undone.
+static bool leave_bad_call(const struct hc_core *core, struct hc_call *call, struct hc_call *caller)
+{
+	enum {
+		AARCH64_LINK = 30
+	};
+	const struct hc_arch *arch = core->arch;
+	bool has_link = arch->machine == EM_AARCH64;
+	uint64_t sp = call->values[arch->sp];
+	uint64_t back = has_link ? call->values[AARCH64_LINK] : hc_mem_peek(&core->mem, sp);
+
+	if (call->code != call->pc || hc_core_allows(core, call->pc, HC_EXECUTE) ||
+	    !hc_core_module(core, back) || !hc_core_allows(core, back, HC_EXECUTE))
+		return false;
+	*caller = *call;
+	caller->known &= arch->preserved;
+	call->cfa = sp + (has_link ? 0 : arch->word);
+	set_register(caller, arch->sp, call->cfa, HC_NO_HOME);
+	caller->pc = back;
+	caller->code = back - 1;
+	return true;
+}
+
 // Sets the call's frame address, and works out its caller.
 static bool step_out(struct hc_binaries *binaries, struct hc_call *call, struct hc_call *caller)
 {
@@ -102,7 +125,8 @@ static bool step_out(struct hc_binaries *binaries, struct hc_call *call, struct 
 	size_t count;
 	bool is_signal;
 
-	if (leave_aarch64_signal(binaries->core, call, caller))
+	if (leave_aarch64_signal(binaries->core, call, caller) ||
+	    leave_bad_call(binaries->core, call, caller))
 		return caller->pc;
 	HC_FREE Dwarf_Frame *rules =
 		find_rules(binaries, call->code) ?: find_trampoline_rules(binaries, call->pc);
@@ -128,7 +152,7 @@ static bool step_out(struct hc_binaries *binaries, struct hc_call *call, struct 
 	if (!is_signal && (call->cfa < call->values[arch->sp] ||
 			   (call->cfa == call->values[arch->sp] && caller->pc == call->pc)))
 		return false;
-	return caller->pc;
+	return caller->pc || is_signal; // a call through a null pointer
 }
 
 const hc_calls *hc_binaries_unwind(struct hc_binaries *binaries, const struct hc_thread *thread)

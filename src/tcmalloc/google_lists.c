@@ -30,8 +30,8 @@ static uint16_t peek16(const struct hc_mem *mem, uint64_t address)
 
 static bool take(struct hc_slabs *slabs, uint64_t block, uint64_t size, bool is_in_cache)
 {
-	return hc_slabs_take_entry(slabs,
-				   &(struct hc_free_entry){block, size, 0, "a list", is_in_cache});
+	return hc_slabs_take_entry(
+		slabs, &(struct hc_free_entry){block, size, 0, "a list", is_in_cache, 0});
 }
 
 // Offsets are in words. A listed block holds the next one's, then as many more as fit.
@@ -146,8 +146,12 @@ static bool take_threads_caches(struct hc_google *google, uint64_t cache, struct
 	       !(*hc_map_at(seen, cache))++) {
 		for (uint64_t class = 1; class < google->class_count; class ++) {
 			uint64_t list = cache + class * LIST_SIZE;
-			struct hc_free_entry head = {hc_mem_peek(mem, list), google->sizes[class],
-						     list, "a list", true};
+			struct hc_free_entry head = {hc_mem_peek(mem, list),
+						     google->sizes[class],
+						     list,
+						     "a list",
+						     true,
+						     0};
 			slabs->mismatches +=
 				hc_slabs_take_list(slabs, head) != hc_mem_peek32(mem, list + 8);
 		}

@@ -43,12 +43,29 @@ static void take_transfer_slots(struct hc_slabs *slabs, uint64_t central, uint64
 		uint64_t slot = central + SLOTS_AT + 16 * i;
 		hc_slabs_take_list(slabs,
 				   (struct hc_free_entry){hc_mem_peek(slabs->mem, slot), size, slot,
-							  "a transfer cache", false});
+							  "a transfer cache", false, 0});
+	}
+}
+
+// Each thread's storage points at its cache.
+static void find_threads(const struct hc_slabs *slabs, const struct hc_tc_copy *copy,
+			 struct hc_map *tids)
+{
+	HC_EACH(cache, &copy->caches)
+		hc_map_at(tids, *cache);
+	HC_EACH(storage, &slabs->process->storage) {
+		struct hc_words words = {.mem = slabs->mem, .rest = storage->range};
+		while (storage->thread && hc_words_next(&words))
+			if (words.value && hc_map_find(tids, words.value))
+				*hc_map_at(tids, words.value) = storage->thread->tid;
 	}
 }
 
 void hc_tc_free_blocks(struct hc_slabs *slabs, const struct hc_tc_copy *copy, size_t number)
 {
+	HC_AUTO_MAP tids = {0};
+
+	find_threads(slabs, copy, &tids);
 	HC_EACH(run, &slabs->runs)
 		if (run->copy == number && run->state == HC_RUN_ACTIVE && !hc_cancelled())
 			take_span_list(slabs, run);
@@ -59,7 +76,8 @@ void hc_tc_free_blocks(struct hc_slabs *slabs, const struct hc_tc_copy *copy, si
 			uint64_t list = *cache + class * CACHE_LIST_SIZE;
 			take_counted(slabs,
 				     (struct hc_free_entry){0, copy->sizes[class], list,
-							    "a thread's cache", true},
+							    "a thread's cache", true,
+							    *hc_map_at(&tids, *cache)},
 				     hc_mem_peek32(slabs->mem, list + 8));
 		}
 	}

@@ -18,6 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!error) {
 		hc_session_run(&session, "corruption");
+		hc_session_run(&session, "crash");
 		hc_session_run(&session, reports[choice / 2 % HC_LENGTH(reports)]);
 	}
 	hc_session_deinit(&session);

@@ -6,8 +6,10 @@
 
 enum hc_crash_kind {
 	HC_CRASH_NONE, // the process was only dumped
+	HC_CRASH_HEAP_BUG,
 	HC_CRASH_NULL_POINTER,
 	HC_CRASH_WILD_POINTER,
+	HC_CRASH_STACK_OVERFLOW,
 	HC_CRASH_ABORT, // for a reason that is not the heap's
 	HC_CRASH_OTHER,
 };
@@ -16,7 +18,18 @@ struct hc_crash {
 	enum hc_crash_kind kind;
 	bool is_heap_bug; // of a kind that `corruption` knows
 	bool is_proven;	  // otherwise it is only probable, and no finding
-	uint64_t block;	  // the allocation whose owner misbehaved; 0 where there is none, or unknown
+	uint64_t block; // the allocation whose owner misbehaved; 0 where there is none, or unknown
+
+	enum hc_damage_kind bug;
+	const struct hc_damage *damage; // the heap's own, where that explains the crash; or NULL
+	char *account;			// what happened, as a clause; none of the heap's contents
+	size_t call;			// of the first thread: the one that ran into the bug
+
+	// Each is 0 where it does not apply.
+	const char *access; // "read", "write", "call" or "return"
+	uint64_t address;   // that it failed at
+	uint64_t pointer;   // the stale one, or what the allocator was given
+	uint64_t slot;	    // in the heap, that the bad value was read from
 };
 
 // Costs nothing where the process was only dumped.

@@ -34,3 +34,5 @@ const struct hc_origin *hc_analysis_origin_under(struct hc_analysis *analysis, h
 // Appends `separator` and "probably from SSL_new (libssl.so.3)"; nothing for NULL.
 void hc_text_add_origin(struct hc_text *text, const char *separator,
 			const struct hc_origin *origin);
+// The same for a free allocation that is still the one block that it was, by its remains.
+const struct hc_origin *hc_analysis_origin_of_freed(struct hc_analysis *analysis, hc_id id);

@@ -83,6 +83,7 @@ struct hc_core {
 	int signal;
 	bool crashed; // the first thread brought the signal on itself: a fault or an abort
 	bool has_fault_address;
+	bool has_null_address; // 0 is its real address, not the mark of one that cannot exist
 	uint64_t fault_address;
 };
 
@@ -103,6 +104,9 @@ uint64_t hc_core_auxv(const struct hc_core *core, uint64_t type);
 // `data` is NULL where there is no such note.
 struct hc_bytes hc_core_note(const struct hc_core *core, const char *owner, uint32_t type);
 const struct hc_module *hc_core_executable(const struct hc_core *core);
+// Whether the process could read, write or execute there. Some writers leave out the segments of
+// files, which then pass for readable code.
+bool hc_core_allows(const struct hc_core *core, uint64_t address, unsigned flag);
 // By name, so false for a static program; accepts NULL.
 bool hc_module_is_libc(const struct hc_module *module);
 // The two parts of a module on either side of its hole; the second may be empty.

@@ -48,6 +48,8 @@ struct hc_allocator_ops {
 	struct hc_range (*requests_for)(const void *state, const struct hc_allocation *allocation);
 	// The rest are optional.
 	const char *(*where_free)(const void *state, const struct hc_allocation *allocation);
+	struct hc_remains (*remains)(const void *state, const struct hc_allocation *allocation,
+				     uint64_t address);
 	// `arenas` are its own, by its own numbers.
 	void (*account)(const void *state, struct hc_account *account,
 			struct hc_arena_memory *arenas);

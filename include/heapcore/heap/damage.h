@@ -11,6 +11,7 @@ enum hc_damage_kind {
 	HC_DAMAGE_WRITE_AFTER_FREE,
 	HC_DAMAGE_INVALID_FREE,
 	HC_DAMAGE_WILD_WRITE,
+	HC_DAMAGE_USE_AFTER_FREE, // only a crash shows it
 };
 
 // One bug.

@@ -88,7 +88,8 @@ struct hc_heap {
 	// Ids that are neither used nor free stand for bytes that are no allocation.
 	size_t count;
 	uint64_t *used, *free;
-	uint64_t *thread_cached; // free, but in a thread's cache
+	uint64_t *thread_cached;       // free, but in a thread's cache
+	struct hc_map caching_threads; // in an allocator's own index: from such a block to the tid
 	// NULL, or the allocations whose references a runtime knows. A scan of their words would
 	// find too many or too few: ask hc_heap_references() instead.
 	uint64_t *precise;
@@ -219,6 +220,19 @@ const char *hc_heap_allocator_name(const struct hc_heap *heap,
 // For a free allocation: "in a thread's cache", "in a bin" and so on.
 const char *hc_heap_where_free(const struct hc_heap *heap, const struct hc_allocation *allocation);
 
+// The thread in whose cache a free allocation is, or 0.
+uint32_t hc_heap_caching_thread(const struct hc_heap *heap, const struct hc_allocation *allocation);
+
+// What is left of a block that was freed.
+struct hc_remains {
+	struct hc_range block; // a part of the free allocation, where several have merged
+	uint64_t overwritten;  // bytes at its start that the allocator has set to links and keys
+	bool is_intact;	       // it has merged with no other, so its end is known too
+};
+// Of the block that held an address of a free allocation.
+struct hc_remains hc_heap_remains(const struct hc_heap *heap,
+				  const struct hc_allocation *allocation, uint64_t address);
+
 struct hc_precise_reference {
 	uint64_t slot;	// where the allocation keeps it; 0 where that is no plain word
 	uint64_t value; // an address within the target
@@ -234,6 +248,7 @@ struct hc_abort_message {
 	const char *text;    // NULL where there is none, as are the others
 	const char *author;  // the allocator's name
 	const char *meaning; // NULL where the message is not about the heap
+	uint64_t pointer;    // that free() or realloc() was given, where the message says; else 0
 };
 struct hc_abort_message hc_heap_abort_message(const struct hc_heap *heap);
 

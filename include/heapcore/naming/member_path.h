@@ -32,7 +32,8 @@ enum {
 // It has no steps where the byte is the whole object, or one of a container's own links.
 struct hc_member_path {
 	unsigned count;
-	const char *type; // declared for where it ends, as people write it; or NULL
+	const char *type;	  // declared for where it ends, as people write it; or NULL
+	struct hc_layout *layout; // of that type
 	// It passes a union or an enum, so it need not hold for another object of the same type.
 	bool depends_on_contents;
 	struct hc_member_step steps[HC_MOST_MEMBER_STEPS];
@@ -42,6 +43,7 @@ static inline void hc_member_path_clear(struct hc_member_path *path)
 {
 	path->count = 0;
 	path->type = NULL;
+	path->layout = NULL;
 	path->depends_on_contents = false;
 }
 

@@ -80,6 +80,7 @@ struct hc_free_entry {
 	uint64_t slot;	  // where the entry is kept: in the allocator's records, or in a free block
 	const char *list; // "a thread's cache"
 	bool is_in_cache; // of a thread
+	uint32_t tid;	  // of that thread, or 0
 };
 void hc_slabs_note_bad_entry(struct hc_slabs *slabs, const struct hc_free_entry *entry);
 // Marks the block free. Notes a fault and returns false unless it was a used block of that size.

@@ -98,6 +98,10 @@ void hc_specimen_init(struct hc_specimen *specimen, const struct hc_analysis *an
 					 .core = analysis->core,
 					 .block = hc_heap_get(analysis->heap, id)};
 	specimen->requests = hc_heap_requests_for(analysis->heap, &specimen->block);
+	if (hc_heap_is_free(analysis->heap, id))
+		specimen->overwritten =
+			hc_heap_remains(analysis->heap, &specimen->block, specimen->block.address)
+				.overwritten;
 	specimen->word_count = HC_MIN(specimen->block.size / word, HC_SPECIMEN_WORDS);
 	for (unsigned i = 0; i < specimen->word_count; i++)
 		specimen->kinds[i] = classify(specimen, (uint64_t)i * word);
@@ -179,6 +183,8 @@ static double weigh_store(const struct hc_specimen *specimen, const struct hc_ma
 
 	if (offset + store->width > specimen->block.size)
 		return -for_address.loss;
+	if (offset < specimen->overwritten)
+		return 0;
 	if (store->width < word && kind == POINTER)
 		return -split_pointer;
 	switch (store->kind) {
@@ -221,7 +227,7 @@ static double weigh_the_rest(const struct hc_specimen *specimen, const struct hc
 		if (maker->size && i * word >= maker->size + specimen->header)
 			return fmin(bits, most_from_zeros) -
 			       (specimen->kinds[i] == POINTER ? 1 : 0);
-		if (hc_bit_test(written, i))
+		if (hc_bit_test(written, i) || i * word < specimen->overwritten)
 			continue;
 		if (maker->flags & HC_MAKES_ZEROS)
 			bits += settle(for_zeroed_word, specimen->kinds[i] == ZERO);

@@ -140,14 +140,15 @@ static struct hc_origin *claim(struct origins *origins, hc_id id, hc_id holder)
 	return found;
 }
 
-const struct hc_origin *hc_analysis_origin_under(struct hc_analysis *analysis, hc_id id,
-						 hc_id holder)
+// `state` is the bitmap of the used allocations, or of the free ones.
+static const struct hc_origin *origin_among(struct hc_analysis *analysis, const uint64_t *state,
+					    hc_id id, hc_id holder)
 {
 	static const struct hc_stage stage = {create_origins, destroy_origins};
 	const struct hc_heap *heap = analysis->heap;
 
 	// A runtime's objects come from no call that can be told from the others.
-	if (id >= heap->count || !hc_heap_is_used(heap, id) ||
+	if (id >= heap->count || !hc_bit_test(state, id) ||
 	    (heap->precise && hc_bit_test(heap->precise, id)))
 		return NULL;
 	struct origins *origins = hc_analysis_stage(analysis, &stage);
@@ -161,6 +162,17 @@ const struct hc_origin *hc_analysis_origin_under(struct hc_analysis *analysis, h
 		*known = origins->claims.count;
 	}
 	return origins->claims.items[*known - 1];
+}
+
+const struct hc_origin *hc_analysis_origin_under(struct hc_analysis *analysis, hc_id id,
+						 hc_id holder)
+{
+	return origin_among(analysis, analysis->heap->used, id, holder);
+}
+
+const struct hc_origin *hc_analysis_origin_of_freed(struct hc_analysis *analysis, hc_id id)
+{
+	return origin_among(analysis, analysis->heap->free, id, HC_NO_ID);
 }
 
 const struct hc_origin *hc_analysis_origin(struct hc_analysis *analysis, hc_id id)

@@ -1,0 +1,8 @@
+// The block that a crash is about.
+#pragma once
+
+#include <heapcore/analysis/crash.h>
+#include <heapcore/shell/command.h>
+
+// Lines of text, or "allocation". `limit` is for what still points at a block that is free.
+void hc_write_crash_block(struct hc_session *session, const struct hc_crash *crash, uint64_t limit);
