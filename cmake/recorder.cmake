@@ -10,7 +10,7 @@ target_compile_options(heapcore-record PRIVATE -O2 -fomit-frame-pointer -fno-san
                        -fno-builtin-malloc -fno-builtin-free -fno-builtin-realloc)
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
   target_compile_options(heapcore-record PRIVATE -flto)
-  target_link_options(heapcore-record PRIVATE -flto -O2)
+  target_link_options(heapcore-record PRIVATE -flto -flto-partition=one -O2)
 endif()
 # Bound at once, because the lazy resolver saves registers deep in the stack. Initialized first, so
 # that it starts on a large stack and before any sandbox.
