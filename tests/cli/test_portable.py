@@ -102,3 +102,16 @@ def test_the_prompt_needs_no_terminfo_locale_user_or_shell(root, locale):
         prompt.sendeof()
         prompt.expect(pexpect.EOF)
     assert prompt.exitstatus == 0
+
+
+def test_it_browses_with_its_own_terminfo_and_locale(root):
+    copy_core(root)
+    program, *arguments = command_in(root, "--browse", "core")
+    with pexpect.spawn(program, arguments, env={"PATH": ENV["PATH"], "TERM": "xterm-256color", "LANG": "de_DE.UTF-8"},
+                       encoding="utf-8", dimensions=(24, 120), timeout=30) as view:
+        view.expect("Used allocation")
+        view.send("/é")
+        view.expect("é")
+        view.send("\rq")
+        view.expect(pexpect.EOF)
+    assert view.exitstatus == 0
