@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support.attach import (anonymous_bytes, attach_briefly, changed_code, is_recorded, live_sites, program, recording,
-                            refusal, tell, waiting)
+from support.attach import (anonymous_bytes, attach_briefly, changed_code, is_recorded, live_sites, may_read_filters,
+                            program, recording, refusal, tell, waiting)
 from support.heapcore import ask, need, need_program, run
 from support.live import I386, answer, await_sleep, await_that, field
 from support.planted import RELEASES
@@ -290,8 +290,8 @@ def test_a_stopped_process_stays_stopped(obedient):
 def test_seccomp_filters(obedient):
     process, pid = obedient
     tell(process, "h")
-    if field(os.getpid(), "Seccomp") != "0" or not int(field(os.getpid(), "CapEff"), 16) >> 21 & 1:
-        assert "only root" in refusal(pid)  # it takes CAP_SYS_ADMIN to read a filter
+    if not may_read_filters():
+        assert "only root" in refusal(pid)
     else:
         with recording(pid, "sites") as heapcore:
             tell(process, "l")

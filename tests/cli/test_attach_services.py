@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support.attach import attach_briefly, program
+from support.attach import attach_briefly, may_read_filters, program
 from support.heapcore import need, need_program
 from support.live import answer, await_that
 from support.programs import ENV, ROOT, SOURCES, await_ready, running
@@ -60,6 +60,14 @@ def attach_under_load(pids, *clients):
     ("libmimalloc.so.2", "churn churn threads waits")])
 def test_busy(allocator, modes, tmp_path):
     with running([program("busy.c"), *modes.split()], tmp_path, {"LD_PRELOAD": allocator}) as process:
+        attach_in_turn([await_ready(process)[0]])
+        assert answer(process) == "sound\n"
+
+
+def test_forks_under_a_filter(tmp_path):
+    """There, the kernel does not wipe the recorder's locks for a child."""
+    need(may_read_filters(), "the right to read seccomp filters")
+    with running([program("busy.c"), "forks", "forks", "churn", "churn"], tmp_path, {"CONFINED": "1"}) as process:
         attach_in_turn([await_ready(process)[0]])
         assert answer(process) == "sound\n"
 

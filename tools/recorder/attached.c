@@ -30,6 +30,7 @@ static struct {
 static __thread struct {
 	uint32_t session; // to which `hcr_thread` belongs
 	uint32_t entries;
+	int32_t forking_from; // the process's id, from the first fork handler to the last
 } own __attribute__((tls_model("initial-exec")));
 
 static unsigned *own_stripe(void)
@@ -72,6 +73,14 @@ HCR_RARE static void release_if_unused(void)
 	change_state(HCR_RELEASING, HCR_OFF);
 }
 
+// The program's fork handlers run before the recorder's, and may allocate. Where the kernel wipes
+// nothing for a child, they would wait for locks that other threads held in the parent.
+static bool is_in_child(void)
+{
+	return hcr_is_forked_child() ||
+	       (own.forking_from && own.forking_from != hcr_system_process_id());
+}
+
 // The deadline is by the process's own clock, which may be another time namespace's.
 static bool is_still_wanted(void)
 {
@@ -81,7 +90,7 @@ static bool is_still_wanted(void)
 		HCR_PUBLISH(lasting.deadline, now + HCR_LEASE_MILLISECONDS);
 		HCR_PUBLISH(lasting.seen_beat, beat);
 	}
-	return beat && now <= HCR_LOAD(lasting.deadline) && !hcr_is_forked_child();
+	return beat && now <= HCR_LOAD(lasting.deadline) && !is_in_child();
 }
 
 bool hcr_attached_enter(void)
@@ -116,9 +125,23 @@ void hcr_attached_end(void)
 	release_if_unused();
 }
 
+static void before_fork(void)
+{
+	if (hcr_attached_enter()) {
+		own.forking_from = (int32_t)hcr_system_process_id();
+		hcr_attached_leave();
+	}
+}
+
+static void after_fork(void)
+{
+	own.forking_from = 0;
+}
+
 // The other users stayed in the parent. This thread is one only if it forked in a signal handler.
 static void end_in_child(void)
 {
+	after_fork();
 	if (!own.entries)
 		memset(lasting.users, 0, sizeof(lasting.users));
 	change_state(HCR_RELEASING, HCR_OFF);
@@ -150,7 +173,7 @@ static bool renew_variables(void)
 		if (copy == MAP_FAILED)
 			return false;
 		lasting.first_variables = memcpy(copy, HCR_AT(void, start), size);
-		pthread_atfork(NULL, NULL, end_in_child);
+		pthread_atfork(before_fork, after_fork, end_in_child);
 	}
 	for (uintptr_t at = start; at < start + size; at++)
 		if (at - (uintptr_t)&lasting >= sizeof(lasting) &&

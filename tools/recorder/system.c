@@ -4,6 +4,7 @@
 // malloc itself makes: mmap, mprotect and futex.
 #include "system.h"
 
+#include "attached.h"
 #include "symbols.h"
 
 #include <errno.h>
@@ -126,7 +127,8 @@ static void find_clock(void)
 void hcr_system_start(long (*make_call)(long, ...))
 {
 	system_call = make_call;
-	has_inherited_filter = may_have_filter();
+	has_inherited_filter =
+		hcr_attachment.is_loaded_late ? hcr_attachment.has_filter : may_have_filter();
 	find_clock();
 }
 
@@ -213,6 +215,15 @@ bool hcr_system_copy(void *to, uintptr_t from, size_t size)
 	errno = saved;
 	end_call();
 	return is_done;
+}
+
+long hcr_system_process_id(void)
+{
+	if (!begin_call(CALL(SYS_getpid, 0)))
+		return 0;
+	long id = system_call(SYS_getpid);
+	end_call();
+	return id;
 }
 
 void hcr_system_nap(void)

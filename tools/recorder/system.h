@@ -21,6 +21,8 @@ bool hcr_system_protect(uintptr_t start, size_t size, int protection);
 bool hcr_system_can_read(uintptr_t address);
 // Has the kernel copy the process's own memory. False where that is unreadable, or not allowed.
 bool hcr_system_copy(void *to, uintptr_t from, size_t size);
+// 0 where the kernel cannot be asked.
+long hcr_system_process_id(void);
 // Gives way to other threads for a moment, or returns at once.
 void hcr_system_nap(void);
 void hcr_system_complain(const char *message);

@@ -47,6 +47,10 @@ static const struct needed_call {
 	{"brk", 12, {0}},
 	{"futex", 202, {0, FUTEX_WAIT_PRIVATE}},
 	{"futex", 202, {0, FUTEX_WAKE_PRIVATE}},
+	{"madvise", 28, {0, 0, MADV_DONTNEED}},
+	{"sched_getaffinity", 204, {0}}, // for a thread's first malloc, as is the next
+	{"getrandom", 318, {0}},
+	{"getpid", 39, {0}},
 	{"clock_gettime", 228, {CLOCK_MONOTONIC}},
 	{"rt_sigprocmask", 14, {SIG_SETMASK, 0, 0, 8}},
 	{"rt_sigpending", 127, {0, 8}},
@@ -135,7 +139,7 @@ static struct hc_error *check_filters(pid_t tid, const struct hc_text *status)
 			    "only root outside of any container can read that to make sure");
 }
 
-struct hc_error *hc_confinement_check(pid_t tid)
+struct hc_error *hc_confinement_check(pid_t tid, bool *has_filter)
 {
 	HC_AUTO_TEXT status = {0};
 
@@ -147,6 +151,7 @@ struct hc_error *hc_confinement_check(pid_t tid)
 	case SECCOMP_MODE_DISABLED:
 		return NULL;
 	case SECCOMP_MODE_FILTER:
+		*has_filter = true;
 		return check_filters(tid, &status);
 	default:
 		return hc_error_new("it is in strict seccomp mode, where it can load no library");

@@ -5,5 +5,5 @@
 
 #include <sys/types.h>
 
-// The thread is stopped, and traced by the calling one.
-struct hc_error *hc_confinement_check(pid_t tid);
+// The thread is stopped, and traced by the calling one. Sets `*has_filter` if it has one.
+struct hc_error *hc_confinement_check(pid_t tid, bool *has_filter);

@@ -23,12 +23,30 @@ enum {
 
 #define GET_RSEQ_CONFIGURATION ((enum __ptrace_request)0x420f) // older headers lack it
 
-// malloc, stdio, fork and the loader make none of these system calls.
+// malloc, fork and the loader make none of these system calls, and of stdio only pclose() does.
 static const int waits[] = {
-	7,   23,  34,  35,  61,	 65,  70,  128, // poll select pause nanosleep wait4 semop msgrcv
-	130, 219, 220, 230, 232, 247, 270, 271, // sigtimedwait sigsuspend restart_syscall ...
-	281, 441, 43,  288,			// epoll_pwait epoll_pwait2 accept accept4
+	7,   // poll
+	23,  // select
+	34,  // pause
+	35,  // nanosleep
+	43,  // accept
+	61,  // wait4
+	65,  // semop
+	70,  // msgrcv
+	128, // rt_sigtimedwait
+	130, // rt_sigsuspend
+	219, // restart_syscall
+	220, // semtimedop
+	230, // clock_nanosleep
+	232, // epoll_wait
+	247, // waitid
+	270, // pselect6
+	271, // ppoll
+	281, // epoll_pwait
+	288, // accept4
+	441, // epoll_pwait2
 };
+static const char *const closing_functions[] = {"pclose", "fclose"};
 // They make the calls of these, so the program has to have called the function itself.
 static const char *const plain_functions[] = {
 	"read",
@@ -61,7 +79,7 @@ static const char *const forking_functions[] = {"fork", "_Fork", "__register_atf
 struct hc_judge {
 	const struct hc_survey *survey;
 	struct hc_stack_walker *walker;
-	hc_ranges plain_code, forking_code;
+	hc_ranges plain_code, closing_code, forking_code;
 	struct hc_range start_up;
 	struct hc_walked_stack stack; // of the thread in hand
 };
@@ -91,6 +109,7 @@ struct hc_judge *hc_judge_create(const struct hc_survey *survey)
 	judge->walker = hc_stack_walker_create(survey);
 	judge->start_up = hc_loaded_range(survey->libc, "__libc_start_main");
 	add_functions(survey, plain_functions, HC_LENGTH(plain_functions), &judge->plain_code);
+	add_functions(survey, closing_functions, HC_LENGTH(closing_functions), &judge->closing_code);
 	add_functions(survey, forking_functions, HC_LENGTH(forking_functions),
 		      &judge->forking_code);
 	return judge;
@@ -102,6 +121,7 @@ void hc_judge_destroy(struct hc_judge *judge)
 		return;
 	hc_stack_walker_destroy(judge->walker);
 	free(judge->plain_code.items);
+	free(judge->closing_code.items);
 	free(judge->forking_code.items);
 	free(judge->stack.frames.items);
 	free(judge);
@@ -153,7 +173,7 @@ static bool is_plain_call(const struct hc_judge *judge, const struct hc_x86_regi
 	}
 	for (size_t i = 0; i < HC_LENGTH(waits); i++)
 		if (registers->call == waits[i])
-			return true;
+			return !HC_RANGE_FIND(&judge->closing_code, pc_at(judge, outermost));
 	return registers->call >= 0 &&
 	       ((registers->call == FUTEX &&
 		 (registers->rsi & FUTEX_OPERATION) == FUTEX_WAIT_WITH_DEADLINE) ||

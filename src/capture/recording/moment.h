@@ -13,6 +13,7 @@ struct hc_moment_task {
 	void *context;
 	double longest_pause;
 	struct hc_disturbed_calls *calls;
+	bool has_filter; // some thread has a seccomp filter
 	double paused; // seconds, added up
 };
 

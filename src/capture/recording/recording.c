@@ -131,6 +131,7 @@ static bool write_request(struct hc_recording *recording, const struct hc_survey
 	hc_x86_registers_read(survey->pid, &first); // zeros if the main thread has exited
 	return hc_survey_write(survey, FIELD(recording, settings), settings, sizeof(settings)) &&
 	       write_word(survey->reader.fd, FIELD(recording, first_thread), first.fs_base) &&
+	       write_word(survey->reader.fd, FIELD(recording, has_filter), recording->task.has_filter) &&
 	       write_word(survey->reader.fd, FIELD(recording, beat), ++recording->beat);
 }
 
@@ -335,6 +336,8 @@ struct hc_error *hc_recording_check(const struct hc_recording *recording)
 		return hc_error_new("the process has ended or executed another program, and the "
 				    "recording is gone with it; to see a program at its exit, use "
 				    "--record --run");
+	if (!is_own_session(recording))
+		return hc_error_new("another heapcore has taken over the recording");
 	return hc_error_new("the recording ended by itself, since heapcore stood still for %d s; "
 			    "attach again",
 			    HCR_LEASE_MILLISECONDS / 1000);

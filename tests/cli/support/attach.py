@@ -1,12 +1,13 @@
 """Attaches the recorder to running programs."""
 import contextlib
 import json
+import os
 import signal
 import subprocess
 from pathlib import Path
 
 from .heapcore import BINARY, CODE_CACHE, SANITIZERS, run
-from .live import answer, await_sleep
+from .live import answer, await_sleep, field
 from .programs import ENV, await_ready, build, running
 
 FLAGS = ("-O2", "-g", "-fno-builtin", "-fno-optimize-sibling-calls", "-ldl",
@@ -50,6 +51,11 @@ def recording(pid, *commands, options=(), env=None):
                 heapcore.answers = [json.loads(line) for line in output.splitlines()]
         finally:
             heapcore.kill()
+
+
+def may_read_filters():
+    """It takes CAP_SYS_ADMIN, and no filter of one's own."""
+    return field(os.getpid(), "Seccomp") == "0" and int(field(os.getpid(), "CapEff"), 16) >> 21 & 1
 
 
 def refusal(pid):

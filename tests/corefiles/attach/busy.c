@@ -1,5 +1,8 @@
 // Works without rest until a line arrives, and checks every result. Prints "sound" if all were.
 // Usage: busy MODE...   The first mode runs in the main thread, and each other in one of its own.
+// With CONFINED in the environment, it has a seccomp filter that forbids nothing of use.
+#include "confine.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -238,6 +241,9 @@ int main(int argc, char **argv)
 	pthread_t threads[MOST_MODES];
 
 	CHECK(argc > 1 && argc <= MOST_MODES);
+	pthread_atfork(NULL, NULL, churn); // runs before any handler of the recorder's
+	if (getenv("CONFINED"))
+		confine(SYS_acct);
 	for (int i = 2; i < argc; i++)
 		CHECK(!pthread_create(&threads[i], NULL, work, argv[i]));
 	printf("ready %d\n", getpid());
