@@ -74,6 +74,9 @@ static void add_causes(struct hc_browse_model *model, struct hc_analysis *analys
 		if (cause->site) {
 			hc_text_add(&label, ", from ");
 			hc_sites_describe(hc_analysis_sites(analysis), cause->site, &label);
+		} else if (cause->likely_site) {
+			hc_text_add(&label, ", by likeness probably from ");
+			hc_sites_describe(hc_analysis_sites(analysis), cause->likely_site, &label);
 		} else if (i < MOST_ORIGINS) {
 			hc_text_add_origin(&label, ", ",
 					   hc_analysis_origin(analysis, cause->example));

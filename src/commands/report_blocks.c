@@ -26,10 +26,13 @@ void hc_report_cause_maker(struct hc_analysis *analysis, const struct hc_cause *
 {
 	HC_AUTO_TEXT site = {0};
 
-	if (cause->site)
-		hc_sites_describe(hc_analysis_sites(analysis), cause->site, &site);
+	if (cause->site || cause->likely_site)
+		hc_sites_describe(hc_analysis_sites(analysis), cause->site ?: cause->likely_site,
+				  &site);
+	if (cause->likely_site)
+		hc_text_add(&site, " (probably, by likeness)");
 	hc_report_maker(out, site.chars,
-			cause->site ? NULL : hc_analysis_origin(analysis, cause->example));
+			site.chars ? NULL : hc_analysis_origin(analysis, cause->example));
 }
 
 static void write_cause(const struct hc_session *session, const struct hc_cause *cause,
@@ -50,7 +53,7 @@ static void write_cause(const struct hc_session *session, const struct hc_cause 
 	hc_json_address(out, "example",
 			hc_heap_get(session->analysis->heap, cause->example).address);
 	hc_page_name(out, "sample", session->settings->with_contents ? cause->sample : NULL);
-	if (with_origin || cause->site)
+	if (with_origin || cause->site || cause->likely_site)
 		hc_report_cause_maker(session->analysis, cause, out);
 	hc_json_string(out, "doubt", cause->doubt);
 	hc_json_object_end(out);

@@ -1,6 +1,9 @@
 """--record --pid: the recorder in a process that is already running."""
+import json
 import os
 import platform
+import resource
+import shutil
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -57,6 +60,9 @@ def test_older_leaks_get_a_site_only_from_one_that_is_alike(obedient, tmp_path):
     shown = run("--leaks", "--sites", tmp_path / "core").stdout
     assert "by likeness, probably allocated in lose at obedient.c" in shown and "before the recording began" in shown
     assert "not found" not in shown
+    assert "by likeness probably allocated in lose" in run("--check", tmp_path / "core", status=1).stdout
+    run("--report", tmp_path / "page.html", tmp_path / "core")
+    assert "(probably, by likeness)" in (tmp_path / "page.html").read_text()
 
     with recording(pid, "leaks") as heapcore:
         tell(process, "la")
@@ -90,6 +96,30 @@ def test_blocks_that_are_replaced_through_saved_pointers_or_operators(source, al
         tell(process, "r")
     sites = {site["name"]: (site["count"], site["allocated"]["count"]) for site in heapcore.answers[0]["sites"]}
     assert sites == {"keep": (0, 100), "replace": (100, 100)}
+
+
+@pytest.mark.unsanitized
+def test_an_exception_passes_through_the_recorder(tmp_path):
+    with waiting([program("operators.cpp")], tmp_path, {"LD_PRELOAD": ALLOCATORS[0]}) as (process, pid):
+        with recording(pid, "sites") as heapcore:
+            tell(process, "tk")
+    assert live_sites(heapcore.answers[0]) == {"keep": 100}
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("interpreter, code", [
+    ("python3", "import os\nkept = []\nprint('ready', flush=True)\nwhile os.read(0, 1):\n"
+                "    kept += [b'x' * (5000 + size) for size in range(100)]; print('done', flush=True)"),
+    ("ruby", "$stdout.sync = true\nkept = []\nputs 'ready'\nwhile $stdin.read(1)\n"
+             "  100.times { kept << 'x' * 5000 }; puts 'done'\nend")], ids=["python", "ruby"])
+def test_sites_begin_at_the_line_of_a_script(interpreter, code, tmp_path):
+    need_program(f"/usr/bin/{interpreter}")
+    (tmp_path / "script").write_text(code)
+    with waiting([f"/usr/bin/{interpreter}", "script"], tmp_path) as (process, pid):
+        with recording(pid, "sites") as heapcore:
+            tell(process, "x")
+    site = heapcore.answers[0]["sites"][0]
+    assert site["count"] >= 100 and (site["frames"][0]["language"], site["frames"][0]["line"]) == (interpreter.rstrip("3"), 5)
 
 
 @pytest.mark.full
@@ -271,9 +301,33 @@ def test_programs_that_cannot_take_it_are_refused_by_name(flags, compiler, words
 
 
 @pytest.mark.unsanitized
-def test_an_unknown_allocator_is_refused(tmp_path):
-    with waiting([program("obedient.c")], tmp_path, {"LD_PRELOAD": "libc_malloc_debug.so.0"}) as (_, pid):
-        assert "its malloc is that of libc_malloc_debug" in refusal(pid)
+@pytest.mark.parametrize("flags, env, words", [
+    ([], {"LD_PRELOAD": "libc_malloc_debug.so.0"}, "its malloc is that of libc_malloc_debug"),
+    (["-l:libjemalloc_pic.a", "-lm"], {}, "part of the program itself"),
+    (["-Wl,--no-as-needed,-u,mi_heap_destroy", "-lmimalloc"], {}, "it uses mi_heap_destroy")])
+def test_allocators_that_cannot_be_followed_are_refused(flags, env, words, tmp_path):
+    with waiting([program("obedient.c", *flags)], tmp_path, env) as (_, pid):
+        assert words in refusal(pid)
+
+
+@pytest.mark.unsanitized
+def test_a_program_whose_files_were_replaced(tmp_path):
+    copies = [shutil.copy(path, tmp_path) for path in (program("obedient.c"), "/lib/x86_64-linux-gnu/libc.so.6")]
+    with waiting([copies[0]], tmp_path, {"LD_LIBRARY_PATH": str(tmp_path)}) as (process, pid):
+        for copy in copies:
+            os.unlink(copy)
+        with recording(pid, "sites") as heapcore:
+            tell(process, "l")
+    assert list(live_sites(heapcore.answers[0]).values()) == [100]
+
+
+@pytest.mark.unsanitized
+def test_a_library_that_the_loader_rejects_leaves_nothing_behind(obedient):
+    process, pid = obedient
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, 3))
+    assert "could not load the recorder" in (message := refusal(pid)) and "Too many open files" in message
+    assert json.loads(run("--json", "--count", "leaked", "--pid", pid).stdout)["count"] == 0
+    tell(process, "l")
 
 
 @pytest.mark.unsanitized

@@ -69,10 +69,11 @@ struct hcr_attachment {
 	uint64_t complaint; // the address of a message about the settings, or 0
 
 	// heapcore writes these.
-	uint64_t beat;			  // keeps changing; 0 ends the recording
-	uint64_t first_thread;		  // the main thread's descriptor
-	uint64_t has_filter; // some thread has a seccomp filter
-	char settings[HCR_SETTINGS_SIZE]; // NAME=VALUE strings, up to an empty one
-	uint64_t hook_count;		  // set once, after the hooks
+	uint64_t beat;				 // keeps changing; 0 ends the recording
+	uint64_t first_thread;			 // the main thread's descriptor
+	uint64_t has_filter;			 // some thread has a seccomp filter
+	uint64_t allocator_start, allocator_end; // of its code
+	char settings[HCR_SETTINGS_SIZE];	 // NAME=VALUE strings, up to an empty one
+	uint64_t hook_count;			 // set once, after the hooks
 	struct hcr_hook hooks[HCR_MOST_HOOKS];
 };

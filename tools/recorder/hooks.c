@@ -13,20 +13,19 @@
 #define APART __attribute__((noinline))
 #endif
 
-enum {
-	DEEPEST_NESTING = 4096 // bytes of stack
-};
-
 typedef void *any_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
-// The frame of the hook that the thread is in, inverted; 0 for none. The allocator's functions call
-// each other, and only the outermost call is the program's. An exception leaves this set, so it
-// counts only for calls a little further down the stack.
-static __thread uintptr_t inverted_outer_frame __attribute__((tls_model("initial-exec")));
+static __thread struct {
+	bool is_allocating, is_following;
+} own __attribute__((tls_model("initial-exec")));
 
-static bool is_nested(uintptr_t frame)
+// The allocator's functions call each other, and only the outermost call is the program's. The flag
+// alone would not do, since an exception leaves it set; nor the caller, which may be strdup().
+static bool is_nested(uintptr_t caller)
 {
-	return inverted_outer_frame && ~inverted_outer_frame - frame - 1 < DEEPEST_NESTING;
+	return own.is_allocating &&
+	       (hcr_is_own_code(caller) || (caller >= hcr_attachment.allocator_start &&
+					    caller < hcr_attachment.allocator_end));
 }
 
 static void *call_original(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d,
@@ -69,18 +68,17 @@ static size_t requested_size(uintptr_t a, uintptr_t b, uintptr_t c, enum hcr_sha
 
 // A block that cannot be resized stays, but has lost its stack.
 APART static void *allocate(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d,
-			    const struct hcr_hook *hook)
+			    const struct hcr_hook *hook, uintptr_t caller)
 {
-	uintptr_t frame = (uintptr_t)__builtin_dwarf_cfa();
 	size_t size = requested_size(a, b, c, hook->shape);
 
 	if (hook->shape == HCR_RESIZES_A_TO_B || hook->shape == HCR_RESIZES_A_TO_B_TIMES_C)
 		forget(a);
-	if (is_nested(frame))
+	if (is_nested(caller))
 		return call_original(a, b, c, d, hook);
-	inverted_outer_frame = ~frame;
+	own.is_allocating = true;
 	void *result = call_original(a, b, c, d, hook), *block = result;
-	inverted_outer_frame = 0;
+	own.is_allocating = false;
 	if (hook->shape == HCR_STORES_C_BYTES_AT_A)
 		block = (int)(uintptr_t)result ? NULL : *HCR_AT(void *, a);
 	if (block && hcr_attached_enter()) {
@@ -93,7 +91,7 @@ APART static void *allocate(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d,
 static void *hook_allocation(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d,
 			     const struct hcr_hook *hook)
 {
-	return hcr_scrub(allocate(a, b, c, d, hook));
+	return hcr_scrub(allocate(a, b, c, d, hook, (uintptr_t)__builtin_return_address(0)));
 }
 
 static void *hook_unloading(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d,
@@ -111,13 +109,12 @@ static void *hook_unloading(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d,
 // The recorder passes the call on to the C library's function, and so comes here a second time.
 static long follow(enum hcr_shape shape, const long *call)
 {
-	uintptr_t frame = (uintptr_t)__builtin_dwarf_cfa();
 	const struct hcr_hook *hook = hcr_attachment.hooks;
 
-	if (!is_nested(frame) && hcr_attached_enter()) {
-		inverted_outer_frame = ~frame;
+	if (!own.is_following && hcr_attached_enter()) {
+		own.is_following = true;
 		long result = hcr_follow_restriction(shape == HCR_IS_PRCTL, call);
-		inverted_outer_frame = 0;
+		own.is_following = false;
 		hcr_attached_leave();
 		return result;
 	}

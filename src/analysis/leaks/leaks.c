@@ -3,6 +3,7 @@
 #include <heapcore/analysis/leaks.h>
 
 #include "analysis/leaks/cause_text.h"
+#include "analysis/leaks/likely_sites.h"
 #include <heapcore/analysis/owning.h>
 
 #include <heapcore/analysis/blind_spots.h>
@@ -14,10 +15,6 @@
 // Strings come in any size; beyond this many sizes they are one cause.
 enum {
 	MOST_TEXT_SIZES = 4
-};
-
-enum {
-	MANY_SITES = 1
 };
 
 // Marks an entry of `chiefs` as the index of a cause.
@@ -38,11 +35,9 @@ struct finder {
 	uint64_t untouched; // likewise
 	struct hc_map index_of, alike;
 	struct hc_causes *causes;
-	hc_u32s texts; // for each cause, how many of its roots hold plain text
-	// Only after attaching. By the key that a cause would have without its site: that site, or
-	// MANY_SITES.
-	bool lends_sites;
-	struct hc_map site_of_alike;
+	hc_u32s texts;	  // for each cause, how many of its roots hold plain text
+	bool lends_sites; // after attaching
+	struct hc_site_offers offers;
 };
 
 // A bitmap by component, counted from the top, of those that another one points into.
@@ -145,21 +140,6 @@ static uint64_t key_of(const struct hc_cause *cause, uint8_t fill)
 	return hc_hash_mix(hc_hash_mix(key, cause->size), cause->site ? 0 : fill);
 }
 
-// Text has one key whatever its size.
-static uint64_t siteless_key(struct hc_cause cause, uint8_t fill, bool is_text)
-{
-	cause.site = NULL;
-	cause.size = is_text ? 0 : cause.size;
-	return key_of(&cause, fill);
-}
-
-static void offer_site(struct finder *finder, uint64_t key, const struct hc_site *site)
-{
-	uint64_t *offer = hc_map_at(&finder->site_of_alike, key);
-
-	*offer = !*offer || *offer == (uintptr_t)site ? (uintptr_t)site : MANY_SITES;
-}
-
 static void merge(struct hc_cause *into, const struct hc_cause *more)
 {
 	into->instances += more->instances;
@@ -213,22 +193,7 @@ static void add_instance(struct finder *finder, hc_id start)
 	finder->texts.items[*index - 1] += is_text;
 	hc_total_add(&finder->causes->total, total);
 	if (finder->lends_sites && instance.site)
-		offer_site(finder, siteless_key(instance, fill, false), instance.site);
-	if (finder->lends_sites && instance.site && is_text)
-		offer_site(finder, siteless_key(instance, fill, true), instance.site);
-}
-
-// After merge_texts(), which leaves text of many sizes with none.
-static void lend_sites(struct finder *finder)
-{
-	HC_EACH(cause, &finder->causes->list) {
-		struct hc_allocation example = hc_heap_get(finder->heap, cause->example);
-		uint8_t fill = cause->type ? 0 : hc_fill_byte(&example);
-		const uint64_t *offer = hc_map_find(&finder->site_of_alike,
-						    siteless_key(*cause, fill, !cause->size));
-		if (!cause->site && offer && *offer != MANY_SITES)
-			cause->likely_site = (const struct hc_site *)(uintptr_t)*offer;
-	}
+		hc_site_offers_add(&finder->offers, &instance, fill, is_text);
 }
 
 static void merge_texts(struct finder *finder)
@@ -313,7 +278,7 @@ static void find_causes(struct finder *finder, const uint64_t *members)
 			add_instance(finder, id);
 	merge_texts(finder);
 	if (finder->lends_sites)
-		lend_sites(finder);
+		hc_site_offers_lend(&finder->offers, finder->heap, finder->causes);
 	HC_SORT(&finder->causes->list, larger_first);
 	HC_SORT(&finder->causes->instances, hc_compare_u64);
 	link_chiefs_to_causes(finder->causes);
@@ -345,7 +310,7 @@ struct hc_causes *hc_causes_find(struct hc_analysis *analysis, const uint64_t *m
 	free(finder.own.items);
 	free(finder.texts.items);
 	hc_map_deinit(&finder.index_of);
-	hc_map_deinit(&finder.site_of_alike);
+	hc_map_deinit(&finder.offers.by_looks);
 	return hc_cancelled() ? NULL : HC_TAKE(causes);
 }
 

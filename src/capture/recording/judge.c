@@ -109,7 +109,8 @@ struct hc_judge *hc_judge_create(const struct hc_survey *survey)
 	judge->walker = hc_stack_walker_create(survey);
 	judge->start_up = hc_loaded_range(survey->libc, "__libc_start_main");
 	add_functions(survey, plain_functions, HC_LENGTH(plain_functions), &judge->plain_code);
-	add_functions(survey, closing_functions, HC_LENGTH(closing_functions), &judge->closing_code);
+	add_functions(survey, closing_functions, HC_LENGTH(closing_functions),
+		      &judge->closing_code);
 	add_functions(survey, forking_functions, HC_LENGTH(forking_functions),
 		      &judge->forking_code);
 	return judge;

@@ -154,7 +154,8 @@ static void run_task(struct attempt *attempt)
 	else if (shares_memory_with_parent(thread.tid))
 		obstacle = "it shared its parent's memory, as after vfork";
 	for (size_t i = 0; !obstacle && !attempt->error && i < attempt->pause.threads.count; i++)
-		attempt->error = hc_confinement_check(attempt->pause.threads.items[i], &attempt->task->has_filter);
+		attempt->error = hc_confinement_check(attempt->pause.threads.items[i],
+						      &attempt->task->has_filter);
 	if (!obstacle && !attempt->error)
 		attempt->error = hc_borrow_prepare(&thread);
 	if (!obstacle && !attempt->error)

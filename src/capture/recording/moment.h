@@ -14,7 +14,7 @@ struct hc_moment_task {
 	double longest_pause;
 	struct hc_disturbed_calls *calls;
 	bool has_filter; // some thread has a seccomp filter
-	double paused; // seconds, added up
+	double paused;	 // seconds, added up
 };
 
 // One try, with one pause. The survey must be complete. An error is final. Otherwise `*obstacle`

@@ -122,6 +122,8 @@ static struct hc_error *load(struct hc_recording *recording, struct hc_borrowed_
 static bool write_request(struct hc_recording *recording, const struct hc_survey *survey)
 {
 	char settings[HCR_SETTINGS_SIZE] = "", *end = settings;
+	const struct hc_area *code =
+		HC_RANGE_FIND(&survey->areas, hc_loaded_range(survey->allocator, "malloc").start);
 	struct hc_x86_registers first;
 
 	for (char **variable = environ; *variable; variable++)
@@ -129,9 +131,14 @@ static bool write_request(struct hc_recording *recording, const struct hc_survey
 		    strlen(*variable) + 2 <= (size_t)(settings + sizeof(settings) - end))
 			end = stpcpy(end, *variable) + 1;
 	hc_x86_registers_read(survey->pid, &first); // zeros if the main thread has exited
-	return hc_survey_write(survey, FIELD(recording, settings), settings, sizeof(settings)) &&
+	return code &&
+	       write_word(survey->reader.fd, FIELD(recording, allocator_start),
+			  code->range.start) &&
+	       write_word(survey->reader.fd, FIELD(recording, allocator_end), code->range.end) &&
+	       hc_survey_write(survey, FIELD(recording, settings), settings, sizeof(settings)) &&
 	       write_word(survey->reader.fd, FIELD(recording, first_thread), first.fs_base) &&
-	       write_word(survey->reader.fd, FIELD(recording, has_filter), recording->task.has_filter) &&
+	       write_word(survey->reader.fd, FIELD(recording, has_filter),
+			  recording->task.has_filter) &&
 	       write_word(survey->reader.fd, FIELD(recording, beat), ++recording->beat);
 }
 

@@ -21,6 +21,8 @@ struct hc_stack_walker {
 	Dwfl *dwfl;
 	HC_VEC(char *) images;
 	const struct hc_x86_registers *registers; // of the walk under way
+	uint64_t page_at;			  // 0 for none
+	uint8_t page[HC_PAGE];			  // the last that this walk has read
 };
 
 // For the vDSO, and for a file that was replaced or is out of reach. Its sections are not loaded.
@@ -79,10 +81,19 @@ static pid_t next_thread(Dwfl *dwfl, void *walker, void **thread)
 
 static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *out, void *context)
 {
-	const struct hc_stack_walker *walker = context;
+	struct hc_stack_walker *walker = context;
+	uint64_t start = hc_align_down(address, HC_PAGE);
 
 	(void)dwfl;
-	return hc_reader_read(&walker->survey->reader, address, out, sizeof(*out));
+	if (start != walker->page_at)
+		walker->page_at =
+			hc_reader_read(&walker->survey->reader, start, walker->page, HC_PAGE)
+				? start
+				: 0;
+	if (!walker->page_at || address - start > HC_PAGE - sizeof(*out))
+		return false;
+	memcpy(out, walker->page + (address - start), sizeof(*out));
+	return true;
 }
 
 static bool set_registers(Dwfl_Thread *thread, void *context)
@@ -176,6 +187,7 @@ void hc_stack_walk(struct hc_stack_walker *walker, const struct hc_x86_registers
 		   struct hc_walked_stack *out)
 {
 	walker->registers = registers;
+	walker->page_at = 0;
 	out->frames.count = 0;
 	out->is_whole = !dwfl_getthread_frames(walker->dwfl, ANY_THREAD, add_frame, out);
 	if (!out->frames.count)

@@ -1,5 +1,7 @@
-// For each letter that it reads: 'k' keeps blocks from new, and 'r' replaces them with others.
+// For each letter that it reads: 'k' keeps blocks from new, 'r' replaces them with others, and 't'
+// has new throw.
 #include <cstdio>
+#include <new>
 #include <unistd.h>
 
 struct Order {
@@ -21,11 +23,20 @@ __attribute__((noinline)) static void replace()
 	}
 }
 
+static void ask_too_much()
+{
+	try {
+		orders[0] = static_cast<Order *>(operator new(1UL << 62));
+		_exit(1);
+	} catch (const std::bad_alloc &) {
+	}
+}
+
 int main()
 {
 	std::printf("ready\n");
 	for (char letter; !std::fflush(stdout) && read(STDIN_FILENO, &letter, 1) == 1;) {
-		letter == 'k' ? keep() : replace();
+		letter == 'k' ? keep() : letter == 'r' ? replace() : ask_too_much();
 		std::printf("done\n");
 	}
 }
