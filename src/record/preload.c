@@ -92,7 +92,7 @@ struct hc_error *hc_record_environment(char *const *environment, char ***out)
 	HC_FREE char *library = NULL;
 	struct hc_error *error = hc_record_library(&library);
 
-	if (error)
+	if (!library)
 		return error;
 	if (strpbrk(library, ":;"))
 		return hc_error_new("%s cannot be preloaded from a path with ':' or ';'; move it",

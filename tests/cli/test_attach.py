@@ -331,6 +331,18 @@ def test_a_library_that_the_loader_rejects_leaves_nothing_behind(obedient):
 
 
 @pytest.mark.unsanitized
+def test_a_vdso_without_room(obedient):
+    process, pid = obedient
+    [vdso] = [line for line in Path(f"/proc/{pid}/maps").read_text().splitlines() if line.endswith("[vdso]")]
+    with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
+        memory.seek(int(vdso.split()[0].split("-")[1], 16) - 256)
+        memory.write(b"in use")
+    with recording(pid, "sites") as heapcore:
+        tell(process, "l")
+    assert live_sites(heapcore.answers[0]) == {"lose": 100}
+
+
+@pytest.mark.unsanitized
 def test_a_stopped_process_stays_stopped(obedient):
     process, pid = obedient
     os.kill(pid, signal.SIGSTOP)

@@ -124,7 +124,7 @@ static void wait_at(const char *place)
 	if (!strcmp(place, "stdio")) {
 		wait_in_stdio("ready\n");
 	} else if (!strcmp(place, "handler")) {
-		signal(SIGUSR1, wait_in_handler);
+		sigaction(SIGUSR1, &(struct sigaction){.sa_handler = wait_in_handler}, NULL);
 		raise(SIGUSR1);
 	} else if (!strcmp(place, "once")) {
 		static pthread_once_t once = PTHREAD_ONCE_INIT;
