@@ -1,4 +1,6 @@
 """overview and the report rank the same problems, and the largest comes first."""
+import json
+
 import pytest
 from support.heapcore import ask, run, text
 from support.programs import build, core_of, crash_core
@@ -79,6 +81,16 @@ def test_growth_is_ranked_with_its_rate(tmp_path):
     assert growth["headline"] == f"shop::g_cache (global) grows by {2 * growth['bytes'] / 1e6:.1f} MB an hour"
     assert "in 30 min" in growth["detail"] and "std::string at shop::g_cache[*].second.html" in growth["detail"]
     assert "cycles of shop::Connection; the leak grows by" in leak["headline"]
+
+
+@pytest.mark.parametrize("blocks, order", [(100, ["fragmentation", "growth"]), (1000, ["growth", "fragmentation"])])
+def test_a_second_of_growth_counts_thirty_times_against_9_mb_of_holes(blocks, order, tmp_path):
+    *earlier, core = series(tmp_path, 2 * [trouble_core("holes")], [1 / 60])
+    snapshot = json.loads(earlier[0].read_text())
+    row = max(snapshot["rows"], key=lambda row: row["bytes"])
+    row.update(count=row["count"] - blocks, bytes=row["bytes"] - 1000 * blocks)
+    earlier[0].write_text(json.dumps(snapshot))
+    assert kinds(data_of(report(tmp_path, *earlier, core))["problems"])[:2] == order
 
 
 def test_without_times_growth_has_no_rate(tmp_path):

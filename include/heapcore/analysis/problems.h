@@ -1,8 +1,9 @@
 // What is wrong with a process's memory, the worst first, for the first screen of an answer.
 //
 // A crash, corruption and gaps in the core come first, since they qualify all else. The rest go by
-// their bytes. What leaks or grows counts with a further hour of that, where the snapshots have
-// times. What may be no fault at all, as the largest owner, counts with a twentieth of its bytes.
+// their bytes. What leaks or grows counts with up to a further hour of that, where the snapshots
+// have times. What may be no fault at all, as the largest owner, counts with a twentieth of its
+// bytes.
 #pragma once
 
 #include <heapcore/analysis/diff.h>

@@ -24,11 +24,15 @@ const char *hc_problem_set_subject(struct hc_problem *problem, const char *name)
 void hc_problem_set_growth(const struct hc_problem_finder *finder, struct hc_problem *problem,
 			   uint64_t growth)
 {
+	enum {
+		MOST_EXTRAPOLATED = 30 // times the length of the series
+	};
 	const struct hc_diff *diff = finder->request.diff;
 	uint64_t rate = HC_MAX(hc_diff_rate(diff, (int64_t)growth), 0);
 
 	problem->growth = growth;
-	problem->weight += rate;
+	// A few seconds say little about an hour.
+	problem->weight += HC_MIN(rate / MOST_EXTRAPOLATED, growth) * MOST_EXTRAPOLATED;
 	hc_text_printf(&problem->headline, " by %s%s",
 		       hc_human_size(diff->milliseconds ? rate : growth).text,
 		       diff->milliseconds ? " an hour" : "");
