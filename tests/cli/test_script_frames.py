@@ -18,16 +18,17 @@ WITHOUT_LOCK = {14000, 15000}
 IS_CONFINED = "\nSeccomp:\t0" not in Path("/proc/self/status").read_text()
 
 
-def lines_core(interpreter, suffix, *arguments):
+def lines_core(interpreter, suffix, *arguments, **settings):
     need_program(interpreter)
     script = SOURCES / f"recorder/lines.{suffix}"
     # The script's date keeps cached cores from going stale.
     return core_of([interpreter, script, *arguments],
-                   env={**preload(), "PYTHONMALLOC": "malloc", "WRITTEN": str(script.stat().st_mtime)})
+                   env={**preload(**settings), "PYTHONMALLOC": "malloc", "WRITTEN": str(script.stat().st_mtime)})
 
 
 def sites_of_size(answer, size):
-    return [site for site in answer["sites"] if site["count"] and 0 <= site["requested"] / site["count"] - size < 100]
+    return [site for site in answer["sites"] if site["count"] and site["frames"][0]["language"] != "native"
+            and 0 <= site["requested"] / site["count"] - size < 100]
 
 
 def place(site):
@@ -42,12 +43,10 @@ def assert_lines_are_right(core, suffix):
     assert len(marked) >= 6
     for size, line in marked.items():
         sites = sites_of_size(answer, size)
-        assert sum(site["count"] for site in sites) == 50, size
+        is_excused = suffix == "rb" and size in WITHOUT_LOCK and IS_CONFINED and "given up Ruby's lock" in str(answer["notes"])
+        assert sum(site["count"] for site in sites) == 50 or is_excused, size
         for site in sites:
             frame = site["frames"][0]
-            if suffix == "rb" and size in WITHOUT_LOCK and IS_CONFINED and frame["language"] == "native":
-                assert "given up Ruby's lock" in " ".join(answer["notes"])
-                continue
             assert place(site) == (f"lines.{suffix}", line) and frame["function"].endswith(METHODS[size])
             assert (frame["language"], frame["module"]) == ({"py": "python", "rb": "ruby"}[suffix], None)
     assert sorted((*place(site), site["count"]) for site in sites_of_size(answer, 18000)) == [
@@ -75,6 +74,14 @@ def test_libraries_and_the_interpreter_are_folded(interpreter, suffix):
     assert ask(core, f"{query} /inner")["sites"][0]["frames"][0]["file"].endswith(("copy.py", "securerandom.rb"))
     assert {frame["language"] for frame in ask(core, f"{query} /native")["sites"][0]["frames"]} == {"native"}
     assert ask(core, "count used /minsize 0n11000 /function größe")["count"] == 50
+
+
+@pytest.mark.unsanitized
+def test_a_stack_that_goes_on_allocating_gets_its_frames_after_others_used_up_the_limit():
+    answer = ask(lines_core(PYTHON, "py", "crowd", stack_memory="1M"), "sites used /minsize 0n11000 /maxsize 0n11100")
+    site = sites_of_size(answer, 11000)[0]
+    assert functions(site) == ["Shop.stock", "main", "<module>"] and 44 <= site["count"] < 50
+    assert "reached its limit" in " ".join(answer["notes"])
 
 
 def test_other_commands_show_the_line(tmp_path):

@@ -105,10 +105,12 @@ enum hcr_share {
 	HCR_SHARE_WHOLE_STACKS = 12,
 	HCR_SHARE_SHORT_STACKS = 14,
 	HCR_SHARE_ALL = 16,
-	// Scripts' frames have as much again, since an interpreter's own stacks may fill the first.
+	// With an interpreter there is as much again. Its second half is for stacks that have
+	// proved to matter; see heat.c.
 	HCR_SHARE_OF_SCRIPTS = 32,
-	HCR_SHARE_WHOLE_SCRIPTS = HCR_SHARE_OF_SCRIPTS + 8,
-	HCR_SHARE_SHORT_SCRIPTS = HCR_SHARE_OF_SCRIPTS + 12,
+	HCR_SHARE_WHOLE_SCRIPTS = HCR_SHARE_OF_SCRIPTS + 6,
+	HCR_SHARE_SHORT_SCRIPTS = HCR_SHARE_OF_SCRIPTS + 8,
+	HCR_SHARE_HOT_STACKS = HCR_SHARE_OF_SCRIPTS + 12,
 	HCR_SHARE_ALL_SCRIPTS = HCR_SHARE_OF_SCRIPTS + 16,
 };
 bool hcr_memory_has_share(size_t size, enum hcr_share share);
@@ -252,16 +254,23 @@ static inline bool hcr_pattern_has_words(const struct hcr_pattern *pattern, uint
 }
 
 // NULL where the stack has an unusual frame, or there is no room. Leaves `stack` to the caller.
-struct hcr_pattern *hcr_unwind_pattern(const struct hcr_cursor *cursor, unsigned most);
+struct hcr_pattern *hcr_unwind_pattern(const struct hcr_cursor *cursor, unsigned most,
+				       enum hcr_share share);
 void hcr_unwind_forget(void);
+
+// heat.c. Until it is started, nothing is ever hot.
+bool hcr_heat_start(void);
+// Counts a block of a stack for which there is no room. True once it deserves room after all.
+bool hcr_heat_add(uint64_t hash, uint64_t size);
 
 // stacks.c
 bool hcr_stacks_start(unsigned depth);
 // The record of the calls that led to the cursor. NULL, and counted in the header, where there is
 // none.
 struct hcr_stack *hcr_stacks_find(const struct hcr_cursor *cursor);
-// The stack of the thread's first `frames`, which have their tags. NULL where the share is used up.
-struct hcr_stack *hcr_stacks_find_tagged(unsigned depth, enum hcr_share share);
+// The stack of the thread's first `frames`, which have their tags. NULL where the share is used up,
+// unless a block of `size` bytes makes it hot. With a size of 0 it never is.
+struct hcr_stack *hcr_stacks_find_tagged(unsigned depth, enum hcr_share share, uint64_t size);
 // To be called after a library may have been unloaded.
 void hcr_stacks_check_modules(void);
 
@@ -273,7 +282,7 @@ enum {
 	HCR_STACK_IS_NATIVE = 0x80 // in `writers_flags`: no script can be running above it
 };
 // The stack that has this thread's script frames as well; `native` itself where there are none.
-struct hcr_stack *hcr_script_join(struct hcr_stack *native);
+struct hcr_stack *hcr_script_join(struct hcr_stack *native, size_t size);
 
 // modules.c
 struct hcr_object {

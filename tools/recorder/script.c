@@ -16,12 +16,9 @@ enum {
 	CAN_BE_TRUSTED = 8,
 	IS_TRUSTED = 16,
 
-	// Fewer frames than this, as in a stack that was cut, say too little of the moment.
-	LEAST_TELLING_DEPTH = 8,
-	// As memory fills up, new stacks keep fewer frames; the script's are the last to go.
-	SHORT_SCRIPT_DEPTH = 8,
-	SHORTEST_SCRIPT_DEPTH = 2,
-	SHORTEST_NATIVE_DEPTH = 3,
+	// Once memory is short, a new stack keeps only so many frames until it is hot.
+	SHORT_SCRIPT_DEPTH = 2,
+	SHORT_NATIVE_DEPTH = 3, // also the fewest that tell the moment
 };
 
 static unsigned module_of(uint64_t frame)
@@ -57,75 +54,75 @@ HCR_RARE static unsigned classify(const struct hcr_stack *stack)
 	unsigned language = language_in(stack);
 	bool ends_in_compiled_script = !module_of(stack->frames[stack->depth - 1]);
 	bool is_telling =
-		ends_in_compiled_script || (language && stack->depth >= LEAST_TELLING_DEPTH);
+		ends_in_compiled_script || (language && stack->depth >= SHORT_NATIVE_DEPTH);
 
 	return language | IS_SEEN | (is_telling ? CAN_BE_TRUSTED : 0);
 }
 
+// A thread's script frames.
+struct script {
+	uint32_t id; // of their stack; 0 where there is no room
+	bool is_read, is_cut;
+};
+
 static struct hcr_stack *find_cut_to(unsigned most, unsigned depth, enum hcr_share share)
 {
-	return hcr_stacks_find_tagged(depth < most ? depth : most, share);
+	return hcr_stacks_find_tagged(depth < most ? depth : most, share, 0);
 }
 
-// The id of the stack of the thread's `frames`, or of the innermost; 0 where there is no room.
-static uint64_t keep_frames(unsigned depth)
-{
-	struct hcr_stack *stack = hcr_stacks_find_tagged(depth, HCR_SHARE_WHOLE_SCRIPTS);
-
-	if (!stack)
-		stack = find_cut_to(SHORT_SCRIPT_DEPTH, depth, HCR_SHARE_SHORT_SCRIPTS);
-	if (!stack)
-		stack = find_cut_to(SHORTEST_SCRIPT_DEPTH, depth, HCR_SHARE_ALL_SCRIPTS);
-	if (!stack || stack->depth < depth)
-		HCR_ADD(hcr_header.shortened, 1);
-	return stack ? stack->id : 0;
-}
-
-static struct hcr_stack *find_joined(uint64_t native, uint64_t script, enum hcr_share share)
-{
-	const uint64_t tag = (uint64_t)HCR_TAG_PART << HCR_ADDRESS_BITS;
-
-	hcr_thread.frames[0] = tag | native;
-	hcr_thread.frames[1] = tag | script;
-	return hcr_stacks_find_tagged(2, share);
-}
-
-HCR_RARE static struct hcr_stack *join_shortened(struct hcr_stack *native, uint64_t script)
-{
-	for (unsigned i = 0; i < native->depth && i < SHORTEST_NATIVE_DEPTH; i++)
-		hcr_thread.frames[i] = native->frames[i];
-	struct hcr_stack *cut =
-		find_cut_to(SHORTEST_NATIVE_DEPTH, native->depth, HCR_SHARE_ALL_SCRIPTS);
-	struct hcr_stack *joined = cut ? find_joined(cut->id, script, HCR_SHARE_ALL_SCRIPTS) : NULL;
-
-	HCR_ADD(hcr_header.shortened, 1);
-	return joined ? joined : native;
-}
-
-// The id of the stack of the thread's script frames, or 0.
-static uint64_t read_script(enum hcr_language language, bool is_trusted)
+static struct script read_script(enum hcr_language language, bool is_trusted, uint64_t size)
 {
 	const struct hcr_script_reader *reader = hcr_script_readers[language];
 	struct hcr_script_walk walk = {.mode = is_trusted ? HCR_READ_DIRECTLY
 							  : HCR_READ_AFTER_ASKING};
 
 	if (!reader->begin(&walk) || walk.has_failed)
-		return 0;
-	uint64_t id = walk.signature ? hcr_places_recall(walk.signature) : 0;
+		return (struct script){0};
+	uint32_t id = walk.signature ? hcr_places_recall(walk.signature) : 0;
 	if (id)
-		return id;
+		return (struct script){id, true, false};
 	reader->read(&walk);
 	if (walk.has_failed && walk.mode == HCR_READ_BY_KERNEL)
 		HCR_ADD(hcr_header.interpreters[language].unread, 1);
 	if (walk.has_failed || !walk.depth)
-		return 0;
-	id = keep_frames(walk.depth);
+		return (struct script){0};
+	struct hcr_stack *stack = hcr_stacks_find_tagged(walk.depth, HCR_SHARE_WHOLE_SCRIPTS, size);
+	if (!stack) {
+		stack = find_cut_to(SHORT_SCRIPT_DEPTH, walk.depth, HCR_SHARE_SHORT_SCRIPTS);
+		return (struct script){stack ? stack->id : 0, true, true};
+	}
 	if (walk.signature)
-		hcr_places_remember(walk.signature, id);
-	return id;
+		hcr_places_remember(walk.signature, stack->id);
+	return (struct script){stack->id, true, false};
 }
 
-__attribute__((noinline)) struct hcr_stack *hcr_script_join(struct hcr_stack *native)
+static struct hcr_stack *find_joined(const struct hcr_stack *native, struct script script,
+				     enum hcr_share share, uint64_t size)
+{
+	const uint64_t tag = (uint64_t)HCR_TAG_PART << HCR_ADDRESS_BITS;
+
+	if (!native || !script.id)
+		return NULL;
+	hcr_thread.frames[0] = tag | native->id;
+	hcr_thread.frames[1] = tag | script.id;
+	return hcr_stacks_find_tagged(2, share, size);
+}
+
+// The script's frames are worth more than the native ones, so those are cut first.
+static struct hcr_stack *join_shortened(struct hcr_stack *native, struct script script)
+{
+	enum hcr_share share = script.is_cut ? HCR_SHARE_SHORT_SCRIPTS : HCR_SHARE_ALL_SCRIPTS;
+
+	for (unsigned i = 0; i < native->depth && i < SHORT_NATIVE_DEPTH; i++)
+		hcr_thread.frames[i] = native->frames[i];
+	struct hcr_stack *joined = find_joined(
+		find_cut_to(SHORT_NATIVE_DEPTH, native->depth, share), script, share, 0);
+
+	HCR_ADD(hcr_header.shortened, 1);
+	return joined ? joined : native;
+}
+
+__attribute__((noinline)) struct hcr_stack *hcr_script_join(struct hcr_stack *native, size_t size)
 {
 	unsigned flags = HCR_LOAD(native->writers_flags);
 
@@ -138,14 +135,16 @@ __attribute__((noinline)) struct hcr_stack *hcr_script_join(struct hcr_stack *na
 	unsigned number = flags & LANGUAGE ? flags & LANGUAGE : hcr_thread.last_language;
 	if (flags == HCR_STACK_IS_NATIVE || !number || !hcr_interpreters_have(number - 1))
 		return native;
-	uint64_t script = read_script(number - 1, flags & IS_TRUSTED);
-	if (!script)
+	struct script script = read_script(number - 1, flags & IS_TRUSTED, size + 1);
+	if (!script.is_read)
 		return native;
 	hcr_thread.last_language = number;
 	if (!HCR_LOAD(hcr_header.interpreters[number - 1].has_run))
 		HCR_PUBLISH(hcr_header.interpreters[number - 1].has_run, true);
 	if ((flags & (CAN_BE_TRUSTED | IS_TRUSTED)) == CAN_BE_TRUSTED)
 		HCR_PUBLISH(native->writers_flags, flags | number | IS_TRUSTED);
-	struct hcr_stack *joined = find_joined(native->id, script, HCR_SHARE_SHORT_SCRIPTS);
+	struct hcr_stack *joined =
+		script.is_cut ? NULL
+			      : find_joined(native, script, HCR_SHARE_WHOLE_SCRIPTS, size + 1);
 	return joined ? joined : join_shortened(native, script);
 }

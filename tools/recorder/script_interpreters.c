@@ -30,8 +30,8 @@ void hcr_interpreters_notice(const struct hcr_module *module, const struct hcr_i
 		    !hcr_script_readers[language]->recognize(image, interpreter))
 			continue;
 		// The layouts are those of 64-bit processors.
-		interpreter->is_known =
-			interpreter->is_known && HCR_HAS_OWN_UNWINDER && hcr_places_start();
+		interpreter->is_known = interpreter->is_known && HCR_HAS_OWN_UNWINDER &&
+					hcr_places_start() && hcr_heat_start();
 		HCR_PUBLISH(interpreter->module, module->id);
 		HCR_PUBLISH(homes[language], module);
 	}

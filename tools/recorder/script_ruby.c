@@ -173,11 +173,26 @@ static bool find_frames(struct hcr_script_walk *walk, uintptr_t context)
 	return true;
 }
 
+// 0 where none runs Ruby code. One that does vouches for those further out.
+static uint64_t sign_frames(struct hcr_script_walk *walk)
+{
+	struct hcr_script_walk sure = {.mode = HCR_READ_DIRECTLY};
+	uint64_t signature = 0;
+
+	for (uintptr_t frame = walk->top; frame < walk->end && !walk->has_failed;
+	     frame += ruby.layout->context.frame_size) {
+		struct hcr_script_walk *by = signature ? &sure : walk;
+		if (runs_ruby(by, frame))
+			signature = hcr_mix(signature + hcr_script_load(by, frame + FRAME_ISEQ),
+					    hcr_script_load(by, frame + FRAME_PC));
+	}
+	return signature;
+}
+
 // Only the collector frees or moves code, so between two collections its addresses identify it.
 static bool begin(struct hcr_script_walk *walk)
 {
 	uint32_t variable = HCR_LOAD(ruby.variable);
-	uint64_t signature = 0;
 
 	if (!*ruby.collector_module || (!variable && !(variable = search_variable(walk))))
 		return false;
@@ -185,11 +200,7 @@ static bool begin(struct hcr_script_walk *walk)
 		context_of(walk, read_variable(walk, (variable >> 16) - 1, variable & 0xffff));
 	if (!context || !find_frames(walk, context))
 		return false;
-	for (uintptr_t frame = walk->top; frame < walk->end && !walk->has_failed;
-	     frame += ruby.layout->context.frame_size)
-		if (runs_ruby(walk, frame))
-			signature = hcr_mix(signature + hcr_script_load(walk, frame + FRAME_ISEQ),
-					    hcr_script_load(walk, frame + FRAME_PC));
+	uint64_t signature = sign_frames(walk);
 	if (!signature || walk->has_failed)
 		return false;
 	if (!ruby.has_lock())

@@ -139,11 +139,19 @@ static struct hcr_stack *add(const uint64_t *frames, struct wanted wanted)
 	stack->first_time = UINT64_MAX;
 	stack->writers_own[HASH] = wanted.hash;
 	// The pattern of a shortened stack would also match whole ones.
-	stack->writers_own[PATTERN] = wanted.share == HCR_SHARE_WHOLE_STACKS ? 0 : NO_PATTERN;
+	stack->writers_own[PATTERN] =
+		wanted.share == HCR_SHARE_WHOLE_STACKS || wanted.share == HCR_SHARE_HOT_STACKS
+			? 0
+			: NO_PATTERN;
 	memcpy(stack->frames, frames, wanted.depth * sizeof(*frames));
 	HCR_PUBLISH(hcr_header.newest_stack, (uintptr_t)stack);
 	enter(known, stack);
 	return stack;
+}
+
+static bool has_room(struct wanted wanted)
+{
+	return hcr_memory_has_share(stack_size(wanted.depth), wanted.share);
 }
 
 // Another thread may just have added the same.
@@ -167,7 +175,10 @@ HCR_RARE static struct hcr_stack *find_or_add(uint64_t *frames, struct wanted wa
 {
 	uint64_t unloads_before = HCR_LOAD(unloads);
 
-	if (!unloads_before && !hcr_memory_has_share(stack_size(wanted.depth), wanted.share))
+	if (wanted.share == HCR_SHARE_WHOLE_STACKS && !has_room(wanted) &&
+	    hcr_heat_add(wanted.hash, 0))
+		wanted.share = HCR_SHARE_HOT_STACKS;
+	if (!unloads_before && !has_room(wanted))
 		return NULL;
 	tag_with_modules(frames, wanted.depth);
 	struct hcr_stack *stack = add_once(frames, wanted);
@@ -184,14 +195,16 @@ static inline uint64_t hash_frames(uint64_t hash, unsigned depth)
 	return hash ^ hash >> 32;
 }
 
-struct hcr_stack *hcr_stacks_find_tagged(unsigned depth, enum hcr_share share)
+struct hcr_stack *hcr_stacks_find_tagged(unsigned depth, enum hcr_share share, uint64_t size)
 {
-	uint64_t hash = hash_frames(0, depth);
-	struct hcr_stack *stack = find(hcr_thread.frames, depth, hash, true);
+	struct wanted wanted = {hash_frames(0, depth), depth, share};
+	struct hcr_stack *stack = find(hcr_thread.frames, depth, wanted.hash, true);
 
-	if (stack || !hcr_memory_has_share(stack_size(depth), share))
+	if (stack)
 		return stack;
-	return add_once(hcr_thread.frames, (struct wanted){hash, depth, share});
+	if (size && !has_room(wanted) && hcr_heat_add(wanted.hash, size))
+		wanted.share = HCR_SHARE_ALL_SCRIPTS;
+	return has_room(wanted) ? add_once(hcr_thread.frames, wanted) : NULL;
 }
 
 // For frames that carry no modules yet.
@@ -246,7 +259,11 @@ static struct hcr_stack *find_by_unwinding(const struct hcr_cursor *cursor)
 
 HCR_RARE static void make_pattern(struct hcr_stack *stack, const struct hcr_cursor *cursor)
 {
-	struct hcr_pattern *pattern = hcr_unwind_pattern(cursor, most_frames);
+	// A stack that recurs under an interpreter is hot, wherever its own memory came from.
+	bool is_hot = stack->writers_flags != HCR_STACK_IS_NATIVE &&
+		      !hcr_memory_has_share(stack_size(stack->depth) * 2, HCR_SHARE_WHOLE_STACKS);
+	struct hcr_pattern *pattern = hcr_unwind_pattern(
+		cursor, most_frames, is_hot ? HCR_SHARE_HOT_STACKS : HCR_SHARE_WHOLE_STACKS);
 
 	if (pattern)
 		pattern->stack = stack;

@@ -206,15 +206,16 @@ static bool is_whole_coroutine(const struct hcr_pattern *pattern, uintptr_t sp)
 	       hcr_bounds_extend(hcr_bounds_end(sp), sp, sp + pattern->span);
 }
 
-struct hcr_pattern *hcr_unwind_pattern(const struct hcr_cursor *cursor, unsigned most)
+struct hcr_pattern *hcr_unwind_pattern(const struct hcr_cursor *cursor, unsigned most,
+				       enum hcr_share share)
 {
 	struct hcr_pattern measured;
 
 	if (!trace_pattern(cursor, most, &measured, 0))
 		return NULL;
 	uint32_t filled = (measured.count + HCR_CHECKS_AT_ONCE - 1) & -HCR_CHECKS_AT_ONCE;
-	struct hcr_pattern *pattern = hcr_memory_take_share(
-		sizeof(*pattern) + filled * sizeof(*pattern->checks), HCR_SHARE_WHOLE_STACKS);
+	struct hcr_pattern *pattern =
+		hcr_memory_take_share(sizeof(*pattern) + filled * sizeof(*pattern->checks), share);
 	// Past the base of a coroutine, another thread may change the words between the two walks.
 	if (!pattern || !trace_pattern(cursor, most, pattern, measured.count) ||
 	    pattern->count != measured.count)

@@ -44,10 +44,12 @@ void hcr_unwind_forget(void)
 {
 }
 
-struct hcr_pattern *hcr_unwind_pattern(const struct hcr_cursor *cursor, unsigned most)
+struct hcr_pattern *hcr_unwind_pattern(const struct hcr_cursor *cursor, unsigned most,
+				       enum hcr_share share)
 {
 	(void)cursor;
 	(void)most;
+	(void)share;
 	return NULL;
 }
 

@@ -187,7 +187,7 @@ static void add_note(void *block, size_t size, enum hcr_function called,
 		return;
 	}
 	if (HCR_LOAD(stack->writers_flags) != HCR_STACK_IS_NATIVE)
-		stack = hcr_script_join(stack);
+		stack = hcr_script_join(stack, size);
 	uint64_t time = hcr_timeline_advance();
 	uint64_t weight = hcr_weight(hcr_header.sample_interval, size);
 	if (time < HCR_LOAD(stack->first_time))

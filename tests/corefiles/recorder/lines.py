@@ -49,6 +49,13 @@ class Finalized:
         KEPT.append(b"f" * self.size)  # 17000
 
 
+def wander(depth):
+    if depth:
+        wander(depth - 1)
+        wander(depth - 1)
+    return b"w" * (600 + depth)
+
+
 def main():
     threads = [threading.Thread(target=one_thread, args=[14000]), threading.Thread(target=other_thread, args=[15000])]
     for thread in threads:
@@ -74,6 +81,8 @@ def main():
 if "fork" in sys.argv and os.fork():
     os.wait()
     sys.exit()
+if "crowd" in sys.argv:  # as a large application's modules do
+    wander(11)
 main()
 print("ready", os.getpid(), flush=True)
 sys.stdin.readline()
