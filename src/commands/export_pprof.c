@@ -119,6 +119,8 @@ static void add_site(struct hc_pprof *profile, const struct hc_sites *sites,
 	struct hc_total anchored = {row->total.count - HC_MIN(row->leaked.count, row->total.count),
 				    row->total.bytes - HC_MIN(row->leaked.bytes, row->total.bytes)};
 
+	if (row->site->calls_library)
+		HC_PUSH(&frames, hc_pprof_frame(profile, row->site->via, NULL, 0));
 	for (size_t depth = 0; depth < row->site->depth; depth++) {
 		const struct hc_site_frame *frame = hc_sites_frame(sites, row->site, depth);
 		HC_AUTO_TEXT name = {0};

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from support.heapcore import ask, need, need_program, text
 from support.programs import build, cached, core_of, SOURCES
+from support.recorder import preload
 
 CRATES = "/usr/share/cargo/registry"
 
@@ -84,3 +85,11 @@ def test_on_tokio(service):
     assert re.search(r"accumulates in runtime\.\S+ \(task svc::client_loop\)", top) and ".owned.inner" not in top
     assert "channel of svc::Event, 19,999 messages waiting" in text(core_of([service, "channel"]), "top")
     assert "300 views of 4.8 kB in all pin 19.7 MB" in text(core_of([service, "views", "one thread"]), "top")
+
+
+@pytest.mark.full
+def test_sites_fold_the_runtime(service):
+    core = core_of([service, "tasks"], env=preload())
+    site = next(site for site in ask(core, "sites")["sites"] if site["via"] == "tokio::task::spawn::spawn")
+    assert site["count"] == 2000 and site["name"].startswith("svc::main")
+    assert "from tokio::" not in text(core, "sites")

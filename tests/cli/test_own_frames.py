@@ -20,7 +20,7 @@ def client(*flags, compiler=None):
 
 def by_size(core, command="sites", *options):
     sites = [site for site in ask(core, command, *options)["sites"] if site["count"]]
-    return {size: [site for site in sites if site["requested"] == size * site["count"]] for size in range(600, 1100, 100)}
+    return {size: [site for site in sites if site["requested"] == size * site["count"]] for size in range(600, 1200, 100)}
 
 
 def assert_calls_are_named(sites):
@@ -54,6 +54,18 @@ def test_a_callback_is_the_programs_own(core):
     assert (site["name"], site["via"], site["inner_frames"]) == ("on_visit", None, [])
 
 
+def test_a_librarys_allocator_is_folded_even_without_a_frame_of_its_name(core):
+    [site] = by_size(core, "sites /inner")[1100]
+    assert (site["name"], site["via"]) == ("keep_only_the_last", None)
+
+
+@pytest.mark.parametrize("command", ["sites", "sites leaked", "sites anchored"])
+def test_a_site_of_lost_blocks_is_not_called_bounded(core, command):
+    [site] = by_size(core, command)[1100]
+    assert site["verdict"] == "mostly leaked"
+    assert [site["verdict"] for site in by_size(core)[600]] == ["all leaked"]
+
+
 def test_the_inner_frames_stay_at_hand(core):
     [site] = by_size(core)[600]
     assert {frame["module"] for frame in site["inner_frames"]} == {"libstore.so.1"}
@@ -62,9 +74,11 @@ def test_the_inner_frames_stay_at_hand(core):
     assert len(inner) == 30 and {site["frames"][0]["module"] for site in inner} == {"libstore.so.1"}
 
 
-def test_every_command_shows_the_call(core):
+def test_every_command_shows_the_call(core, tmp_path):
     place = f"store_open, from lose_handles at client.c:{line_of('recorder/client.c', 'store_open(i)')}"
     assert f"30 x {place}" in text(core, "sites") and "'/inner'" in text(core, "sites")
+    text(core, f"export folded {tmp_path / 'folded'} sites")
+    assert f"main;{place} " in (tmp_path / "folded").read_text()
     assert f"allocated in {place}" in text(core, "leaks")
     assert f"by {place}" in text(core, f"describe allocation {by_size(core)[600][0]['example']}")
 

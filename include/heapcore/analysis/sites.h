@@ -31,7 +31,9 @@ enum hc_site_verdict {
 	HC_SITE_TEMPORARY,
 	HC_SITE_SEEPING,   // both: nearly all its blocks are freed, but the rest pile up
 	HC_SITE_UNDECIDED, // too few samples
-	HC_SITE_LOST,	   // it does not grow, but all its live blocks are leaked; only in a row
+	// Only in a row, in place of the first: all of its live blocks are leaked, or most.
+	HC_SITE_LOST,
+	HC_SITE_MOSTLY_LOST,
 };
 const char *hc_site_verdict_name(enum hc_site_verdict verdict);
 

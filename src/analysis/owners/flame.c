@@ -108,7 +108,9 @@ static void add_site(struct hc_flame *flame, struct hc_map *children, const stru
 		HC_AUTO_TEXT name = {0};
 		if (depth && frame->is_runtime)
 			continue;
-		if (depth && frame->function)
+		if (!depth && row->site->calls_library)
+			hc_sites_describe(sites, row->site, &name);
+		else if (depth && frame->function)
 			hc_text_add(&name, frame->function);
 		else
 			hc_site_frame_describe(frame, &name);

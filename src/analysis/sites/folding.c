@@ -13,6 +13,8 @@ static struct hc_fold fold_runtime(const struct hc_sites *sites, struct hc_frame
 
 	for (size_t i = 0; i < run.count; i++) {
 		const struct hc_site_frame *frame = hc_sites_frame_in(sites, run, i);
+		if (i && hc_sites_code_in(sites, run, i)->calls_allocator)
+			allocators = folded = i;
 		if (hc_site_is_allocator(frame->function) &&
 		    frame->module == hc_sites_frame_in(sites, run, folded)->module)
 			allocators = folded = i + 1;

@@ -13,10 +13,10 @@ static const char *or_empty(const char *text)
 static void add_frame(struct hc_site_frames *frames, struct hc_site_frame frame,
 		      struct hc_site_code code)
 {
-	HC_FREE char *key =
-		hc_format("%s\n%s\n%s\n%s\n%u %" PRIx64 " %d %d", or_empty(frame.function),
-			  or_empty(frame.file), or_empty(frame.module), or_empty(code.import),
-			  frame.line, frame.offset, frame.is_unloaded, frame.language);
+	HC_FREE char *key = hc_format(
+		"%s\n%s\n%s\n%s\n%u %" PRIx64 " %d %d %d", or_empty(frame.function),
+		or_empty(frame.file), or_empty(frame.module), or_empty(code.import), frame.line,
+		frame.offset, frame.is_unloaded, frame.language, code.calls_allocator);
 	uint32_t index = hc_names_add(&frames->keys, key);
 
 	if (index == frames->list.count) {
@@ -27,13 +27,15 @@ static void add_frame(struct hc_site_frames *frames, struct hc_site_frame frame,
 	HC_PUSH(&frames->expanded, index);
 }
 
-// Calls of allocators and standard libraries do not count, so that a line is one frame whichever of
-// them it called.
+// Calls of standard libraries do not count, so that a line is one frame whichever of them it
+// called.
 static struct hc_site_code read_call(struct hc_binaries *binaries, uint64_t pc)
 {
 	struct hc_site_code code = {0};
 
 	code.import = hc_binaries_import_called(binaries, pc, &code.import_home);
+	if (hc_site_is_allocator(code.import))
+		return (struct hc_site_code){.calls_allocator = true};
 	if (!code.import || hc_site_is_runtime(&(struct hc_site_frame){
 				    .function = code.import, .module = code.import_home->name}))
 		return (struct hc_site_code){0};

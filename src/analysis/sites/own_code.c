@@ -12,7 +12,9 @@
 enum {
 	// Code without a symbol that calls malloc for this many others is a wrapper itself.
 	CALLERS_OF_A_WRAPPER = 16,
-	// One call that leads to this many distinct stacks, and this part of all, starts a program.
+	// A module with at most this many frames in all stacks may be only a launcher. It is one if
+	// a single call leads to so many distinct stacks, and to such a part of all.
+	FRAMES_OF_A_LAUNCHER = 32,
 	STACKS_OF_A_PROGRAM = 200,
 	PART_OF_A_PROGRAM = 4,
 	MOST_LAUNCHED = 4,
@@ -23,6 +25,7 @@ enum {
 enum {
 	HAS_LINES = 1,
 	IS_LAUNCHED = 2,
+	ONE_FRAME = 4, // the rest counts its distinct frames
 };
 
 static void find_wrappers(struct hc_sites *sites)
@@ -167,7 +170,7 @@ size_t hc_sites_first_own(const struct hc_sites *sites, struct hc_frame_run run,
 
 // Many programs live in a library, and their executable only calls that. All their allocations
 // would be one site. A caller with a line is taken to be the user's, and to matter however small.
-static const struct hc_module *find_launched(const struct hc_sites *sites)
+static const struct hc_module *find_launched(const struct hc_sites *sites, struct hc_map *modules)
 {
 	HC_AUTO_MAP stacks_by_call = {0};
 	const struct hc_module *busiest = NULL;
@@ -179,6 +182,9 @@ static const struct hc_module *find_launched(const struct hc_sites *sites)
 		all += run.count > 0;
 		if (!own || own == run.count || hc_sites_frame_in(sites, run, own)->line ||
 		    !hc_sites_frame_in(sites, run, own - 1)->is_library)
+			continue;
+		const struct hc_module *caller = hc_sites_code_in(sites, run, own)->module;
+		if (*hc_map_at(modules, (uintptr_t)caller) / ONE_FRAME > FRAMES_OF_A_LAUNCHER)
 			continue;
 		uint64_t count = ++*hc_map_at(&stacks_by_call, hc_sites_index_in(sites, run, own));
 		if (count > most) {
@@ -199,11 +205,12 @@ void hc_sites_find_own_code(struct hc_sites *sites)
 		const struct hc_module *module = sites->frames.code.items[i].module;
 		if (module && module->is_executable)
 			program = module;
-		if (module && sites->frames.list.items[i].line)
-			*hc_map_at(&modules, (uintptr_t)module) |= HAS_LINES;
+		uint64_t *known = hc_map_at(&modules, (uintptr_t)module);
+		*known = (*known + ONE_FRAME) | (sites->frames.list.items[i].line ? HAS_LINES : 0);
 	}
 	mark_libraries(sites, &modules, program);
-	for (int round = 0; round < MOST_LAUNCHED && (launched = find_launched(sites)); round++) {
+	for (int round = 0; round < MOST_LAUNCHED && (launched = find_launched(sites, &modules));
+	     round++) {
 		*hc_map_at(&modules, (uintptr_t)launched) |= IS_LAUNCHED;
 		mark_libraries(sites, &modules, program);
 	}

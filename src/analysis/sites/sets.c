@@ -94,7 +94,7 @@ struct tally {
 	struct hc_site_row row;
 	double weighted_ages;
 	uint64_t example_age;
-	bool has_leaked_block, has_held_block; // in the whole heap
+	uint64_t all_leaked, all_held; // its blocks in the whole heap
 };
 
 static void add_member(struct tally *tally, const struct hc_allocation *allocation,
@@ -124,9 +124,9 @@ static void note_leaks(const struct hc_sites *sites, const uint64_t *leaked, str
 	HC_EACH_BIT(id, sites->heap->used, sites->heap->count) {
 		const struct hc_site *site = hc_sites_of(sites, id);
 		if (site && hc_bit_test(leaked, id))
-			tallies[site->index].has_leaked_block = true;
+			tallies[site->index].all_leaked++;
 		else if (site)
-			tallies[site->index].has_held_block = true;
+			tallies[site->index].all_held++;
 	}
 }
 
@@ -145,10 +145,12 @@ static struct hc_site_row finish_row(const struct tally *tally, const struct hc_
 {
 	struct hc_site_row row = tally->row;
 	double mean = row.total.count ? tally->weighted_ages / (double)row.total.count : 0;
-	bool is_lost = tally->has_leaked_block && !tally->has_held_block;
 
 	row.site = site;
-	row.verdict = is_lost && site->verdict == HC_SITE_BOUNDED ? HC_SITE_LOST : site->verdict;
+	row.verdict = site->verdict;
+	// Stale words often keep a few of many lost blocks anchored.
+	if (site->verdict == HC_SITE_BOUNDED && tally->all_leaked > tally->all_held)
+		row.verdict = tally->all_held ? HC_SITE_MOSTLY_LOST : HC_SITE_LOST;
 	row.mean_age = mean < (double)row.oldest ? (uint64_t)mean : row.oldest;
 	row.total.count = hc_sites_whole(row.total.count);
 	row.leaked.count = hc_sites_whole(row.leaked.count);

@@ -123,7 +123,7 @@ static struct hc_site site_from(struct hc_sites *sites, const struct hc_stack_si
 						: NULL,
 				.calls_library = fold.calls_library,
 				.frames = sites->stack_frames.items + run.first + folded,
-				.depth = HC_MIN(run.count - folded, depth ?: SIZE_MAX)};
+				.depth = HC_MIN(run.count - folded, depth ?: UINT32_MAX)};
 }
 
 static void merge_stacks(struct hc_sites *sites, struct hc_site_view view)

@@ -8,6 +8,7 @@ struct hc_site_code {
 	const struct hc_module *module; // NULL in a script, and where unknown
 	const char *import;		// the function of another module that it called, or NULL
 	const struct hc_module *import_home;
+	bool calls_allocator; // of another module, which may have left no frame with a name
 	bool imports_library; // that module is not the program's own
 };
 

@@ -140,6 +140,7 @@ const char *hc_site_verdict_name(enum hc_site_verdict verdict)
 		[HC_SITE_SEEPING] = "mostly temporary, but growing",
 		[HC_SITE_UNDECIDED] = "too few samples",
 		[HC_SITE_LOST] = "all leaked",
+		[HC_SITE_MOSTLY_LOST] = "mostly leaked",
 	};
 
 	return names[verdict];

@@ -4,6 +4,7 @@
 void *store_open(int depth);
 void *store_open_by_tail_call(int depth);
 void *store_buffer(void);
+void *store_xmalloc(size_t size);
 void store_visit(void (*visit)(void));
 
 SITE void *parse(int depth, size_t size)
@@ -30,6 +31,11 @@ void *store_open_by_tail_call(int depth)
 void *store_buffer(void)
 {
 	return calloc(1, 800);
+}
+
+void *store_xmalloc(size_t size)
+{
+	return parse(0, size);
 }
 
 // Each bit of `path` chooses one of two calls.
