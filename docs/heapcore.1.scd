@@ -257,6 +257,9 @@ Over several commands or cores, 2 outranks 1, then 3, then 0.
 *HEAPCORE_RECORD_SAMPLE*, *HEAPCORE_RECORD_DEPTH*, *HEAPCORE_RECORD_STACK_MEMORY*
 	The recorder's bytes for each sample, frames for each stack, and room for stacks.
 
+*HEAPCORE_RECORD_FREES*
+	With *stacks*, the recorder keeps the whole stack of each recent free, not only its caller.
+
 *TMPDIR*
 	Where unpacked and captured cores lie while in use; by default, /var/tmp.
 

@@ -103,10 +103,6 @@ static void write_next_step(struct hc_session *session, const struct hc_crash *c
 	hc_write_notes(session);
 	if (crash->damage || (crash->kind == HC_CRASH_WILD_POINTER && !crash->block))
 		hc_out_styled_line(session->out, HC_DIM, "see: corruption");
-	else if (crash->is_heap_bug && crash->block && !session->analysis->record)
-		hc_out_styled_line(session->out, HC_DIM,
-				   "To see where the block was allocated and freed, run the "
-				   "program again under 'heapcore --record'.");
 }
 
 extern const struct hc_command hc_command_crash;
@@ -136,6 +132,7 @@ static struct hc_error *run_crash(struct hc_session *session, struct hc_args arg
 		hc_json_object(out, "crash");
 	hc_write_crash(session, crash);
 	hc_write_crash_block(session, crash, limit);
+	hc_write_crash_history(session, crash);
 	if (json)
 		hc_json_object_end(out);
 	else

@@ -6,10 +6,15 @@
 #include "commands/origin.h"
 #include "commands/query.h"
 
+#include <heapcore/analysis/history.h>
+#include <heapcore/analysis/places.h>
+#include <heapcore/record/frees.h>
+
 #include <inttypes.h>
 
 enum {
-	SHOWN_BYTES = 96
+	SHOWN_BYTES = 96,
+	SHOWN_FRAMES = 8
 };
 
 struct former_type {
@@ -139,4 +144,82 @@ void hc_write_crash_block(struct hc_session *session, const struct hc_crash *cra
 		write_used(session, &allocation);
 	if (json)
 		hc_json_object_end(session->out);
+}
+
+static void write_frame(struct hc_session *session, const char *frame)
+{
+	if (session->settings->json)
+		hc_json_string(session->out, NULL, frame);
+	else
+		hc_out_line(session->out, "    %s", frame);
+}
+
+static void write_stacks(struct hc_session *session, const struct hc_history *history)
+{
+	const struct hc_sites *sites = hc_analysis_sites(session->analysis);
+	bool json = session->settings->json;
+	struct hc_out *out = session->out;
+	HC_AUTO_TEXT frame = {0};
+
+	if (json)
+		hc_json_array(out, "allocated_by");
+	else if (history->site)
+		hc_out_line(out, "  allocated by:");
+	for (size_t i = 0; history->site && i < HC_MIN(history->site->depth, SHOWN_FRAMES); i++) {
+		hc_text_truncate(&frame, 0);
+		hc_site_frame_describe(hc_sites_frame(sites, history->site, i), &frame);
+		write_frame(session, hc_text_get(&frame));
+	}
+	if (json) {
+		hc_json_array_end(out);
+		hc_json_array(out, "freed_by");
+	} else {
+		hc_out_line(out, "  freed by:");
+	}
+	for (size_t i = 0; i < HC_MIN(history->freed_by.count, SHOWN_FRAMES); i++) {
+		const struct hc_frame *each = &history->freed_by.items[i];
+		hc_text_truncate(&frame, 0);
+		if (each->function && each->file)
+			hc_text_printf(&frame, "%s at %s:%u", each->function,
+				       hc_base_name(each->file), each->line);
+		else
+			hc_frame_write(each, &frame);
+		write_frame(session, hc_text_get(&frame));
+	}
+	if (json)
+		hc_json_array_end(out);
+}
+
+void hc_write_crash_history(struct hc_session *session, const struct hc_crash *crash)
+{
+	struct hc_analysis *analysis = session->analysis;
+	hc_id id = hc_heap_find(analysis->heap, crash->block ?: crash->slot);
+	bool is_used = hc_heap_is_used(analysis->heap, id), json = session->settings->json;
+	uint64_t block = is_used ? hc_heap_get(analysis->heap, id).address : crash->block;
+	// An earlier block at the address matters only where a stale pointer to it may be the bug.
+	bool is_wanted = block && (!is_used || crash->kind == HC_CRASH_WILD_POINTER);
+	struct hc_history history = {0};
+	struct hc_out *out = session->out;
+
+	if (is_wanted && hc_analysis_history(analysis, block, &history) &&
+	    history.is_reused == is_used) {
+		if (json)
+			hc_json_object(out, "history");
+		else
+			hc_out_line(out, "The recorder saw %s:",
+				    is_used ? "an earlier block at that address" : "it");
+		write_stacks(session, &history);
+		if (json)
+			hc_json_object_end(out);
+	} else if (json) {
+		hc_json_string(out, "history", NULL);
+	} else if (is_wanted && !is_used) {
+		hc_out_styled_line(
+			out, HC_DIM, "%s",
+			hc_record_has_frees(analysis->record)
+				? "The recorder's history of frees no longer has this block."
+				: "To see where it was allocated and freed, run the program "
+				  "with 'heapcore --record --run', without sampling.");
+	}
+	free(history.freed_by.items);
 }

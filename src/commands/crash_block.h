@@ -6,3 +6,5 @@
 
 // Lines of text, or "allocation". `limit` is for what still points at a block that is free.
 void hc_write_crash_block(struct hc_session *session, const struct hc_crash *crash, uint64_t limit);
+// Where the recorder saw it allocated and freed: lines of text, or "history".
+void hc_write_crash_history(struct hc_session *session, const struct hc_crash *crash);

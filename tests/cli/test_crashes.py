@@ -9,6 +9,7 @@ from support.crashes import STYLES, blocks_in, cases_of, died, grade
 from support.heapcore import ask, run, text
 from support.planted import planted
 from support.programs import build, core_of
+from support.recorder import preload
 
 C, CXX = "crashes/in_c.c", "crashes/in_cxx.cpp"
 HEALTHY = {"null_field": "null pointer", "null_after_free": "null pointer", "null_string": "null pointer",
@@ -99,6 +100,26 @@ def test_other_allocators(library):
     answer = ask(core, "crash")["crash"]
     assert (answer["kind"], answer["proven"], int(answer["block"], 16)) == ("use after free", True, tagged(blocks, "session"))
     assert answer["allocation"]["cached_by"] == (None if "mimalloc" in library else answer["thread"])
+
+
+@pytest.mark.parametrize("case, settings, allocated, freed", [
+    ("stale_field", {}, "open_session", ["drop"]),
+    ("stale_in_list", {}, "make_list", ["drop"]),
+    ("stale_mapped", {}, "stale_mapped", ["drop"]),
+    ("stale_reused", {}, None, ["drop"]),
+    ("stale_after_realloc", {}, "stale_after_realloc", ["stale_after_realloc"]),
+    ("freed_twice", {}, "open_session", ["drop"]),  # the first time, not the second
+    ("stale_cleared", {"frees": "stacks"}, "open_session", ["drop", "close_session", "stale_cleared"])])
+def test_the_recorder_adds_where_it_was_allocated_and_freed(case, settings, allocated, freed):
+    history = ask(crash(case, "O0", env=preload(**settings))[0], "crash")["crash"]["history"]
+    assert not allocated or allocated in [frame.split()[0] for frame in history["allocated_by"]]
+    assert [frame.split()[0] for frame in history["freed_by"]][:3] == freed
+
+
+def test_sampling_keeps_no_history():
+    core, blocks = crash("stale_field", "O0", env=preload(sample="on"))
+    answer = ask(core, "crash")["crash"]
+    assert answer["history"] is None and int(answer["block"], 16) == tagged(blocks, "session")
 
 
 def test_a_core_that_was_only_dumped():

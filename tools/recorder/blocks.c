@@ -2,7 +2,7 @@
 // A small write-back cache in front of the tables. Most blocks die young and never reach a table.
 // For an old one, the bucket is fetched when it is freed and changed some frees later, so the
 // program does not wait for memory.
-#include "recorder.h"
+#include "frees.h"
 
 enum {
 	SLOTS_PER_LOCK = HCR_RECENT_SLOTS / HCR_REGION_LOCKS,
@@ -63,7 +63,10 @@ static void write_back(struct hcr_recent *slot)
 			HCR_ADD(hcr_header.missed, 1);
 	} else if (slot->writers_own[IS_IN_TABLE] || HCR_LOAD(hcr_header.missed)) {
 		// Once a call was missed, any address may have an entry left over.
-		had_entry = hcr_tables_erase(address, NULL);
+		struct hcr_note note;
+		had_entry = hcr_tables_erase(address, &note);
+		if (had_entry)
+			hcr_frees_complete(address, note.entry);
 	}
 	if (had_entry)
 		count_in_filter(HCR_AT(void, address), -1);
@@ -96,12 +99,17 @@ void hcr_blocks_add(const void *block, struct hcr_note note)
 	slot->stamp = note.stamp;
 	HCR_PUBLISH(slot->entry, note.entry);
 	unlock_slot(block);
+	hcr_frees_note_reuse(block);
 }
 
-void hcr_blocks_remove(const void *block)
+uint64_t hcr_blocks_remove(const void *block)
 {
-	claim(lock_slot(block), block, true);
+	struct hcr_recent *slot = lock_slot(block);
+	uint64_t entry = holds(slot, block) ? slot->entry : 0;
+
+	claim(slot, block, true);
 	unlock_slot(block);
+	return entry;
 }
 
 struct hcr_note hcr_blocks_take(const void *block)

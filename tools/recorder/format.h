@@ -6,6 +6,7 @@
 //          -> recent blocks, which overrule the tables
 //          -> newest stack -> ... -> stack 1
 //                (a script's stack -> places -> texts)
+//          -> the history of frees
 //          -> newest module -> ... -> module 1
 //
 // A core may be taken between any two instructions, so whatever is linked in is complete first.
@@ -32,6 +33,7 @@ enum {
 	HCR_REGION_BITS = 18,
 	HCR_LEVEL_BITS = 15, // the directory and each leaf have this many bits of index
 	HCR_RECENT_SLOTS = 512,
+	HCR_FREED_BITS = 12, // of an index into the history of frees
 	HCR_BUCKET_SLOTS = 5,
 	HCR_TABLE_CLASSES = 27,
 	HCR_STACK_BITS = 24,
@@ -95,6 +97,7 @@ struct hcr_header {
 	struct hcr_interpreter interpreters[HCR_LANGUAGES];
 	uint64_t is_attached; // 1 where it started in a running process, so older blocks have no
 			      // entry
+	uint64_t frees; // the history of frees; 0 where none is kept
 };
 
 // What a stack's innermost frame called.
@@ -166,6 +169,20 @@ struct hcr_recent {
 	uint32_t stamp;
 	uint32_t writers_own[3];
 };
+
+// The last block that was freed among those whose addresses have one hcr_freed_index().
+struct hcr_freed {
+	uint64_t inverted_address; // 0 where the place is empty
+	uint64_t entry;		   // that it had; 0 where that is still in its table, or unknown
+	uint64_t caller;	   // where free() returned to, under the key of the address
+	uint32_t stack;		   // the id of that call's, or 0
+	uint32_t is_reused;	   // the address has been handed out again
+};
+
+static inline uint32_t hcr_freed_index(uint64_t address)
+{
+	return (uint32_t)(address >> 4) * 0x9e3779b1U >> (32 - HCR_FREED_BITS);
+}
 
 // A table holds the live blocks that start in one region, in no order, in an array of these.
 struct hcr_bucket {

@@ -62,6 +62,7 @@ struct hcr_settings {
 	uint64_t sample_interval;
 	uint64_t stack_memory;
 	unsigned depth;
+	bool frees_have_stacks;
 };
 struct hcr_settings hcr_settings_read(void);
 // The value of the variable that begins with `prefix`, as in "NAME="; "" where there is none.
@@ -140,7 +141,8 @@ static inline uint64_t hcr_region(uintptr_t address)
 // blocks.c
 bool hcr_blocks_start(uint64_t sample_interval);
 void hcr_blocks_add(const void *block, struct hcr_note note);
-void hcr_blocks_remove(const void *block);
+// Gives its entry where that was at hand, and otherwise 0.
+uint64_t hcr_blocks_remove(const void *block);
 // The same, where the note may have to be put back.
 struct hcr_note hcr_blocks_take(const void *block);
 

@@ -105,11 +105,20 @@ static uint64_t read_stack_memory(const char *text)
 	return DEFAULT_STACK_MEMORY;
 }
 
+static bool read_frees(const char *text)
+{
+	if (*text && strcmp(text, "caller") != 0 && strcmp(text, "stacks") != 0)
+		complain("heapcore: HEAPCORE_RECORD_FREES is not caller or stacks; taking it as "
+			 "caller\n");
+	return strcmp(text, "stacks") == 0;
+}
+
 struct hcr_settings hcr_settings_read(void)
 {
 	return (struct hcr_settings){
 		.sample_interval = read_interval(own_setting("HEAPCORE_RECORD_SAMPLE=")),
 		.stack_memory = read_stack_memory(own_setting("HEAPCORE_RECORD_STACK_MEMORY=")),
 		.depth = read_depth(own_setting("HEAPCORE_RECORD_DEPTH=")),
+		.frees_have_stacks = read_frees(own_setting("HEAPCORE_RECORD_FREES=")),
 	};
 }

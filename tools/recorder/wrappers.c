@@ -3,6 +3,7 @@
 // function passes its arguments on unchanged, so blocks, sizes and errors are the C library's own.
 #include "attached.h"
 #include "bounds.h"
+#include "frees.h"
 #include "symbols.h"
 #include "system.h"
 
@@ -13,6 +14,7 @@
 #include <sys/syscall.h>
 
 #define EXPORT __attribute__((visibility("default")))
+#define CALLER ((uintptr_t)__builtin_return_address(0) & HCR_PC_MASK)
 // Its frame must lie below the wrapper's, where hcr_scrub() reaches it. What it calls is inlined.
 // It aligns the stack, as hand-written callers may not have.
 #ifdef __x86_64__
@@ -128,6 +130,9 @@ HCR_RARE static void start(void)
 		       hcr_stacks_start(settings.depth) &&
 		       hcr_blocks_start(settings.sample_interval);
 	hcr_header.is_attached = hcr_attachment.is_loaded_late;
+	hcr_frees_have_stacks = settings.frees_have_stacks;
+	if (is_recording && !settings.sample_interval && !hcr_header.is_attached)
+		hcr_frees_start();
 	hcr_header.can_be_bypassed = !hcr_header.is_attached && !rebind_libc();
 	hcr_sample_below = hcr_sample_limit(settings.sample_interval);
 	hcr_header.sample_interval = settings.sample_interval;
@@ -228,13 +233,14 @@ APART static void *allocate_with(size_t first, size_t second, size_t size,
 	return record((*function)(first, second), size, called);
 }
 
-APART static void *reallocate(void *block, size_t size, bool is_passed)
+APART static void *reallocate(void *block, size_t size, bool is_passed, uintptr_t caller)
 {
 	struct hcr_note note = {0};
 
 	start_once();
 	if (block && enter()) {
 		note = hcr_blocks_take(block);
+		hcr_frees_add(block, note.entry, caller);
 		leave();
 	}
 	void *moved = next.realloc(block, size);
@@ -274,11 +280,11 @@ void hcr_note_freed(void *block)
 }
 
 // The note goes first, since another thread may be given the address at once.
-APART static void release(void *block)
+APART static void release(void *block, uintptr_t caller)
 {
 	if (block && enter()) {
 		__builtin_prefetch((const size_t *)block - 1); // for free()
-		hcr_blocks_remove(block);
+		hcr_frees_add(block, hcr_blocks_remove(block), caller);
 		leave();
 	}
 	next.free(block);
@@ -296,7 +302,7 @@ EXPORT void free(void *ptr)
 		next.free(ptr);
 		return;
 	}
-	release(ptr);
+	release(ptr, CALLER);
 	hcr_scrub(NULL);
 }
 
@@ -314,7 +320,7 @@ EXPORT void *realloc(void *ptr, size_t size)
 
 	if (is_passed && !hcr_filter_has(ptr))
 		return next.realloc(ptr, size);
-	return hcr_scrub(reallocate(ptr, size, is_passed));
+	return hcr_scrub(reallocate(ptr, size, is_passed, CALLER));
 }
 
 EXPORT void *reallocarray(void *ptr, size_t nmemb, size_t size)
