@@ -43,6 +43,12 @@ static struct former_type former_type(struct hc_analysis *analysis,
 	return (struct former_type){0};
 }
 
+const char *hc_former_type(struct hc_analysis *analysis, const struct hc_remains *remains,
+			   const struct hc_danglers *holders)
+{
+	return former_type(analysis, remains, holders).name;
+}
+
 static void write_head(struct hc_session *session, const struct hc_allocation *allocation,
 		       const struct hc_remains *remains)
 {

@@ -51,8 +51,8 @@ static void name_by_symbols(struct hc_analysis *analysis, const struct hc_dangli
 		hc_text_printf(out, " (thread %" PRIu32 ")", thread->tid);
 }
 
-static void name_fully(struct hc_analysis *analysis, const struct hc_naming *naming,
-		       const struct hc_dangling *dangling, struct hc_text *out)
+void hc_name_dangling(struct hc_analysis *analysis, const struct hc_naming *naming,
+		      const struct hc_dangling *dangling, struct hc_text *out)
 {
 	HC_AUTO_PLACE place = {0};
 
@@ -81,7 +81,7 @@ static void write_dangling(struct hc_session *session, const struct hc_dangling 
 	HC_AUTO_TEXT name = {0};
 
 	if (naming)
-		name_fully(session->analysis, naming, dangling, &name);
+		hc_name_dangling(session->analysis, naming, dangling, &name);
 	else
 		name_by_symbols(session->analysis, dangling, &name);
 	if (!session->settings->json) {

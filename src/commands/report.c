@@ -4,11 +4,11 @@
 #include "commands/problems.h"
 #include "commands/report_blocks.h"
 #include "commands/report_charts.h"
+#include "commands/report_crash.h"
 #include "commands/report_growth.h"
 #include "commands/reports.h"
 
 #include <heapcore/analysis/corruption.h>
-#include <heapcore/analysis/crash.h>
 #include <heapcore/capture/notes.h>
 #include <heapcore/output/page.h>
 
@@ -78,19 +78,6 @@ static bool has_growth(const hc_problems *problems)
 		if (problem->growth)
 			return true;
 	return false;
-}
-
-// Its sentence is among the problems.
-static void write_crash(struct hc_analysis *analysis, struct hc_out *out)
-{
-	const struct hc_crash *crash = hc_analysis_crash(analysis);
-
-	if (!crash || crash->kind == HC_CRASH_NONE)
-		return;
-	hc_json_object(out, "crash");
-	hc_json_string(out, "kind", hc_crash_kind_name(crash));
-	hc_json_address_or_null(out, "block", crash->block);
-	hc_json_object_end(out);
 }
 
 static void write_findings(const struct hc_session *session, const hc_findings *findings,
@@ -184,7 +171,7 @@ static struct hc_error *write_page(struct hc_session *session, struct hc_args ea
 	hc_json_string(out, "version", HC_VERSION);
 	hc_json_bool(out, "with_contents", session->settings->with_contents);
 	write_process(session, out);
-	write_crash(analysis, out);
+	hc_report_crash(analysis, out);
 	write_findings(session, findings, out);
 	hc_report_flames(analysis, out);
 	hc_report_causes(session, out);

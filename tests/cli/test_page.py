@@ -7,7 +7,7 @@ import pytest
 from support import browser as browsers
 from support.heapcore import need_program
 from support.programs import build, core_of, phase_cores
-from support.reports import cut_core, cycles_core, data_of, report, server_series, trouble_core
+from support.reports import cut_core, cycles_core, data_of, report, server_series, stale_core, trouble_core
 from support.shared_cores import corrupt_core, hostile_core
 
 pytestmark = pytest.mark.unsanitized
@@ -58,11 +58,12 @@ def reports(tmp_path_factory):
             "cycles": lambda: [cycles_core()],
             "hostile": lambda: ["--with-contents", hostile_core(), hostile_core()],
             "corrupt": lambda: [corrupt_core()],
+            "stale": lambda: [stale_core()],
             "cut": lambda: [cut_core(folder)],
             "jemalloc": lambda: [trouble_core("holes", {"LD_PRELOAD": "libjemalloc.so.2"})],
             "trimmed": lambda: phase_cores([build("workloads/fragmented.c", "-O2", "-g"), 3000], 2)[1:],
         }.get(name, lambda: [trouble_core(name)])()
-        return report(folder, *arguments, status=3 if name in ("corrupt", "cut") else 0)
+        return report(folder, *arguments, status=3 if name in ("corrupt", "cut") else (0, 3) if name == "stale" else 0)
 
     return write
 
@@ -177,6 +178,16 @@ def test_a_doubtful_core_never_looks_clean(browser, reports):
     assert browser.each("#corruption .badge") == ["overflow"] and not browser.each(".good")
     browser.open(reports("cut"))
     assert browser.each("#verdict h2")[0].startswith("Cannot tell") and not browser.each(".good")
+
+
+def test_a_crash_has_its_block_and_its_stack(browser, reports):
+    browser.open(reports("stale"), width=390)
+    assert browser.each("#verdict h2") == ["The program crashed: use after free"]
+    crash = browser.each("#crash")[0]
+    for part in "Use after free in timeout_of", "struct session at 0x", "freed", "probably from open_session", ".current of the struct server":
+        assert part in crash
+    assert any(frame.startswith("timeout_of (in_c.c:") for frame in browser.each("#crash ol li"))
+    assert browser.value(OVERFLOWING) == []
 
 
 def test_zoom_by_mouse(page):

@@ -3,7 +3,7 @@ import pytest
 from support import workloads
 from support.heapcore import ask, run
 from support.programs import build, core_of
-from support.reports import cycles_core, data_of, report, server_series, trouble_core
+from support.reports import cycles_core, data_of, report, server_series, stale_core, trouble_core
 from support.shared_cores import corrupt_core, hostile_core, server_cores
 
 
@@ -106,6 +106,15 @@ def test_cycles_have_their_own_blocks_and_no_others(tmp_path):
     assert len(set(rings["CustomerSession"])) == 5 and rings["Link"] == 6 * ["Link"] + [None]
     cycles = {cause["name"]: cause["cycle"] for cause in ask(cycles_core(), "leaks")["causes"]}
     assert cycles["Timer"] == "Timer.keep_alive -> Timer" and cycles["Link"] == 6 * "Link.next -> " + "... -> Link"
+
+
+def test_a_crash_agrees_with_its_command(tmp_path):
+    data, crash = data_of(report(tmp_path, stale_core(), status=(0, 3))), ask(stale_core(), "crash", status=(0, 3))["crash"]
+    block = data["crash"]["block"]
+    assert (data["problems"][0]["detail"], data["problems"][0]["next"]) == (crash["sentence"], "crash")
+    assert (block["address"], block["type"], block["freed"]) == (crash["block"], crash["allocation"]["type"], True)
+    assert block["holders"] == [holder["name"] for holder in crash["allocation"]["holders"]]
+    assert len(data["crash"]["frames"]) == len(crash["frames"]) and "contents" not in block
 
 
 def test_origins_stand_in_for_sites(tmp_path):

@@ -21,50 +21,49 @@ static struct hc_problem *add_foremost(struct hc_problem_finder *finder, enum hc
 	return problem;
 }
 
-// An assertion's or an exception's message may quote the process's data. An allocator's does not.
-static void add_without_message(const struct hc_heap *heap, const char *sentence,
-				struct hc_text *out)
+// The sentence for an abort quotes the C library's message. That of an assertion may hold the
+// process's data, while an allocator's does not.
+static void describe_crash(struct hc_analysis *analysis, const struct hc_crash *crash,
+			   struct hc_text *out)
 {
-	enum {
-		COMPARED = 12 // the sentence may have only the start of a long message
-	};
-	struct hc_abort_message message = hc_heap_abort_message(heap);
-	const char *quote = message.text && *message.text && !message.meaning
-				    ? memmem(sentence, strlen(sentence), message.text,
-					     strnlen(message.text, COMPARED))
-				    : NULL;
-	size_t length = 0;
+	struct hc_abort_message message = hc_heap_abort_message(analysis->heap);
+	char account[] =
+		"the C library ended the program with a message, as for a failed assertion";
+	struct hc_crash told = *crash;
 
-	while (quote && quote[length] && quote[length] == message.text[length])
-		length++;
-	if (quote)
-		hc_text_printf(out, "%.*s...%s", (int)(quote - sentence), sentence, quote + length);
-	else
-		hc_text_add(out, sentence);
+	if (crash->kind == HC_CRASH_ABORT && message.text && !message.meaning)
+		told.account = account;
+	hc_crash_sentence(analysis, &told, out);
 }
 
 static void find_crash(struct hc_problem_finder *finder)
 {
 	const struct hc_crash *crash = hc_analysis_crash(finder->analysis);
-	HC_AUTO_TEXT sentence = {0};
 
 	if (!crash || crash->kind == HC_CRASH_NONE)
 		return;
-	struct hc_problem *problem = add_foremost(finder, HC_PROBLEM_CRASH, "corruption");
-	problem->is_sure = !crash->is_heap_bug || crash->is_proven;
+	struct hc_problem *problem = add_foremost(finder, HC_PROBLEM_CRASH, "crash");
+	problem->is_sure = crash->is_proven;
 	hc_text_add(&problem->headline, "The program crashed");
 	if (crash->kind != HC_CRASH_OTHER)
 		hc_text_printf(&problem->headline, ": %s%s", problem->is_sure ? "" : "probably ",
 			       hc_crash_kind_name(crash));
-	hc_crash_sentence(finder->analysis, crash, &sentence);
-	add_without_message(finder->analysis->heap, hc_text_get(&sentence), &problem->detail);
+	describe_crash(finder->analysis, crash, &problem->detail);
+	if (crash->is_heap_bug && crash->block)
+		hc_text_add(&problem->advice,
+			    "Look at the code that allocates, writes and frees this block. It may "
+			    "be far from where the program crashed.");
+	else
+		hc_text_add(&problem->advice,
+			    "Start from the innermost of the program's own calls on the stack.");
 }
 
 static void find_corruption(struct hc_problem_finder *finder)
 {
 	const hc_findings *findings = hc_analysis_findings(finder->analysis);
 
-	if (!findings || !findings->count)
+	// Without damage, the only finding is the crash, which has its own line.
+	if (!findings || !findings->count || !finder->analysis->heap->damage.count)
 		return;
 	struct hc_problem *problem = add_foremost(finder, HC_PROBLEM_CORRUPTION, "corruption");
 	hc_text_printf(&problem->headline, "The heap is corrupt: %s",

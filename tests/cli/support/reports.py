@@ -3,6 +3,7 @@ import json
 import re
 from datetime import datetime, timedelta
 
+from .crashes import STYLES, died
 from .heapcore import run
 from .programs import build, core_of
 from .shared_cores import server_cores
@@ -23,6 +24,11 @@ def trouble_core(trouble, env=None):
 
 def cycles_core():
     return core_of([build("report/cycles.cpp", "-O1", "-g")])
+
+
+def stale_core():
+    """Of a use after free."""
+    return died(build("crashes/in_c.c", "-w", *STYLES["O0"]), "stale_field", None)[0]
 
 
 def cut_core(folder):
