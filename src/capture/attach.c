@@ -38,14 +38,9 @@ static void *visit_process(void *context)
 
 static uint64_t expected_size(pid_t pid)
 {
-	HC_FREE_VEC hc_tids threads = {0};
 	struct hc_task_status status;
 
-	hc_proc_threads(pid, &threads);
-	HC_EACH(tid, &threads)
-		if (hc_proc_status(*tid, &status) && status.has_memory)
-			return status.own_bytes;
-	return 0;
+	return hc_proc_status(hc_visitor_living_thread(pid), &status) ? status.own_bytes : 0;
 }
 
 static struct hc_error *capture_into(const char *save_path, struct visit *visit)

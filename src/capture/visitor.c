@@ -58,3 +58,15 @@ struct hc_error *hc_visitor_identify(pid_t pid, pid_t *process, char **program)
 	*program = hc_strdup(status.name);
 	return NULL;
 }
+
+pid_t hc_visitor_living_thread(pid_t pid)
+{
+	HC_FREE_VEC hc_tids threads = {0};
+	struct hc_task_status status;
+
+	hc_proc_threads(pid, &threads);
+	HC_EACH(tid, &threads)
+		if (hc_proc_status(*tid, &status) && status.has_memory)
+			return *tid;
+	return pid;
+}

@@ -2,6 +2,7 @@
 
 #include "capture/proc.h"
 #include "capture/refusal.h"
+#include "capture/visitor.h"
 
 #include <heapcore/core/mem.h>
 
@@ -15,19 +16,6 @@
 enum {
 	LARGEST_LOADER_STATE = 64 << 10
 };
-
-// The main thread may have exited.
-static pid_t living_thread(pid_t pid)
-{
-	HC_FREE_VEC hc_tids threads = {0};
-	struct hc_task_status status;
-
-	hc_proc_threads(pid, &threads);
-	HC_EACH(tid, &threads)
-		if (hc_proc_status(*tid, &status) && status.has_memory)
-			return *tid;
-	return pid;
-}
 
 static struct hc_error *check_architecture(pid_t tid)
 {
@@ -121,7 +109,7 @@ static struct hc_error *find_parts(struct hc_survey *survey)
 
 struct hc_error *hc_survey_take(pid_t pid, struct hc_survey *out)
 {
-	pid_t tid = living_thread(pid);
+	pid_t tid = hc_visitor_living_thread(pid);
 	HC_FREE char *memory = hc_format("/proc/%d/mem", tid);
 
 	*out = (struct hc_survey){.pid = pid, .reader = {tid, open(memory, O_RDWR | O_CLOEXEC)}};
