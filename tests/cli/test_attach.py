@@ -1,4 +1,5 @@
 """--record --pid: the recorder in a process that is already running."""
+import itertools
 import json
 import os
 import platform
@@ -21,7 +22,7 @@ from support.recorder import preload
 
 ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
 TABLES = 2 << 20  # the least that the recorder maps
-STEPS = 150  # more than heapcore makes in a first attachment
+LEAST_STEPS = 60  # of a first attachment
 
 
 @pytest.fixture(autouse=True)
@@ -218,9 +219,10 @@ def test_the_recording_ends_by_itself_when_heapcore_dies(obedient):
 
 
 def interfere(pid, step, **settings):
-    """A whole attachment, with something done at one of heapcore's steps."""
-    run("--count", "used", "--record", "--pid", pid, "--for", "1ms", status=(0, 3, -signal.SIGKILL),
-        env={"LD_PRELOAD": str(program("dying.c", "-shared", "-fPIC")), "DIE_AT": str(step), **settings})
+    """A whole attachment, with something done at one of heapcore's steps. False where it has fewer."""
+    done = run("--count", "used", "--record", "--pid", pid, "--for", "1ms", status=(0, 3, -signal.SIGKILL),
+               env={"LD_PRELOAD": str(program("dying.c", "-shared", "-fPIC")), "DIE_AT": str(step), **settings})
+    return "step reached" in done.stderr
 
 
 def strides(usual):
@@ -232,23 +234,28 @@ def strides(usual):
 @pytest.mark.parametrize("fate", [{}, {"SURVIVE": "1"}], ids=["dies", "lives"])
 @pytest.mark.parametrize("number", [signal.SIGUSR2, signal.SIGALRM], ids=["interrupts", "restarts"])
 def test_a_signal_at_any_step_acts_on_the_waiting_call(number, fate, stride, tmp_path):
-    for step in range(1, 100, stride):
+    for step in itertools.count(1, stride):
         with waiting([program("obedient.c")], tmp_path) as (process, pid):
-            interfere(pid, step, FIRST_SEND=str(int(number)), **fate)
+            if not interfere(pid, step, FIRST_SEND=str(int(number)), **fate):
+                break
             await_sleep(pid)
             if number == signal.SIGUSR2:
                 assert answer(process, "l") == "interrupted\n", step
             assert answer(process, "l") == "done\n" and int(field(pid, "SigBlk"), 16) == 0, step
+    assert step > LEAST_STEPS
 
 
 @pytest.mark.unsanitized
-@strides(29)
+@strides(23)
 @pytest.mark.parametrize("modes", ["state", "waits"])
 def test_heapcore_may_be_killed_at_any_step(modes, stride, tmp_path):
-    for step in range(2, STEPS, stride):
+    for step in itertools.count(2, stride):
         with running([program("busy.c"), *modes.split()], tmp_path) as process:
-            interfere(await_ready(process)[0], step)
+            was_killed = interfere(await_ready(process)[0], step)
             assert answer(process) == "sound\n", step
+        if not was_killed:
+            break
+    assert step > LEAST_STEPS
 
 
 @pytest.mark.parametrize("modes", ["churn", "state", "signals", "transfers", "forks churn threads waits", "libraries churn"])

@@ -2,6 +2,7 @@
 // it sends that thread the signal FIRST_SEND, if that is set. With SURVIVE, it only does that.
 #include <dlfcn.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -25,6 +26,7 @@ long ptrace(int request, pid_t tid, void *address, void *data)
 	if ((request == CONT || request == DETACH || request == SYSCALL || request == SETREGSET ||
 	     request == SETSIGMASK || (request == POKEDATA && ++pokes % POKES_THAT_COUNT == 0)) &&
 	    ++steps == atoi(last)) {
+		fputs("step reached\n", stderr);
 		if (signal)
 			syscall(SYS_tkill, tid, atoi(signal));
 		if (!getenv("SURVIVE"))
