@@ -286,7 +286,7 @@ static bool is_whole_heap(const hc_strs *query)
 	for (size_t i = 1; i < query->count; i += 2)
 		if (strcmp(query->items[i], "/limit") != 0)
 			return false;
-	return strcmp(query->items[0], "used") == 0;
+	return query->count && strcmp(query->items[0], "used") == 0;
 }
 
 static struct hc_error *find_sites(struct hc_session *session, const struct hc_sites **out)

@@ -144,3 +144,16 @@ def test_fiddle_leak():
     assert (site["allocated"]["count"], site["freed"]["count"], site["requested"]) == (100000, 50000, 51200000)
     assert place(site) == ("fiddle_leak.rb", line_of("workloads/fiddle_leak.rb", "Fiddle.malloc("))
     assert site["via"] == "fiddle.so"
+
+
+@pytest.mark.unsanitized
+def test_an_interpreter_that_is_loaded_later_and_ended():
+    need_program(RUBY)
+    library = outcome([RUBY, "-e", "print RbConfig::CONFIG['LIBRUBY_SONAME']"], {})[1]
+    assert_embedded_script_has_lines(library)
+
+
+def assert_embedded_script_has_lines(library):
+    sites = ask(recorded_core(program("embedder.c"), library), "sites", status=(0, 3))["sites"]
+    assert [site["frames"][0]["line"] for site in sites if site["allocated"]["bytes"] > 6e6 and site["frames"][0]["language"] != "native"] == [2]
+    assert [site["name"] for site in sites if site["requested"] == 21000] == ["allocate_afterwards"]

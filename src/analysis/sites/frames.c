@@ -151,7 +151,7 @@ void hc_site_frame_describe(const struct hc_site_frame *frame, struct hc_text *o
 			       frame->file && frame->line ? "at" : "in");
 	if (frame->file && frame->line)
 		hc_text_printf(out, "%s:%u", hc_site_file_name(frame->file), frame->line);
-	else if (frame->language)
+	else if (frame->language && frame->file)
 		hc_text_add(out, hc_site_file_name(frame->file));
 	else
 		hc_text_printf(out, "%s%s0x%" PRIx64 "%s", or_empty(frame->module),

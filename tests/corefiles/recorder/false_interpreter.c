@@ -6,6 +6,10 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
+#ifndef MINOR
+#define MINOR 11
+#endif
+
 // As in Python 3.11 and Ruby 3.1.
 enum {
 	TYPE_SIZE = 904,
