@@ -1,11 +1,13 @@
 """Under Python and Ruby, a site begins with the script's line."""
 import json
+import platform
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
-from support.heapcore import ask, need_program, run, text
+from support.heapcore import ask, need, need_program, run, text
 from support.programs import SOURCES, core_of, phase_cores
 from support.recorder import functions, line_of, outcome, preload, program, recorded_core
 
@@ -36,14 +38,14 @@ def place(site):
     return Path(frame["file"]).name, frame["line"]
 
 
-def assert_lines_are_right(core, suffix):
+def assert_lines_are_right(core, suffix, is_confined=IS_CONFINED):
     answer = ask(core, "sites used /minsize 0n11000 /maxsize 0n18200")
     source = (SOURCES / f"recorder/lines.{suffix}").read_text().splitlines()
     marked = {int(mark[1]): 1 + number for number, line in enumerate(source) if (mark := re.search(r"# (\d+)$", line))}
     assert len(marked) >= 6
     for size, line in marked.items():
         sites = sites_of_size(answer, size)
-        is_excused = suffix == "rb" and size in WITHOUT_LOCK and IS_CONFINED and "given up Ruby's lock" in str(answer["notes"])
+        is_excused = suffix == "rb" and size in WITHOUT_LOCK and is_confined and "given up Ruby's lock" in str(answer["notes"])
         assert sum(site["count"] for site in sites) == 50 or is_excused, size
         for site in sites:
             frame = site["frames"][0]
@@ -59,9 +61,20 @@ def test_each_block_has_its_line(interpreter, suffix):
 
 
 @BOTH
-@pytest.mark.unsanitized
+@pytest.mark.full
 def test_a_child_has_lines_too(interpreter, suffix):
     assert_lines_are_right(lines_core(interpreter, suffix, "fork"), suffix)
+
+
+@pytest.mark.unsanitized
+def test_under_an_inherited_filter_a_ruby_thread_without_the_lock_gets_no_wrong_line():
+    need(platform.machine() == "x86_64", "an x86-64 processor")
+    need_program(RUBY)
+    command = [program("sandboxed.c", "-Wl,-z,now"), "exec-without-copying", shutil.which(RUBY),
+               SOURCES / "recorder/lines.rb"]
+    core = core_of(command, env=preload())
+    assert_lines_are_right(core, "rb", is_confined=True)
+    assert "given up Ruby's lock" in text(core, "sites")
 
 
 @BOTH
@@ -107,7 +120,7 @@ def test_run_has_small_python_objects_recorded(options, count):
 
 @BOTH
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("settings", [{}, {"sample": "256", "stack_memory": "64K"}], ids=str)
+@pytest.mark.parametrize("settings", [{}, pytest.param({"sample": "256", "stack_memory": "64K"}, marks=pytest.mark.full)], ids=str)
 def test_threads_collection_fork_and_shutdown_are_unharmed(interpreter, suffix, settings):
     need_program(interpreter)
     environment = {**preload(**settings), "PYTHONMALLOC": "malloc"}
@@ -150,10 +163,7 @@ def test_fiddle_leak():
 def test_an_interpreter_that_is_loaded_later_and_ended():
     need_program(RUBY)
     library = outcome([RUBY, "-e", "print RbConfig::CONFIG['LIBRUBY_SONAME']"], {})[1]
-    assert_embedded_script_has_lines(library)
-
-
-def assert_embedded_script_has_lines(library):
     sites = ask(recorded_core(program("embedder.c"), library), "sites", status=(0, 3))["sites"]
-    assert [site["frames"][0]["line"] for site in sites if site["allocated"]["bytes"] > 6e6 and site["frames"][0]["language"] != "native"] == [2]
+    [frame] = [site["frames"][0] for site in sites if site["allocated"]["bytes"] > 6e6 and site["frames"][0]["language"] == "ruby"]
+    assert frame["line"] == 2
     assert [site["name"] for site in sites if site["requested"] == 21000] == ["allocate_afterwards"]

@@ -1,8 +1,7 @@
-// Loads the Python or Ruby library that it is given, runs a script, and ends the interpreter.
+// Loads the Ruby library that it is given, runs a script, and ends the interpreter.
 #include "ready.h"
 
 #include <dlfcn.h>
-#include <string.h>
 
 #define CALL(type, name) ((type)dlsym(library, name))
 
@@ -17,16 +16,10 @@ int main(int argc, char **argv)
 	void *library = dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL);
 
 	CHECK(library);
-	if (strstr(argv[1], "python")) {
-		CALL(void (*)(void), "Py_Initialize")();
-		CALL(int (*)(const char *), "PyRun_SimpleString")("\nfor _ in range(300): b'p' * (20000 + _ * 0)");
-		CALL(void (*)(void), "Py_Finalize")();
-	} else {
-		CALL(void (*)(void *), "ruby_init_stack")(&library);
-		CALL(void (*)(void), "ruby_init")();
-		CALL(long (*)(const char *), "rb_eval_string")("\n300.times { 'r' * 20000 }");
-		CALL(int (*)(int), "ruby_cleanup")(0);
-	}
+	CALL(void (*)(void *), "ruby_init_stack")(&library);
+	CALL(void (*)(void), "ruby_init")();
+	CALL(long (*)(const char *), "rb_eval_string")("\n300.times { 'r' * 20000 }");
+	CALL(int (*)(int), "ruby_cleanup")(0);
 	allocate_afterwards();
 	ready();
 }

@@ -1,5 +1,6 @@
 // Confines itself as the first argument says, and then allocates. Any call that is not allowed
-// kills it. With "exec", the rest of the arguments are a program to run under a filter.
+// kills it. With "exec" or "exec-without-copying", the rest of the arguments are a program to run
+// under a filter.
 #include "ready.h"
 
 #include <linux/filter.h>
@@ -40,6 +41,7 @@ static struct sock_filter some_memory[] = {
 	ALLOW,
 	KILL,
 };
+static struct sock_filter no_copying[] = {LOAD(nr), ON(process_vm_readv, KILL), ALLOW};
 // What an unwinder or a lock might call, and a small program does not.
 static struct sock_filter no_extras[] = {LOAD(nr),
 					 ON(madvise, KILL),
@@ -172,6 +174,10 @@ int main(int argc, char **argv)
 	CHECK(argc > 2);
 	if (strcmp(argv[1], "exec") == 0) {
 		install(no_extras, LENGTH(no_extras), false);
+		return execv(argv[2], argv + 2);
+	}
+	if (strcmp(argv[1], "exec-without-copying") == 0) {
+		install(no_copying, LENGTH(no_copying), false);
 		return execv(argv[2], argv + 2);
 	}
 	how = argv[1];
