@@ -155,7 +155,8 @@ class Firefox(Browser):
         """No exception, no dialog, and no request but for the page."""
         for method in "log.entryAdded", "browsingContext.userPromptOpened":
             assert not self.seen(method), self.seen(method)
-        assert all(sent["request"]["url"].startswith("file:") for sent in self.seen("network.beforeRequestSent"))
+        urls = [sent["request"]["url"] for sent in self.seen("network.beforeRequestSent")]
+        assert all(url.startswith("file:") for url in urls), urls
 
     def _evaluate(self, expression):
         answer = self.call("script.evaluate", expression=expression, target={"context": self.tab}, awaitPromise=False)
