@@ -274,8 +274,11 @@ void hc_backtrack_ways(struct hc_backtracker *tracker, size_t frame, const struc
 {
 	struct hc_moment call;
 
-	if (frame && hc_moment_of_frame(&tracker->bodies, tracker->calls, frame, &call) &&
-	    op_of(&call)->kind == HC_OP_CALL)
+	if (!frame || !hc_moment_of_frame(&tracker->bodies, tracker->calls, frame, &call) ||
+	    op_of(&call)->kind != HC_OP_CALL)
+		return;
+	find_ways(tracker, &call, &(struct hc_goal){.test = goal->test}, MOST_TAIL_CALLS, out);
+	if (!out->count && goal->accepts_unknown)
 		find_ways(tracker, &call, goal, MOST_TAIL_CALLS, out);
 }
 

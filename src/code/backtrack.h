@@ -29,7 +29,7 @@ struct hc_backtracker {
 // What a call is hoped to lead to.
 struct hc_goal {
 	struct hc_callee_test test;
-	bool accepts_unknown; // a call whose target is lost counts too
+	bool accepts_unknown; // where no call does, one whose target is lost counts
 };
 typedef HC_VEC(struct hc_moment) hc_moments;
 

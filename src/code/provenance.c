@@ -165,15 +165,18 @@ static bool find_kept_argument(struct hc_backtracker *tracker, size_t frame,
 {
 	const struct hc_register_roles *roles = tracker->bodies.roles;
 	struct hc_provenances ignored;
-	struct hc_moment moment;
+	struct hc_moment moment, outer = {0};
 
+	hc_moment_take_registers(&tracker->bodies, &tracker->calls->items[frame], &outer);
 	tracker->watched = test;
 	tracker->arguments.count = 0;
 	for (size_t inner = frame - HC_MIN(frame, INNER_FRAMES); inner < frame; inner++) {
 		if (!hc_moment_of_frame(&tracker->bodies, tracker->calls, inner, &moment))
 			continue;
 		for (unsigned reg = 0; reg < roles->register_count; reg++) {
-			if (!(moment.known >> reg & 1) || moment.values[reg] < HC_PAGE)
+			// One that the caller has too may never have been set.
+			if (!(moment.known >> reg & 1) || moment.values[reg] < HC_PAGE ||
+			    moment.values[reg] == outer.values[reg])
 				continue;
 			ignored.count = 0;
 			hc_backtracker_begin(tracker);
