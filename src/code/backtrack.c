@@ -41,55 +41,10 @@ static const struct hc_op *op_of(const struct hc_moment *moment)
 	return &moment->body->ops.items[moment->op];
 }
 
-static void offer(struct hc_provenances *out, const struct hc_provenance *found,
-		  const uint64_t *expected)
-{
-	if ((!expected || found->value == *expected) && out->count < HC_MOST_PROVENANCES)
-		out->items[out->count++] = *found;
-}
-
-void hc_provenances_doubt(struct hc_provenances *provenances)
-{
-	for (unsigned i = 0; i < provenances->count; i++) {
-		struct hc_provenance *each = &provenances->items[i];
-		each->is_certain = false;
-		for (unsigned j = 0; j < each->read_count; j++)
-			each->reads[j].is_certain = false;
-	}
-}
-
-struct hc_holder hc_argument_holder(const struct hc_register_roles *roles,
-				    const struct hc_moment *moment, unsigned number, bool is_call)
-{
-	if (number < roles->argument_count)
-		return (struct hc_holder){.reg = roles->arguments[number]};
-	return (struct hc_holder){.slot = moment->sp_base + moment->body->offsets[moment->op].sp +
-					  (number + !is_call) * roles->word};
-}
-
 static void trace_register(struct hc_backtracker *tracker, const struct hc_moment *moment,
 			   unsigned reg, const uint64_t *expected, struct hc_provenances *out)
 {
 	hc_backtrack_holder(tracker, moment, (struct hc_holder){.reg = reg}, expected, out);
-}
-
-// Either operand may be the pointer, and a bad index is as telling as a bad pointer.
-static void offer_sum(const struct hc_op *op, unsigned width, struct hc_provenance base,
-		      struct hc_provenance index, const uint64_t *expected,
-		      struct hc_provenances *out)
-{
-	bool is_swapped = op->scale == 1 && index.value > base.value && (int64_t)index.value > 0;
-	struct hc_provenance sum = is_swapped ? index : base, other = is_swapped ? base : index;
-
-	sum.value = other.value =
-		hc_truncate(base.value + index.value * op->scale + op->constant, width);
-	sum.is_certain = other.is_certain = base.is_certain && index.is_certain;
-	if (op->base == HC_MODULE || (op->base == HC_ZERO && op->index == HC_ZERO))
-		sum.root = sum.value;
-	offer(out, &sum, expected);
-	other.root = sum.root;
-	if (other.read_count)
-		offer(out, &other, expected);
 }
 
 void hc_backtrack_sum(struct hc_backtracker *tracker, const struct hc_moment *moment,
@@ -118,7 +73,8 @@ void hc_backtrack_sum(struct hc_backtracker *tracker, const struct hc_moment *mo
 				       &bases);
 		}
 		for (unsigned j = 0; j < bases.count; j++)
-			offer_sum(op, HC_MIN(width, word), bases.items[j], *index, expected, out);
+			hc_provenances_offer_sum(op, HC_MIN(width, word), bases.items[j], *index,
+						 expected, out);
 	}
 }
 
@@ -133,7 +89,7 @@ static void trace_slot(struct hc_backtracker *tracker, const struct hc_moment *m
 			    is_whole ? expected : NULL, &found);
 	for (unsigned i = 0; i < found.count; i++) {
 		found.items[i].value = hc_truncate(found.items[i].value, width);
-		offer(out, &found.items[i], expected);
+		hc_provenances_offer(out, &found.items[i], expected);
 	}
 }
 
@@ -172,16 +128,7 @@ static void read_through(struct hc_backtracker *tracker, const struct hc_moment 
 						 moment->since.has_call, address->is_stepped}},
 				      .read_count = HC_MIN(address->read_count + 1, HC_MOST_READS)};
 	memcpy(found.reads + 1, address->reads, (found.read_count - 1) * sizeof(*found.reads));
-	offer(out, &found, expected);
-}
-
-// aarch64's sum is an operation of its own.
-static int64_t displacement_of(const struct hc_moment *moment)
-{
-	const struct hc_op *op = op_of(moment);
-	bool has_sum = op->base == HC_SCRATCH && moment->op && op[-1].kind == HC_OP_SET;
-
-	return (int64_t)((uint64_t)op->constant + (has_sum ? (uint64_t)op[-1].constant : 0));
+	hc_provenances_offer(out, &found, expected);
 }
 
 static void trace_load(struct hc_backtracker *tracker, const struct hc_moment *moment,
@@ -199,12 +146,13 @@ static void trace_load(struct hc_backtracker *tracker, const struct hc_moment *m
 	for (unsigned i = 0; i < addresses.count; i++)
 		read_through(tracker, moment, &addresses.items[i], expected, out);
 	if (expected && is_lost && out->count == before)
-		offer(out,
-		      &(struct hc_provenance){.value = *expected,
-					      .root = *expected,
-					      .has_displacement = true,
-					      .displacement = displacement_of(moment)},
-		      NULL);
+		hc_provenances_offer(
+			out,
+			&(struct hc_provenance){.value = *expected,
+						.root = *expected,
+						.has_displacement = true,
+						.displacement = hc_moment_displacement(moment)},
+			NULL);
 }
 
 // Of a call or a jump; 0 where it is lost.
@@ -311,7 +259,7 @@ static void trace_result(struct hc_backtracker *tracker, const struct hc_moment 
 	if (exits > 1)
 		hc_provenances_doubt(&found);
 	for (unsigned i = 0; i < found.count; i++)
-		offer(out, &found.items[i], NULL);
+		hc_provenances_offer(out, &found.items[i], NULL);
 }
 
 static bool is_function(void *start, uint64_t address)
@@ -338,8 +286,9 @@ static void trace_argument(struct hc_backtracker *tracker, const struct hc_momen
 		const struct hc_moment *call = holder.slot == entry->sp_base ? entry->caller : NULL;
 		uint64_t value = call ? call->body->bias + op_of(call)->end : 0;
 		if (call)
-			offer(out, &(struct hc_provenance){value, value, .is_certain = true},
-			      expected);
+			hc_provenances_offer(
+				out, &(struct hc_provenance){value, value, .is_certain = true},
+				expected);
 		tracker->dead_ends += !call;
 		return;
 	}
@@ -357,7 +306,7 @@ static void trace_argument(struct hc_backtracker *tracker, const struct hc_momen
 	if (ways.count > 1 || (ways.count && !expected && !target_of(tracker, ways.items)))
 		hc_provenances_doubt(&found);
 	for (unsigned i = 0; i < found.count; i++)
-		offer(out, &found.items[i], NULL);
+		hc_provenances_offer(out, &found.items[i], NULL);
 }
 
 static void trace_bits(struct hc_backtracker *tracker, const struct hc_moment *moment,
@@ -372,7 +321,7 @@ static void trace_bits(struct hc_backtracker *tracker, const struct hc_moment *m
 		each->value = hc_truncate(op->kind == HC_OP_AND ? each->value & op->constant
 								: each->value | op->constant,
 					  op->width);
-		offer(out, each, expected);
+		hc_provenances_offer(out, each, expected);
 	}
 }
 
@@ -449,7 +398,7 @@ static unsigned trace_setters(struct hc_backtracker *tracker, const struct hc_mo
 		}
 		possible += found.count || tracker->dead_ends != dead_ends;
 		for (unsigned j = 0; j < found.count; j++)
-			offer(out, &found.items[j], NULL);
+			hc_provenances_offer(out, &found.items[j], NULL);
 	}
 	free(setters.between);
 	return possible;
@@ -478,7 +427,7 @@ void hc_backtrack_holder(struct hc_backtracker *tracker, const struct hc_moment 
 	for (unsigned i = 0; i < found.count; i++) {
 		found.items[i].is_certain |= is_known;
 		found.items[i].is_stepped |= tracker->loops != loops && !found.items[i].read_count;
-		offer(out, &found.items[i], NULL);
+		hc_provenances_offer(out, &found.items[i], NULL);
 	}
 }
 

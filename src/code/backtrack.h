@@ -1,9 +1,8 @@
 // The search behind provenance.h.
 #pragma once
 
+#include "code/candidates.h"
 #include "code/rewind.h"
-
-#include <heapcore/code/provenance.h>
 
 enum {
 	HC_LONGEST_TRAIL = 64 // operations
@@ -33,9 +32,6 @@ struct hc_goal {
 };
 typedef HC_VEC(struct hc_moment) hc_moments;
 
-// What holds an argument at a call or a jump, or else at the entry.
-struct hc_holder hc_argument_holder(const struct hc_register_roles *roles,
-				    const struct hc_moment *moment, unsigned number, bool is_call);
 // Starts a question, with a fresh budget.
 void hc_backtracker_begin(struct hc_backtracker *tracker);
 // Appends what the holder may have had. `expected` may be NULL.
@@ -48,5 +44,3 @@ void hc_backtrack_sum(struct hc_backtracker *tracker, const struct hc_moment *mo
 // Appends the calls and jumps by which the frame's call may have come to the goal.
 void hc_backtrack_ways(struct hc_backtracker *tracker, size_t frame, const struct hc_goal *goal,
 		       hc_moments *out);
-// For results of several ways, of which only one was taken.
-void hc_provenances_doubt(struct hc_provenances *provenances);

@@ -330,3 +330,21 @@ void hc_moment_rewind(struct hc_bodies *bodies, struct hc_moment *moment,
 		note_store(bodies, moment, *op);
 	moment->op = 0;
 }
+
+struct hc_holder hc_argument_holder(const struct hc_register_roles *roles,
+				    const struct hc_moment *moment, unsigned number, bool is_call)
+{
+	if (number < roles->argument_count)
+		return (struct hc_holder){.reg = roles->arguments[number]};
+	return (struct hc_holder){.slot = moment->sp_base + moment->body->offsets[moment->op].sp +
+					  (number + !is_call) * roles->word};
+}
+
+// aarch64's sum is an operation of its own.
+int64_t hc_moment_displacement(const struct hc_moment *moment)
+{
+	const struct hc_op *op = &moment->body->ops.items[moment->op];
+	bool has_sum = op->base == HC_SCRATCH && moment->op && op[-1].kind == HC_OP_SET;
+
+	return (int64_t)((uint64_t)op->constant + (has_sum ? (uint64_t)op[-1].constant : 0));
+}

@@ -66,6 +66,12 @@ bool hc_moment_sum(const struct hc_bodies *bodies, const struct hc_moment *momen
 		   const struct hc_op *op, uint64_t *sum);
 bool hc_moment_has_changed(const struct hc_moment *moment, uint64_t slot);
 
+// What holds an argument at a call or a jump, or else at the entry.
+struct hc_holder hc_argument_holder(const struct hc_register_roles *roles,
+				    const struct hc_moment *moment, unsigned number, bool is_call);
+// Of the load at the moment, from its pointer.
+int64_t hc_moment_displacement(const struct hc_moment *moment);
+
 // The operations that may have been the last to set the holder.
 void hc_moment_find_setters(const struct hc_bodies *bodies, const struct hc_moment *moment,
 			    struct hc_holder holder, struct hc_setters *out);

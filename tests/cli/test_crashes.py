@@ -1,13 +1,16 @@
 """From a crash to the block that did it. AddressSanitizer's report on the same bug is the truth."""
 import json
+import os
+import random
 import re
 import struct
+import subprocess
 
 import pytest
 
 from support.crashes import STYLES, blocks_in, cases_of, died, grade
 from support.heapcore import ask, run, text
-from support.planted import planted
+from support.planted import RELEASES, TARGETS, planted
 from support.programs import build, core_of
 from support.recorder import preload
 
@@ -49,6 +52,44 @@ def test_no_wrong_block_and_few_missed(source, style):
                                                                    "delete_of_second_base"}
 
 
+@pytest.mark.full
+def test_crashes_inside_libraries():
+    source, missed = "crashes/in_libraries.cpp", {}
+    flags = subprocess.check_output("pkg-config --cflags --libs glib-2.0 sqlite3 zlib openssl json-c".split(), text=True)
+    for case in cases_of(source):
+        core, blocks = died(build(source, "-w", "-O2", "-s", *flags.split()), case, {"G_SLICE": "always-malloc"})
+        answer = ask(core, "crash", status=(0, 3))["crash"]
+        # Some libraries put a header of their own before an object.
+        if not answer["block"] or not 0 <= blocks["victim#0"] - int(answer["block"], 16) <= 16:
+            missed[case] = answer["kind"]
+    # The first two abort on an absurd length. The third gets as far as a block that was freed with the context.
+    assert missed.items() <= {"glib_string_after_free": "abort", "string_after_delete": "abort",
+                              "openssl_context_after_free": "use after free"}.items()
+
+
+@pytest.mark.parametrize("case", ["stale_in_list", "stale_printf", "free_advanced"])
+def test_damaged_code_is_survived(tmp_path, case):
+    program = build(C, "-w", *STYLES["O2"])
+    core, _ = died(program, case)
+    headers = subprocess.check_output(["readelf", "-SW", program], text=True)
+    start, size = (int(field, 16) for field in re.search(r" \.text +PROGBITS +\w+ (\w+) (\w+)", headers).groups())
+    for seed in range(int(os.environ.get("HEAPCORE_TEST_ROUNDS", 3))):
+        image, chance = bytearray(program.read_bytes()), random.Random(seed)
+        for _ in range(size // 40):
+            image[start + chance.randrange(size)] = chance.randrange(256)
+        (tmp_path / "program").write_bytes(image)
+        assert ask(core, "crash", "--exe", tmp_path / "program", status=(0, 3))["crash"]["sentence"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("target", ["i386", *RELEASES])
+@pytest.mark.parametrize("case", ["stale_cleared", "stale_merged", "free_advanced", "overflow_then_free"])
+def test_other_targets(target, case):
+    program = build(C, "-w", "-O2", *{**TARGETS, **RELEASES}[target])
+    assert grade(C, case, *died(program, case))[0] == "right"
+
+
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("case, phrase", [
     ("virtual_call", "made a virtual call on the freed object"), ("delete_of_array", "needs delete[]: its elements begin 8 bytes"),
     ("array_delete_of_object", "8 bytes before the block"), ("shallow_copy", "was free already")])
@@ -59,6 +100,7 @@ def test_cxx(case, phrase):
     assert findings(core) == [(answer["kind"], int(answer["block"], 16))]
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("case", HEALTHY)
 def test_other_crashes_give_no_finding(case):
     core, _ = crash(case)

@@ -5,6 +5,7 @@ enum {
 	LARGEST_FRAME = 64 << 20,
 	PUSHED_AT_ONCE = 256,
 	ARGUMENTS_TRIED = 6,
+	ARGUMENTS_OF_COPY = 3,
 	WIDEST_VECTOR = 64
 };
 
@@ -71,6 +72,22 @@ static void add_arguments(struct hc_inquiry *inquiry, struct hc_bad_access *acce
 		if (has_reads(sources))
 			return;
 	}
+}
+
+// A copy with a sound pointer still goes astray if its length or its other end is stale.
+static bool blame_stale_argument(struct hc_inquiry *inquiry)
+{
+	const struct hc_call *stopped = &inquiry->calls->items[inquiry->stopped];
+	struct hc_provenances found;
+
+	if (!hc_module_is_libc(hc_core_module(inquiry->core, stopped->code)))
+		return false;
+	for (unsigned number = 0; number < ARGUMENTS_OF_COPY; number++) {
+		hc_backtracker_argument(inquiry->tracker, inquiry->stopped + 1, number, &found);
+		if (hc_blame_stale_read(inquiry, &found, HC_USE_PASSED, false))
+			return true;
+	}
+	return false;
 }
 
 // A copy or a search that runs on until the heap's mapping ends.
@@ -151,7 +168,8 @@ void hc_explain_fault(struct hc_inquiry *inquiry, uint64_t address)
 						       : HC_USE_FOLLOWED;
 	for (unsigned i = 0; i < access.sources.count && !access.sources.items[i].root; i++)
 		is_null |= access.sources.items[i].is_certain && access.sources.items[i].read_count;
-	if (hc_blame_stale_read(inquiry, &access.sources, use, !is_null))
+	if (hc_blame_stale_read(inquiry, &access.sources, use, !is_null) ||
+	    (!is_null && blame_stale_argument(inquiry)))
 		return;
 	if (!access.address && access.kind == HC_FAULT_UNKNOWN && !inquiry->core->has_null_address)
 		hc_conclude(inquiry, HC_CRASH_OTHER,

@@ -39,6 +39,7 @@ enum hc_use {
 	HC_USE_VTABLE, // a function's address was read through it
 	HC_USE_CALLED,
 	HC_USE_FREED,
+	HC_USE_PASSED, // to the function that faulted
 };
 
 // stale.c. `is_wild` says that the value is no pointer that the program could have meant.

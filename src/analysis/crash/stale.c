@@ -71,7 +71,8 @@ static void conclude(struct hc_inquiry *inquiry, const struct stale_word *word, 
 		[HC_USE_FOLLOWED] = "followed a pointer that came from",
 		[HC_USE_VTABLE] = "called a function through a pointer that came from",
 		[HC_USE_CALLED] = "called a function whose address came from",
-		[HC_USE_FREED] = "freed a pointer that came from"};
+		[HC_USE_FREED] = "freed a pointer that came from",
+		[HC_USE_PASSED] = "passed the C library a value that came from"};
 	static const char *const notes[] = {
 		[WORD_OF_PROGRAM] = "",
 		[WORD_OF_ALLOCATOR] = ", where the allocator now keeps its own links",
