@@ -59,7 +59,7 @@ APART static void drop(void *block)
 
 APART static long timeout_of(const struct session *session)
 {
-	return session->config->timeout;
+	return session->config->timeout; // NOLINT(clang-analyzer-core.NullDereference): on purpose
 }
 
 static void stale_field(void)
@@ -134,7 +134,7 @@ static void stale_poisoned(void)
 	struct session *session = open_session(sizeof(*session));
 
 	drop(memset(session, 0xdd, sizeof(*session)));
-	sink = server->current->buffer[3];
+	sink = (unsigned char)server->current->buffer[3];
 }
 
 // The block merges with the free one before it.
@@ -147,7 +147,7 @@ static void stale_merged(void)
 	make("after", 6000);
 	drop(before);
 	close_session(session);
-	sink = server->current->buffer[8];
+	sink = (unsigned char)server->current->buffer[8];
 }
 
 static void stale_mapped(void)
