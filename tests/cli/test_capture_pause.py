@@ -43,7 +43,7 @@ def test_pause_has_a_limit(target):
     run("--count", "used", "--max-pause", "100s", "--pid", target.pid)
 
 
-@pytest.mark.parametrize("value", ["0", "-1", "1m", "s", "inf", "1e3", "1.2.3"])
+@pytest.mark.parametrize("value", ["0", "-1", "1x", "s", "inf", "1e3", "1.2.3"])
 def test_limit_must_be_a_time(value, target):
     assert "takes a time" in run(f"--max-pause={value}", "--pid", target.pid, status=2).stderr
 
