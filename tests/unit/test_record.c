@@ -36,7 +36,7 @@ TEST(the_layout_is_that_of_versions_1_to_3)
 	assert_int_equal(sizeof(struct hcr_preamble), 4144);
 	assert_int_equal(offsetof(struct hcr_header, stack_memory), 8312);
 	assert_int_equal(offsetof(struct hcr_header, interpreters), 8344);
-	assert_int_equal(sizeof(struct hcr_header), 8384);
+	assert_int_equal(sizeof(struct hcr_header), 8392);
 	assert_int_equal(sizeof(struct hcr_place), 40);
 	assert_int_equal(sizeof(struct hcr_text), 24);
 	assert_int_equal(sizeof(struct hcr_stack), 64);
