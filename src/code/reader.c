@@ -227,7 +227,7 @@ static void note_entrances(struct hc_trace *trace)
 			symbol->is_function ? hc_functions_at(code, symbol->address) : HC_NO_INDEX;
 		if (index == HC_NO_INDEX || !symbol->is_dynamic)
 			continue;
-		HC_PUSH(&code->exports, {hc_hash_text(symbol->name), index});
+		HC_PUSH(&code->exports, {.name = hc_hash_text(symbol->name), .function = index});
 		export_summary(code, HC_LAST(&code->exports).name, trace->summaries[index]);
 	}
 	size_t position = 0;

@@ -27,6 +27,7 @@ struct hc_stored {
 	uint16_t unit;
 	uint8_t kind, width;
 	uint8_t is_conditional;
+	uint8_t zeros[3]; // padding would take stray bytes into the cache's files
 };
 
 enum hc_maker_flag {
@@ -60,6 +61,7 @@ struct hc_function {
 struct hc_export {
 	uint64_t name; // by hc_hash_text()
 	uint32_t function;
+	uint32_t zero; // as in struct hc_stored
 };
 
 struct hc_module_code {

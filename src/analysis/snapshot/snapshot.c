@@ -12,7 +12,7 @@
 
 // Raise the number with any change to how owners or types are named: in snapshots from before it,
 // allocations without a sure type are then matched by size.
-#define NAMING "heapcore=2"
+#define NAMING "heapcore=3"
 
 enum {
 	EXACT_SIZES = 4096,
