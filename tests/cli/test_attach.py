@@ -52,6 +52,16 @@ def test_growth_kinds(tmp_path):
     assert {("growth_kinds::linear_leak", "", 1000), ("", "growth_kinds::linear_leak", 1000)} <= set(causes(leaks))
 
 
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("function", ["fgets", "getchar", "getc_unlocked", "getline", "fread", "scanf"])
+def test_a_thread_that_waits_for_input_in_stdio_is_borrowed(function, tmp_path):
+    with waiting([program("lines.c"), function], tmp_path) as (process, pid):
+        with recording(pid, "sites") as heapcore:
+            assert answer(process) == "ready\n"
+        assert live_sites(heapcore.answers[0])["lose"] == 1 and changed_code(pid) == 0
+        assert answer(process) == "ready\n"
+
+
 def test_older_leaks_get_a_site_only_from_one_that_is_alike(obedient, tmp_path):
     process, pid = obedient
     tell(process, "lo")

@@ -4,7 +4,8 @@
 //   [a plain wait or transfer in the C library]  the program's frames  the C library's start-up
 //
 // Any other frame of the C library, the loader or the allocator rules it out. That covers malloc,
-// stdio, fork, constructors, exit handlers and signal handlers, and needs no internal symbol.
+// most of stdio, fork, constructors, exit handlers and signal handlers, and needs no internal
+// symbol.
 #include "capture/recording/judge.h"
 
 #include "capture/continuation.h"
@@ -16,6 +17,7 @@
 
 enum {
 	START_UP_FRAMES = 2,
+	READ = 0,
 	FUTEX = 202,
 	FUTEX_OPERATION = 0x7f,
 	FUTEX_WAIT_WITH_DEADLINE = 9, // glibc's own locks use the plain wait
@@ -74,12 +76,38 @@ static const char *const plain_functions[] = {
 	"pthread_timedjoin_np",
 	"__pthread_timedjoin_ex",
 };
+// While one of these waits for input, it holds only its stream's lock, which the loader never
+// takes. The last four are what is left on the stack where the others end in a tail call.
+static const char *const input_functions[] = {
+	"fgets",
+	"fgets_unlocked",
+	"__fgets_chk",
+	"__fgets_unlocked_chk",
+	"getc",
+	"fgetc",
+	"getchar",
+	"getdelim",
+	"fread",
+	"fread_unlocked",
+	"__fread_chk",
+	"__fread_unlocked_chk",
+	"scanf",
+	"fscanf",
+	"__isoc99_scanf",
+	"__isoc99_fscanf",
+	"__isoc23_scanf",
+	"__isoc23_fscanf",
+	"__uflow",
+	"__underflow",
+	"_IO_default_uflow",
+	"_IO_file_underflow",
+};
 static const char *const forking_functions[] = {"fork", "_Fork", "__register_atfork"};
 
 struct hc_judge {
 	const struct hc_survey *survey;
 	struct hc_stack_walker *walker;
-	hc_ranges plain_code, closing_code, forking_code;
+	hc_ranges plain_code, input_code, closing_code, forking_code;
 	struct hc_range start_up;
 	struct hc_walked_stack stack; // of the thread in hand
 };
@@ -109,6 +137,7 @@ struct hc_judge *hc_judge_create(const struct hc_survey *survey)
 	judge->walker = hc_stack_walker_create(survey);
 	judge->start_up = hc_loaded_range(survey->libc, "__libc_start_main");
 	add_functions(survey, plain_functions, HC_LENGTH(plain_functions), &judge->plain_code);
+	add_functions(survey, input_functions, HC_LENGTH(input_functions), &judge->input_code);
 	add_functions(survey, closing_functions, HC_LENGTH(closing_functions),
 		      &judge->closing_code);
 	add_functions(survey, forking_functions, HC_LENGTH(forking_functions),
@@ -122,6 +151,7 @@ void hc_judge_destroy(struct hc_judge *judge)
 		return;
 	hc_stack_walker_destroy(judge->walker);
 	free(judge->plain_code.items);
+	free(judge->input_code.items);
 	free(judge->closing_code.items);
 	free(judge->forking_code.items);
 	free(judge->stack.frames.items);
@@ -175,6 +205,8 @@ static bool is_plain_call(const struct hc_judge *judge, const struct hc_x86_regi
 	for (size_t i = 0; i < HC_LENGTH(waits); i++)
 		if (registers->call == waits[i])
 			return !HC_RANGE_FIND(&judge->closing_code, pc_at(judge, outermost));
+	if (registers->call == READ && HC_RANGE_FIND(&judge->input_code, pc_at(judge, outermost)))
+		return true;
 	return registers->call >= 0 &&
 	       ((registers->call == FUTEX &&
 		 (registers->rsi & FUTEX_OPERATION) == FUTEX_WAIT_WITH_DEADLINE) ||

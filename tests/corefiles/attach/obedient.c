@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
+#include <wchar.h>
 
 #define APART __attribute__((noinline))
 
@@ -87,11 +88,12 @@ static void wait_here(void)
 	next_letter();
 }
 
+// heapcore does not know which locks the converter of wide characters holds.
 static void wait_in_stdio(const char *line)
 {
 	setvbuf(stdin, NULL, _IONBF, 0);
 	say(line);
-	getchar();
+	getwchar();
 }
 
 static void wait_in_handler(int number)
