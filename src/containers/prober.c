@@ -122,13 +122,13 @@ void hc_prober_claim_all(struct hc_prober *prober, const struct hc_container *co
 	container->decoder->walk(container, HC_CONTAINER_HOLDS, &prober->visitor);
 }
 
-void hc_prober_claim_nodes_if_won(struct hc_prober *prober,
-				  const struct hc_container_decoder *decoder, uint64_t header,
+void hc_prober_claim_nodes_if_won(struct hc_prober *prober, uint64_t header,
 				  enum hc_pattern_number node_pattern)
 {
 	struct hc_container container;
 
-	if (hc_container_read_at(prober->heap, decoder, header, &container) == HC_CONTAINER_HOLDS &&
+	if (hc_container_read_at(prober->heap, hc_patterns[node_pattern].decoder, header,
+				 &container) == HC_CONTAINER_HOLDS &&
 	    hc_prober_header_of(prober, container.block.id) == header)
 		hc_prober_claim_all(prober, &container, header, HC_NO_PATTERN, node_pattern);
 }

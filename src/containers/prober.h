@@ -97,8 +97,7 @@ void hc_prober_claim_all(struct hc_prober *prober, const struct hc_container *co
 			 uint64_t header, enum hc_pattern_number pattern,
 			 enum hc_pattern_number node_pattern);
 // Claims the nodes of the container at the header, if that has won its table against all rivals.
-void hc_prober_claim_nodes_if_won(struct hc_prober *prober,
-				  const struct hc_container_decoder *decoder, uint64_t header,
+void hc_prober_claim_nodes_if_won(struct hc_prober *prober, uint64_t header,
 				  enum hc_pattern_number node_pattern);
 // The header that has the block for now.
 uint64_t hc_prober_header_of(const struct hc_prober *prober, hc_id id);

@@ -148,8 +148,7 @@ const struct hc_container_decoder hc_libcxx_deque = {
 
 static void finish(struct hc_prober *prober, uint64_t header)
 {
-	hc_prober_claim_nodes_if_won(prober, &hc_libcxx_deque, header,
-				     HC_PATTERN_LIBCXX_DEQUE_BLOCK);
+	hc_prober_claim_nodes_if_won(prober, header, HC_PATTERN_LIBCXX_DEQUE_BLOCK);
 }
 
 static void match(struct hc_prober *prober, const struct hc_probe_site *site)

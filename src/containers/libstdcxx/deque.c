@@ -130,7 +130,7 @@ const struct hc_container_decoder hc_std_deque = {
 
 static void finish(struct hc_prober *prober, uint64_t header)
 {
-	hc_prober_claim_nodes_if_won(prober, &hc_std_deque, header, HC_PATTERN_DEQUE_BLOCK);
+	hc_prober_claim_nodes_if_won(prober, header, HC_PATTERN_DEQUE_BLOCK);
 }
 
 static bool is_in_map(const struct hc_container *deque, const uint64_t *iterator)
