@@ -46,12 +46,29 @@ static void write_json_frame(struct hc_out *out, const struct hc_site_frame *fra
 	hc_json_object_end(out);
 }
 
+// Whoever asks for a depth gets whole stacks, from the innermost frame that is no allocator's or
+// standard library's. That is what the first release gave, and users' tools read.
+static void write_json_folded_frames(const struct report *report, const struct hc_site_row *row)
+{
+	const struct hc_site_frame *frame;
+	bool has_begun = false;
+
+	if (!report->view.depth || !row->example)
+		return;
+	for (size_t i = 0; (frame = hc_sites_inner_frame(report->sites, row->example_id, i)); i++) {
+		has_begun |= !frame->is_runtime;
+		if (has_begun)
+			write_json_frame(report->out, frame);
+	}
+}
+
 static void write_json_frames(const struct report *report, const struct hc_site_row *row)
 {
 	struct hc_out *out = report->out;
 	const struct hc_site_frame *frame;
 
 	hc_json_array(out, "frames");
+	write_json_folded_frames(report, row);
 	for (size_t i = 0; i < row->site->depth; i++)
 		write_json_frame(out, hc_sites_frame(report->sites, row->site, i));
 	hc_json_array_end(out);

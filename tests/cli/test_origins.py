@@ -93,6 +93,14 @@ def test_a_library_of_the_distribution():
     assert [block["origin"]["function"] for block in blocks if block["origin"]] == ["deflateInit2_"]
 
 
+@pytest.mark.full
+def test_a_constructor_that_hundreds_of_functions_call():
+    """Each caller adds a variant that is unlikely by itself. gdb's Python has shut down, so its strings are plain blocks."""
+    command = ["--json", "-c", "describe used /size 0n72 /limit 900", "--run", "--", "gdb", "-nx", "-batch"]
+    blocks = json.loads(run(*command, env={"PYTHONMALLOC": "malloc"}, status=(0, 3)).stdout)["allocations"]
+    assert sum(block["origin"] is not None and block["origin"]["function"] == "PyUnicode_New" for block in blocks) >= 10
+
+
 @pytest.mark.unsanitized
 def test_the_gate_names_the_origin_of_a_leak():
     verdict = json.loads(run("--check", "--json", "--run", "--", "/usr/bin/perl", "-e", "1", status=1).stdout)

@@ -74,6 +74,12 @@ def test_the_inner_frames_stay_at_hand(core):
     assert len(inner) == 30 and {site["frames"][0]["module"] for site in inner} == {"libstore.so.1"}
 
 
+def test_a_depth_gives_the_librarys_frames_first_and_reaches_the_program(core):
+    [site] = by_size(core, "sites /depth 2")[600]
+    assert site["count"] == 30 and site["frames"][0]["module"] == "libstore.so.1"
+    assert [frame["function"] for frame in site["frames"][-3:]] == ["store_open", "lose_handles", "main"]
+
+
 def test_every_command_shows_the_call(core, tmp_path):
     place = f"store_open, from lose_handles at client.c:{line_of('recorder/client.c', 'store_open(i)')}"
     assert f"30 x {place}" in text(core, "sites") and "'/inner'" in text(core, "sites")

@@ -147,7 +147,8 @@ def first_site(script, command, phases, *arguments):
 @pytest.mark.unsanitized
 def test_iseq_growth():
     site = first_site("workloads/iseq_growth.rb", "sites /depth 1", 3, 500)
-    assert place(site) == ("iseq_growth.rb", line_of("workloads/iseq_growth.rb", "Templates.module_eval"))
+    assert site["frames"][0]["language"] == "native"  # a depth brings the folded frames along
+    assert place({"frames": site["frames"][-1:]}) == ("iseq_growth.rb", line_of("workloads/iseq_growth.rb", "Templates.module_eval"))
     assert site["verdict"].endswith("growing")
 
 

@@ -304,6 +304,32 @@ static double unknown_prior(const struct contest *contest, double of_size, doubl
 	return unknown;
 }
 
+// Keeps the likeliest. A call may have hundreds of variants, each unlikely by itself, so those that
+// are dropped pass their share on to the best of their call.
+static hc_chances shortlist(const struct hc_maker_index *makers, hc_chances *all)
+{
+	HC_AUTO_MAP kept_of_call = {0}; // to an index in the result, plus one
+	hc_chances best = {0};
+
+	HC_SORT(all, compare_chances);
+	HC_EACH(chance, all) {
+		uint64_t call =
+			(uint64_t)chance->module << 32 | makers->modules.items[chance->module]
+								 .code->makers.items[chance->maker]
+								 .call;
+		const uint64_t *kept = hc_map_find(&kept_of_call, call);
+		if (chance->share >= least_share && best.count < MOST_CHANCES) {
+			HC_PUSH(&best, *chance);
+			if (!kept)
+				*hc_map_at(&kept_of_call, call) = best.count;
+		} else if (kept && best.items) {
+			best.items[*kept - 1].share += chance->share;
+		}
+	}
+	HC_SORT(&best, compare_chances);
+	return best;
+}
+
 static hc_chances decide(struct contest *contest)
 {
 	const struct hc_maker_index *makers = contest->odds->makers;
@@ -314,7 +340,6 @@ static hc_chances decide(struct contest *contest)
 		     (contest->points_to_unread || makers->lacks_executable ? for_unread_module
 									    : 0));
 	HC_FREE_VEC hc_chances all = {0};
-	hc_chances best = {0};
 
 	HC_EACH(entrant, &contest->entrants) {
 		struct hc_chance chance = {.module = entrant->candidate.module,
@@ -332,11 +357,8 @@ static hc_chances decide(struct contest *contest)
 	HC_EACH(chance, &all)
 		total += chance->share;
 	HC_EACH(chance, &all)
-		if ((chance->share /= total) >= least_share)
-			HC_PUSH(&best, *chance);
-	HC_SORT(&best, compare_chances);
-	best.count = HC_MIN(best.count, MOST_CHANCES);
-	return best;
+		chance->share /= total;
+	return shortlist(makers, &all);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by `depth`
