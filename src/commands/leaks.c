@@ -2,6 +2,7 @@
 #include "commands/reports.h"
 
 #include <heapcore/analysis/blind_spots.h>
+#include <heapcore/analysis/look_alikes.h>
 #include <heapcore/analysis/resident.h>
 #include <heapcore/runtime/runtime.h>
 
@@ -9,7 +10,9 @@
 
 enum {
 	CAUSES_A_SCREEN = 6,
-	DOUBTS_A_SCREEN = 2
+	DOUBTS_A_SCREEN = 2,
+	// Finding owners costs more than finding leaks, so in a larger heap only `explain` does it.
+	MOST_BLOCKS_FOR_OWNERS = 200000
 };
 
 void hc_cause_headline(const struct hc_cause *cause, struct hc_text *out)
@@ -45,6 +48,22 @@ void hc_json_cause(struct hc_session *session, const struct hc_cause *cause, boo
 	hc_json_string(out, "likely_site", likely_site.chars);
 	hc_json_origin(out, hc_analysis_origin(session->analysis, cause->example));
 	hc_json_string(out, "doubt", cause->doubt);
+}
+
+bool hc_write_look_alikes(struct hc_analysis *analysis, const struct hc_cause *cause,
+			  struct hc_text *out)
+{
+	const struct hc_look_alikes *alikes = hc_analysis_look_alikes(analysis, cause->type);
+
+	if (!alikes)
+		return false;
+	hc_text_printf(out, "%s of this type %s in use, %sunder ", hc_grouped(alikes->count).text,
+		       alikes->count == 1 ? "is" : "are",
+		       alikes->count > alikes->row->own.count ? "some " : "");
+	hc_owner_short_path(hc_analysis_ownership(analysis), NULL, alikes->row, out);
+	hc_text_printf(out, "; see: explain %" PRIx64,
+		       hc_heap_get(analysis->heap, alikes->row->example).address);
+	return true;
 }
 
 bool hc_leaks_are_sure(struct hc_session *session)
@@ -107,6 +126,10 @@ static void write_cause(struct hc_session *session, const struct hc_cause *cause
 			    "%12solder than the recording; by likeness, probably allocated in %s",
 			    "", text.chars);
 	}
+	hc_text_truncate(&text, 0);
+	if (!cause->doubt && session->analysis->heap->count <= MOST_BLOCKS_FOR_OWNERS &&
+	    hc_write_look_alikes(session->analysis, cause, &text))
+		hc_out_line(out, "%12s%s", "", text.chars);
 	struct hc_allocation example = hc_heap_get(session->analysis->heap, cause->example);
 	if (!cause->doubt &&
 	    hc_script_life_of(session->analysis->heap, &example).fate == HC_FATE_COUNTED)

@@ -209,6 +209,7 @@ static void write_leak(struct hc_session *session, const struct hc_allocation *a
 	const struct hc_causes *causes = hc_analysis_causes_with(session->analysis, allocation->id);
 	struct hc_out *out = session->out;
 	HC_AUTO_TEXT headline = {0};
+	HC_AUTO_TEXT alive = {0};
 	hc_id chief;
 
 	if (!unreferenced || !causes)
@@ -216,9 +217,11 @@ static void write_leak(struct hc_session *session, const struct hc_allocation *a
 	const struct hc_cause *cause = hc_cause_of(causes, allocation->id, &chief);
 	struct hc_total retained = hc_cause_instance_total(causes, allocation->id);
 	uint64_t lost_with = hc_heap_get(session->analysis->heap, chief).address;
+	bool has_look_alikes = hc_write_look_alikes(session->analysis, cause, &alive);
 	if (session->settings->json) {
 		hc_json_address(out, "lost_with", lost_with);
 		hc_json_number_or_null(out, "retained", retained.bytes);
+		hc_json_string(out, "look_alikes", has_look_alikes ? alive.chars : NULL);
 		hc_json_object(out, "cause");
 		hc_json_cause(session, cause, true);
 		hc_json_object_end(out);
@@ -244,6 +247,8 @@ static void write_leak(struct hc_session *session, const struct hc_allocation *a
 	hc_cause_headline(cause, &headline);
 	hc_out_line(out, "  cause:   %s, %s in all", headline.chars,
 		    hc_human_size(cause->total.bytes).text);
+	if (has_look_alikes)
+		hc_out_line(out, "  alive:   %s", alive.chars);
 }
 
 void hc_write_reason(struct hc_session *session, const struct hc_allocation *allocation)

@@ -11,6 +11,9 @@
 void hc_cause_headline(const struct hc_cause *cause, struct hc_text *out);
 // The fields of a cause. Its sample is the process's data.
 void hc_json_cause(struct hc_session *session, const struct hc_cause *cause, bool with_sample);
+// Appends "5 of this type are in use, under live; see: explain ...". False where none is.
+bool hc_write_look_alikes(struct hc_analysis *analysis, const struct hc_cause *cause,
+			  struct hc_text *out);
 // False where blocks may only seem lost, or where leaks may hide behind "nothing". Notes the
 // reason.
 bool hc_leaks_are_sure(struct hc_session *session);

@@ -42,6 +42,8 @@ def test_server_has_one_cycle_and_one_cache():
     assert kinds["shop::Page"] == pytest.approx(45_000, abs=50)
     assert kinds["shop::Listing"] == pytest.approx(15_000, abs=50)
     assert "shop::Connection.timer -> shop::RetryTimer.target -> shop::Connection" in text(core, "leaks")
+    lost = ask(core, f"explain {ask(core, 'leaks')['causes'][0]['example']}")
+    assert " of this type are in use, " in lost["look_alikes"] and "under shop::g_keepalive" in lost["look_alikes"]
 
 
 def test_server_stripped_has_plainer_names():
