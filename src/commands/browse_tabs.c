@@ -169,7 +169,8 @@ static void add_memory(struct hc_browse_model *model, const struct hc_memory *me
 		 (struct hc_total){memory->used.count - leaked.count,
 				   memory->used.bytes - leaked.bytes});
 	add_part(model, used, "leaked", leaked);
-	add_part(model, heap, "overhead", bytes(parts[HC_PART_OVERHEAD] - hc_memory_unreadable(memory)));
+	add_part(model, heap, "overhead",
+		 bytes(parts[HC_PART_OVERHEAD] - hc_memory_unreadable(memory)));
 	add_part(model, heap, "unreadable", bytes(hc_memory_unreadable(memory)));
 	uint32_t unused = add_part(model, heap, "free", bytes(hc_memory_free(memory)));
 	HC_EACH(part, &memory->free_parts)

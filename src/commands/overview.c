@@ -197,7 +197,8 @@ static void write_next(struct hc_out *out, const struct overview *overview)
 		second = second || !strcmp(first, problem->command) ? second : problem->command;
 	}
 	if (!overview->leaks)
-		hc_out_line(out, "Next: %s", first ?: "overview, leaks, top, browse, memory or help");
+		hc_out_line(out, "Next: %s",
+			    first ?: "overview, leaks, top, browse, memory or help");
 	else if (first && (second || strcmp(first, "memory") != 0))
 		hc_out_line(out, "Next: %s, then %s", first, second ?: "memory");
 	else

@@ -19,9 +19,9 @@ static uint64_t entry_in_table(const struct hc_record *record, uint64_t address)
 	    !take(record, leaf + region % slots * sizeof(link), &link, sizeof(link)) ||
 	    hcr_link_class(link) >= HCR_TABLE_CLASSES)
 		return 0;
-	for (uint64_t i = 0; i < hcr_class_buckets(hcr_link_class(link)) &&
-			     take(record, hcr_link_address(link) + i * sizeof(bucket), &bucket,
-				  sizeof(bucket));
+	for (uint64_t i = 0;
+	     i < hcr_class_buckets(hcr_link_class(link)) &&
+	     take(record, hcr_link_address(link) + i * sizeof(bucket), &bucket, sizeof(bucket));
 	     i++)
 		for (size_t j = 0; j < HCR_BUCKET_SLOTS; j++)
 			if (hcr_entry_key(bucket.entries[j]) == hcr_key(~address))
@@ -59,11 +59,11 @@ bool hc_record_find_free(const struct hc_record *record, const struct hc_record_
 	    (~freed.inverted_address & record->core->mem.address_mask) != address ||
 	    hcr_entry_key(freed.caller) != key)
 		return false;
-	uint64_t entry = freed.entry || freed.is_reused ? freed.entry
-							: entry_in_table(record, address);
+	uint64_t entry =
+		freed.entry || freed.is_reused ? freed.entry : entry_in_table(record, address);
 	*out = (struct hc_record_free){
-		.allocated_by = stack_index(record, tables,
-					    hcr_entry_key(entry) == key ? hcr_entry_stack(entry) : 0),
+		.allocated_by = stack_index(
+			record, tables, hcr_entry_key(entry) == key ? hcr_entry_stack(entry) : 0),
 		.freed_by = stack_index(record, tables, freed.stack),
 		.caller = freed.caller & ((1ULL << HCR_ADDRESS_BITS) - 1),
 		.is_reused = freed.is_reused};
