@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <term.h>
 #include <unistd.h>
 
 enum {
@@ -68,11 +69,16 @@ static void catch_signals(void)
 static SCREEN *open_screen(void)
 {
 	const char *names[] = {getenv("TERM"), "xterm", "vt100"};
-	SCREEN *screen = NULL;
+	int problem;
 
-	for (size_t i = 0; !screen && i < HC_LENGTH(names); i++)
-		screen = newterm(names[i], stdout, terminal.input);
-	return screen;
+	// newterm() loses memory where it fails, so each name is tried first.
+	for (size_t i = 0; i < HC_LENGTH(names); i++) {
+		if (setupterm(names[i], STDOUT_FILENO, &problem) != OK)
+			continue;
+		del_curterm(cur_term);
+		return newterm(names[i], stdout, terminal.input);
+	}
+	return NULL;
 }
 
 struct hc_error *hc_terminal_open(void)

@@ -170,6 +170,7 @@ def test_the_prompt_goes_on_after_it(tmp_path):
             terminal.await_that(lambda: terminal.written.count(b"q leave") >= times, "browse\r")
             terminal.await_that(lambda: terminal.written.endswith(b"heapcore> "), "q")
         terminal.await_that(lambda: b" allocations use " in terminal.written, "count used\r")
+        terminal.await_that(lambda: terminal.written.endswith(b"heapcore> "))
         assert terminal.finish("\x04") == 0
 
 

@@ -14,8 +14,8 @@ struct hc_specimen {
 	struct hc_allocation block;
 	struct hc_range requests;
 	bool is_text;
-	unsigned header;      // bytes that an unknown allocator is supposed to keep in front of the
-			      // object
+	// Bytes that an unknown allocator is supposed to keep in front of the object.
+	unsigned header;
 	unsigned overwritten; // of a free block: the first bytes, which are the allocator's now
 	unsigned word_count;
 	uint8_t kinds[HC_SPECIMEN_WORDS]; // of its first words
