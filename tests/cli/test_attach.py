@@ -217,6 +217,7 @@ def test_one_heapcore_at_a_time_and_the_next_takes_over_from_a_dead_one(obedient
 
 
 @pytest.mark.unsanitized
+@pytest.mark.full
 def test_the_recording_ends_by_itself_when_heapcore_dies(obedient):
     process, pid = obedient
     before = anonymous_bytes(pid)

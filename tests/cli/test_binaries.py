@@ -15,6 +15,8 @@ from support.heapcore import ask, need, need_program, run
 from support.programs import SOURCES, build, cached, core_of
 from support.typed import counts_by_type, first, planted
 
+pytestmark = pytest.mark.sanitized_in_full
+
 
 def tool(*command, **options):
     return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True, **options).stdout

@@ -15,6 +15,7 @@ from support.heapcore import BINARY, CODE_CACHE, SANITIZERS, ask, need, need_pro
 from support.live import I386, answer, await_that, check, field
 from support.programs import ENV, await_ready, build, running
 
+pytestmark = pytest.mark.sanitized_in_full
 STRIPPED_STATIC = ("-static", "-s")
 
 

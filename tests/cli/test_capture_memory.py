@@ -10,6 +10,7 @@ from support.heapcore import BINARY, ask, need, run
 from support.live import answer, await_sleep, check, may_open_mappings, memory_by_mapping
 from support.programs import await_ready, build, running
 
+pytestmark = pytest.mark.sanitized_in_full
 # The first can be read whoever runs heapcore. Only /proc/PID/map_files leads to the others.
 OPEN_KINDS = ["private", "protected", "dontdump", "zero_device", "private_file", "file", "file_unmapped",
               "past_end_of_file", "memfd", "memfd_unmapped"]

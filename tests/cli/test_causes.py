@@ -5,6 +5,8 @@ import pytest
 from support.heapcore import addresses, ask, run, text
 from support.programs import build, core_of
 
+pytestmark = pytest.mark.sanitized_in_full
+
 
 def planted(*arguments, debug="-g"):
     return core_of([build("shapes/owners.c", "-O1", "-fno-builtin", debug), *arguments])

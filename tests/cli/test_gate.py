@@ -12,6 +12,7 @@ import pytest
 from support.heapcore import BINARY, SANITIZERS, ask, need, need_program, run, text
 from support.programs import ENV, ROOT, await_ready, build, core_of, crash_core, running
 
+pytestmark = pytest.mark.sanitized_in_full
 SESSION, RING, BUFFER = 72 + 56 + 200, 2 * 56, 1000  # bytes that each loses
 WITH_HEAPCORE = {**ENV, **SANITIZERS, "PATH": f"{BINARY.parent}:{ENV['PATH']}"}
 MANUAL = (ROOT / "docs/gate.md").read_text()

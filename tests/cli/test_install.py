@@ -45,6 +45,7 @@ def test_tarball(tmp_path):
     assert_works(tmp_path / tarball.name[:-len(".tar.gz")], tmp_path)
 
 
+@pytest.mark.full
 def test_debian_package(tmp_path):
     need_program("dpkg-shlibdeps")
     call("cpack", "-G", "DEB", "--config", BINARY.parent / "CPackConfig.cmake", cwd=tmp_path)

@@ -7,6 +7,7 @@ from support.heapcore import addresses, ask, need_program, text
 from support.names import objects_core, planted
 from support.programs import build, core_of, phase_cores
 
+pytestmark = pytest.mark.sanitized_in_full
 PATTERNS = ["%LongString", "%COWStringBody", "%VectorBody", "%ListNode", "%MapOrSetNode", "%UnorderedMapOrSetNode",
             "%UnorderedMapOrSetBuckets", "%DequeMap", "%DequeBlock"]
 # Debian's 32-bit libstdc++ comes without the link to the kernel's headers.

@@ -8,6 +8,7 @@ from support.heapcore import ask
 from support.planted import assert_exact, manifest_of, planted, read_manifest
 from support.programs import SOURCES, build, core_of
 
+pytestmark = pytest.mark.sanitized_in_full
 NOTE, WRITABLE = 4, 2
 NT_PRSTATUS, NT_FILE = 1, 0x46494C45
 FS_BASE_AT = 112 + 21 * 8

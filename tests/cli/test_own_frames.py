@@ -41,6 +41,7 @@ def test_stacks_merge_at_the_call_of_the_library(flags):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.full
 def test_calls_are_named_on_aarch64():
     need_program("aarch64-linux-gnu-gcc")
     need_program("qemu-aarch64")

@@ -5,6 +5,7 @@ import pytest
 from support.heapcore import ask, text
 from support.programs import build, core_of
 
+pytestmark = pytest.mark.sanitized_in_full
 MANY, BODY = 10000, 808
 
 

@@ -7,6 +7,8 @@ from support.programs import build, core_of, crash_core
 from support.reports import cut_core, data_of, report, series, server_series, trouble_core
 from support.shared_cores import corrupt_core, server_cores
 
+pytestmark = pytest.mark.sanitized_in_full
+
 
 def kinds(problems):
     return [problem["kind"] for problem in problems]

@@ -8,6 +8,8 @@ from support.heapcore import BINARY, addresses, ask, run, text
 from support.names import objects_core, planted
 from support.programs import ENV
 
+pytestmark = pytest.mark.sanitized_in_full
+
 
 def fill(query):
     return query.format(**{name: f"{address:x}" for name, address in planted().items()})

@@ -49,6 +49,7 @@ def test_gdb():
 
 
 @pytest.mark.unsanitized
+@pytest.mark.full
 def test_the_obstacks_of_gdb_get_no_type_of_libpython():
     """gdb is stripped, but the libpython that it loads has DWARF. An obstack's chunks take 4,064 bytes."""
     chunks = ask(gdb_core(), "summarize used /minsize 0xfe0 /maxsize 0xff8")["groups"]

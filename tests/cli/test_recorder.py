@@ -90,6 +90,7 @@ def test_every_kind_of_frame_is_unwound(flags):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.full
 def test_as_built_for_glibc_before_2_35():
     env = {"LD_PRELOAD": str(other_build("gcc", "-DHCR_AS_FOR_OLD_GLIBC"))}
     assert outcome([program("rough.cpp"), plugin("from_one")], env) == (0, "done\n", "")

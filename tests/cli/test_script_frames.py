@@ -11,6 +11,7 @@ from support.heapcore import ask, need, need_program, run, text
 from support.programs import SOURCES, core_of, phase_cores
 from support.recorder import functions, line_of, outcome, preload, program, recorded_core
 
+pytestmark = pytest.mark.sanitized_in_full
 PYTHON, RUBY = "/usr/bin/python3", "ruby"
 BOTH = pytest.mark.parametrize("interpreter, suffix", [(PYTHON, "py"), (RUBY, "rb")], ids=["python", "ruby"])
 METHODS = {11000: "stock", 12000: "produce", 13000: "größe_名前", 14000: "one_thread", 15000: "other_thread",
@@ -145,6 +146,7 @@ def first_site(script, command, phases, *arguments):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.full
 def test_iseq_growth():
     site = first_site("workloads/iseq_growth.rb", "sites /depth 1", 3, 500)
     assert site["frames"][0]["language"] == "native"  # a depth brings the folded frames along
@@ -153,6 +155,7 @@ def test_iseq_growth():
 
 
 @pytest.mark.unsanitized
+@pytest.mark.full
 def test_fiddle_leak():
     site = first_site("workloads/fiddle_leak.rb", "sites", 2)
     assert (site["allocated"]["count"], site["freed"]["count"], site["requested"]) == (100000, 50000, 51200000)

@@ -8,6 +8,7 @@ import pytest
 from support.heapcore import ask, need_program, run, text
 from support.programs import build, cached, core_of
 
+pytestmark = pytest.mark.sanitized_in_full
 full = pytest.mark.full
 
 

@@ -6,6 +6,7 @@ import pytest
 from support.heapcore import addresses, ask, need, run, text
 from support.programs import KERNEL_WRITES_CORES, SOURCES, await_ready, build, core_of, running
 
+pytestmark = pytest.mark.sanitized_in_full
 STACK = 8 << 20
 
 

@@ -46,6 +46,7 @@ def test_server_has_one_cycle_and_one_cache():
     assert " of this type are in use, " in lost["look_alikes"] and "under shop::g_keepalive" in lost["look_alikes"]
 
 
+@pytest.mark.full
 def test_server_stripped_has_plainer_names():
     assert assert_server_answers(workloads.server(debug="-s")[-1])["name"].startswith("server+0x")
 
