@@ -11,8 +11,7 @@
 #include <heapcore/util/work.h>
 
 enum {
-	LEAST_SHARE_WITH_ORIGIN = 500, // as a divisor
-	MOST_ORIGINS = 50	       // of causes and of types, from the first
+	MOST_ORIGINS = 50 // of causes and of types, from the first
 };
 
 static uint64_t address_of(const struct hc_analysis *analysis, hc_id id)
@@ -50,7 +49,7 @@ static void add_owners(struct hc_browse_model *model, struct hc_analysis *analys
 		HC_AUTO_TEXT label = {0};
 		hc_owner_name(row, &label);
 		hc_owner_details(analysis, ownership, row,
-				 row->held.bytes >= rows->held.bytes / LEAST_SHARE_WITH_ORIGIN,
+				 row->held.bytes >= rows->held.bytes / HC_LEAST_SHARE_WITH_ORIGIN,
 				 &label);
 		hc_browse_add_row(model, (struct hc_browse_row){
 						 .parent = row->parent,

@@ -10,10 +10,6 @@
 #include <heapcore/analysis/reach.h>
 #include <heapcore/output/pprof.h>
 
-enum {
-	LEAST_SHARE_WITH_ORIGIN = 500 // as a divisor
-};
-
 static void add_sample(struct hc_pprof *profile, struct hc_pprof_sample sample,
 		       const struct hc_origin *origin)
 {
@@ -56,7 +52,7 @@ static void add_owners(struct hc_pprof *profile, struct hc_analysis *analysis,
 	HC_FREE_VEC hc_u32s frames = {0};
 
 	for (uint32_t i = 1; i < ownership->rows.count; i++) {
-		bool is_large = rows[i].own.bytes >= rows->held.bytes / LEAST_SHARE_WITH_ORIGIN;
+		bool is_large = rows[i].own.bytes >= rows->held.bytes / HC_LEAST_SHARE_WITH_ORIGIN;
 		frame_of[i] = owner_frame(profile, ownership, &rows[i]);
 		frames.count = 0;
 		for (uint32_t at = i; at; at = rows[at].parent)
@@ -75,7 +71,8 @@ static void add_leaks(struct hc_pprof *profile, struct hc_analysis *analysis,
 			hc_format("leaked %s%s", cause->is_cycle ? "cycle of " : "", cause->name);
 		uint32_t frames[] = {hc_pprof_frame(profile, name, NULL, 0),
 				     hc_pprof_frame(profile, "(leaked)", NULL, 0)};
-		bool is_large = cause->total.bytes >= causes->total.bytes / LEAST_SHARE_WITH_ORIGIN;
+		bool is_large =
+			cause->total.bytes >= causes->total.bytes / HC_LEAST_SHARE_WITH_ORIGIN;
 		add_sample(profile,
 			   (struct hc_pprof_sample){&(hc_u32s){frames, HC_LENGTH(frames), 0},
 						    cause->total, "leaked", NULL},

@@ -8,8 +8,7 @@
 enum {
 	JSON_CHILDREN = 50,
 	JSON_ROOTS = 1000,
-	JSON_RIVALS = 8,
-	LEAST_SHARE_WITH_ORIGIN = 500 // as a divisor
+	JSON_RIVALS = 8
 };
 
 static bool matches(const struct hc_ownership *ownership, const struct hc_owner *row,
@@ -77,7 +76,7 @@ static void write_json_row(struct hc_session *session, const struct hc_ownership
 		hc_json_string(out, NULL, ownership->rows.items[row->rivals.items[i].row].name);
 	hc_json_array_end(out);
 	bool is_large =
-		row->held.bytes >= ownership->rows.items->held.bytes / LEAST_SHARE_WITH_ORIGIN;
+		row->held.bytes >= ownership->rows.items->held.bytes / HC_LEAST_SHARE_WITH_ORIGIN;
 	hc_json_origin(out, is_large ? hc_owner_origin(session->analysis, row) : NULL);
 	hc_owner_sample(session->analysis->heap, row, &sample);
 	hc_json_string(out, "sample", sample.length ? sample.chars : NULL);

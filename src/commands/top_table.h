@@ -4,6 +4,11 @@
 #include <heapcore/analysis/ownership.h>
 #include <heapcore/shell/command.h>
 
+// Where every row is listed, only those with this share of the whole, as a divisor, get an origin.
+enum {
+	HC_LEAST_SHARE_WITH_ORIGIN = 500
+};
+
 // Below `top`, which is row 0 for the whole. `limit` is UINT64_MAX for one screen.
 void hc_write_top_table(struct hc_session *session, const struct hc_ownership *ownership,
 			const struct hc_owner *top, struct hc_total leaked, uint64_t limit);
